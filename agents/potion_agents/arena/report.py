@@ -1,0 +1,76 @@
+"""A match's summary as text."""
+
+from typing import Any
+
+from .statistics import EVEN
+
+
+def with_interval(estimate: dict[str, Any], form: str) -> str:
+    low, high = (
+        "?" if estimate[end] is None else format(estimate[end], form) for end in ("low", "high")
+    )
+    return f"{estimate['value']:{form}} ({low} to {high})"
+
+
+def _plain(name: str) -> str:
+    """A user's name, with nothing that a terminal would act on."""
+    return "".join(letter if letter.isprintable() else "?" for letter in name)
+
+
+def table(rows: list[list[str]]) -> str:
+    rows = [[_plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("  ".join(line) for line in lines)
+
+
+def _entrants(summary: dict[str, Any]) -> str:
+    rows = [["entrant", "games", "win rate", "margin", "score", "helps", "ms/move", "ms/turn"]]
+    rows += [
+        [
+            entrant["name"],
+            f"{entrant['games']:,}",
+            with_interval(entrant["win_rate"], ".1%"),
+            with_interval(entrant["margin"], "+.1f"),
+            *(f"{entrant[key]:.1f}" for key in ("score", "helps")),
+            *(f"{entrant[key]:.3f}" for key in ("ms_per_move", "ms_per_turn")),
+        ]
+        for entrant in summary["entrants"]
+    ]
+    return table(rows)
+
+
+def _field(summary: dict[str, Any]) -> str:
+    ratings, pairwise = summary["ratings"], summary["pairwise"]
+    names = sorted(ratings, key=lambda name: -ratings[name]["value"])
+    rows = [["", "Elo rating", *(f"ahead of {name}" for name in names)]]
+    for name in names:
+        ahead = (with_interval(pairwise[name][b], ".0%") if b != name else "" for b in names)
+        rows.append([name, with_interval(ratings[name], "+.0f"), *ahead])
+    return table(rows)
+
+
+def _verdict(sequential: dict[str, Any]) -> str:
+    found = "not settled; allow more games"
+    if sequential["better"]:
+        found = f"{_plain(sequential['better'])} is better"
+    elif sequential["settled"]:
+        found = f"even, to within {100 * EVEN:.0f} points of win rate"
+    return f"Sequential test: {found}. Only the entrants' win rates allow for the early stop."
+
+
+def report(summary: dict[str, Any]) -> str:
+    seats = [[f"seat {n}", with_interval(rate, ".1%")] for n, rate in enumerate(summary["seats"])]
+    parts = [
+        f"{summary['games']:,} games on {summary['deals']:,} deals, {len(seats)} players, "
+        f"seed {summary['seed']}; 95% intervals",
+        _entrants(summary),
+        table([["", "win rate"], *seats]),
+    ]
+    if summary["unfinished"]:
+        parts.append(f"{summary['unfinished']:,} games reached max_rounds, and nobody won them.")
+    if "ratings" in summary:
+        parts.append(_field(summary))
+    if "sequential" in summary:
+        parts.append(_verdict(summary["sequential"]))
+    return "\n\n".join(parts)

@@ -1,0 +1,157 @@
+"""What a match showed."""
+
+import functools
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import KINDS, Record
+
+from ..extras import needs_extra
+from . import statistics
+from .match import Match
+from .report import report
+from .statistics import Estimate
+from .table import Columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+
+
+def _written(estimate: Estimate) -> dict[str, float | None]:
+    return {key: float(x) if math.isfinite(x) else None for key, x in estimate._asdict().items()}
+
+
+class Results:
+    """The outcome of `compare`. Print it, or read it with the methods below."""
+
+    def __init__(self, match: Match, chunks: list[Columns], sequential: bool = False) -> None:
+        self._match, self._sequential = match, sequential
+        self._columns = {key: np.concatenate([chunk[key] for chunk in chunks]) for key in chunks[0]}
+        self.names = [entrant.name for entrant in match.entrants]
+        self.games = len(self._columns["deal"])
+        self._deals = self.games // len(match.seatings)
+
+    def _index(self, entrant: str | int) -> int:
+        if entrant not in self.names and entrant not in range(len(self.names)):
+            raise ValueError(f"no entrant {entrant!r} (valid: {', '.join(self.names)})")
+        return self.names.index(entrant) if isinstance(entrant, str) else entrant
+
+    def _by_deal(self, values: NDArray[Any], entrant: str | int) -> NDArray[Any]:
+        """The mean over an entrant's seats, for each deal."""
+        own = values[self._columns["entrant"] == self._index(entrant)]
+        return own.reshape(self._deals, -1).mean(axis=1)  # type: ignore[no-any-return]
+
+    @property
+    def _margins(self) -> NDArray[Any]:
+        scores = self._columns["score"]
+        return scores - (scores.sum(axis=1, keepdims=True) - scores) / (scores.shape[1] - 1)  # type: ignore[no-any-return]
+
+    def win_rate(self, entrant: str | int = 0) -> Estimate:
+        """An entrant's share of wins in the seats that it held. Shared wins are split."""
+        interval = statistics.anytime_interval if self._sequential else statistics.rate_interval
+        return interval(self._by_deal(self._columns["win"], entrant))
+
+    def margin(self, entrant: str | int = 0) -> Estimate:
+        """Its score less the mean of the others at the table."""
+        return statistics.mean_interval(self._by_deal(self._margins, entrant))
+
+    def seat_win_rate(self, seat: int) -> Estimate:
+        wins = self._columns["win"][:, seat].reshape(self._deals, -1)
+        return statistics.rate_interval(wins.mean(axis=1))
+
+    def _advantages(self) -> NDArray[Any]:
+        """By deal, the first entrant against the second: a half is level."""
+        first, second = (self._by_deal(self._columns["win"], index) for index in (0, 1))
+        return (1 + first - second) / 2  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def _wins(self) -> NDArray[Any]:
+        """(deal, A, B): how often A finished ahead of B at one table, ties counting half."""
+        entrants, count = self._columns["entrant"], len(self.names)
+        standing = self._columns["score"] + (self._columns["win"] > 0) / 2
+        ahead = (1 + np.sign(standing[:, :, None] - standing[:, None, :])) / 2
+        wins, deals = np.zeros((self._deals, count, count)), self._columns["deal"][:, None, None]
+        np.add.at(wins, (deals, entrants[:, :, None], entrants[:, None, :]), ahead)
+        return wins * (1 - np.eye(count))
+
+    def _entrant(self, index: int) -> dict[str, Any]:
+        columns = self._columns
+        seats = columns["entrant"] == index
+        turns = int((seats.sum(axis=1) * columns["turns"]).sum())
+        milliseconds = 1000 * float(columns["seconds"][:, index].sum())
+        return {
+            "name": self.names[index],
+            "games": int(seats.any(axis=1).sum()),
+            "win_rate": _written(self.win_rate(index)),
+            "margin": _written(self.margin(index)),
+            **{key: float(columns[key][seats].mean()) for key in ("score", "helps", "skills")},
+            "potions": float(columns["completed"][seats].sum(axis=1).mean()),
+            "ms_per_move": milliseconds / int(columns["moves"][:, index].sum()),
+            "ms_per_turn": milliseconds / turns,
+        }
+
+    def _pair(self, a: int, b: int) -> dict[str, float | None]:
+        wins = self._wins
+        return _written(statistics.rate_interval(wins[:, a, b] / (wins[:, a, b] + wins[:, b, a])))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything that printing shows, as JSON values."""
+        match, names = self._match, self.names
+        summary = {
+            "format": FORMAT,
+            "rules": match.rules.to_dict(),
+            "seed": int(match.seed),
+            "games": self.games,
+            "deals": self._deals,
+            "unfinished": int((self._columns["win"].sum(axis=1) == 0).sum()),
+            "entrants": [self._entrant(index) for index in range(len(names))],
+            "seats": [_written(self.seat_win_rate(seat)) for seat in range(match.rules.players)],
+        }
+        if len(names) > 2:
+            summary["ratings"] = dict(
+                zip(names, map(_written, statistics.ratings(self._wins)), strict=True)
+            )
+            summary["pairwise"] = {
+                name: {other: self._pair(a, b) for b, other in enumerate(names) if b != a}
+                for a, name in enumerate(names)
+            }
+        if self._sequential:
+            verdict = statistics.verdict(self._advantages())
+            better = {"first": names[0], "second": names[1]}.get(verdict or "")
+            summary["sequential"] = {"settled": verdict is not None, "better": better}
+        return summary
+
+    def __repr__(self) -> str:
+        return report(self.to_dict())
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each seat of each game."""
+        with needs_extra("data"):
+            import pandas as pd  # noqa: PLC0415
+        columns, players = self._columns, self._match.rules.players
+        table = {
+            "game": np.repeat(np.arange(self.games), players),
+            "deal": np.repeat(columns["deal"], players),
+            "seat": np.tile(np.arange(players), self.games),
+            "entrant": np.array(self.names)[columns["entrant"].ravel()],
+            "margin": self._margins.ravel(),
+            "turns": np.repeat(columns["turns"], players),
+            **{key: columns[key].ravel() for key in ("win", "score", "helps", "skills")},
+        }
+        for length in range(columns["chains"].shape[-1]):
+            table[f"chain_{length}"] = columns["chains"][..., length].ravel()
+        for key in ("completed", "drunk"):
+            for index, kind in enumerate(KINDS):
+                table[f"{key}_{kind}"] = columns[key][..., index].ravel().astype(np.int32)
+        return pd.DataFrame(table)
+
+    @property
+    def records(self) -> list[Record]:
+        """The games of the first deals, as many deals as `records` asked for."""
+        return [Record.from_dict(json.loads(text)) for text in self._columns["records"]]

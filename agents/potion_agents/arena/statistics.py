@@ -1,0 +1,82 @@
+"""Intervals and tests. The unit is always the deal, because games on one deal are not independent."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+ALPHA = 0.05
+EVEN = 0.02  # the sequential test calls a match even within this distance of a half
+_BETS = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8])  # as shares of what could be lost
+_RATES = np.linspace(0, 1, 1001)
+_ELO = 400 / math.log(10)
+_RESAMPLES = 300
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def mean_interval(values: NDArray[Any]) -> Estimate:
+    """Student's interval; from one value nothing is known."""
+    from scipy.special import stdtrit  # noqa: PLC0415 (slow to import, and workers never need it)
+
+    mean, count = float(values.mean()), len(values)
+    if count < 2:
+        return Estimate(mean, -math.inf, math.inf)
+    half = float(stdtrit(count - 1, 1 - ALPHA / 2) * values.std(ddof=1) / math.sqrt(count))
+    return Estimate(mean, mean - half, mean + half)
+
+
+def rate_interval(rates: NDArray[Any]) -> Estimate:
+    """For values from 0 to 1. A lost and a won deal are added, so that a sweep keeps some doubt."""
+    rate, (_, low, high) = float(rates.mean()), mean_interval(np.append(rates, [0, 1]))
+    return Estimate(rate, max(0.0, min(low, rate)), min(1.0, max(high, rate)))
+
+
+def anytime_interval(rates: NDArray[Any]) -> Estimate:
+    """An interval that holds however often it was looked at before stopping.
+
+    For each possible rate, gamblers bet that the deals come out above it or below it. Were it the
+    true rate, their mean wealth would ever reach 1 / ALPHA with probability ALPHA at most.
+    """
+    values, counts = np.unique(rates, return_counts=True)
+    gaps = values - _RATES[:, None]
+    above, below = gaps / (_RATES[:, None] + 1e-3), -gaps / (1.001 - _RATES[:, None])
+    growth = np.log1p(_BETS[:, None, None, None] * np.array([above, below])) @ counts
+    wealth = np.logaddexp.reduce(growth.reshape(-1, len(_RATES))) - math.log(2 * len(_BETS))
+    rate = float(rates.mean())
+    possible = np.append(_RATES[wealth < -math.log(ALPHA)], rate)
+    step = float(_RATES[1])
+    return Estimate(rate, max(0.0, possible.min() - step), min(1.0, possible.max() + step))
+
+
+def verdict(advantages: NDArray[Any]) -> str | None:
+    """Whether the "first" or the "second" is better, or they are "even"; None while unsettled."""
+    _, low, high = anytime_interval(advantages)
+    if low > 0.5 or high < 0.5:
+        return "first" if low > 0.5 else "second"
+    return "even" if low >= 0.5 - EVEN and high <= 0.5 + EVEN else None
+
+
+def ratings(wins: NDArray[Any]) -> list[Estimate]:
+    """Bradley-Terry ratings on the Elo scale, with mean 0, from wins (deal, winner, loser)."""
+    import choix  # noqa: PLC0415 (slow to import, and workers never need it)
+
+    deals, entrants = wins.shape[:2]
+
+    def fit(weights: NDArray[Any]) -> Any:
+        # Half a win each way keeps the rating of an entrant that never lost finite.
+        totals = np.tensordot(weights, wins, 1) + 0.5 * (1 - np.eye(entrants))
+        return _ELO * choix.ilsr_pairwise_dense(totals, max_iter=5000, tol=1e-6)
+
+    rng = np.random.default_rng(0)
+    # A Bayesian bootstrap over deals, with the half wins left as they are.
+    resampled = [fit(deals * rng.dirichlet(np.ones(deals))) for _ in range(_RESAMPLES)]
+    low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0)
+    return [Estimate(*map(float, row)) for row in zip(fit(np.ones(deals)), low, high, strict=True)]

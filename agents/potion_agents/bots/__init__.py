@@ -1,0 +1,1 @@
+"""The agents: thin shells over `kernels`."""

@@ -1,0 +1,41 @@
+"""Information-set Monte Carlo tree search."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch
+from potion_env._checks import real, whole
+from potion_env.engine.state import GAME
+from potion_env.envs.agent import BatchedAgent
+
+from ..kernels.mcts import NODE, search
+from .planner import HandMadeValue
+
+
+class Mcts(BatchedAgent):
+    """Searches a round ahead, with `iterations` determinizations for each decision.
+
+    `exploration` is the constant of the upper confidence bound, in points.
+    """
+
+    def __init__(
+        self, seed: int | None = None, *, iterations: int = 200, exploration: float = 4.0
+    ) -> None:
+        super().__init__(seed)
+        self._iterations = whole(iterations, "iterations", 1, 10_000_000)
+        self._exploration = real(exploration, "exploration", 0, 1000)
+
+    def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
+        actions, seed = np.full(len(batch), -1), self._next_seed()
+        memory = (
+            HandMadeValue()._tastes(),
+            np.zeros(1, GAME),
+            np.zeros(batch.rules.players),
+            np.zeros(batch.rules.num_actions, np.bool_),
+            np.zeros(self._iterations + 1, NODE),
+        )
+        for row in (batch._active_column(active) & ~batch.is_over).nonzero()[0].tolist():
+            actions[row] = search(batch._records, row, seed, self._exploration, *memory)
+        return actions

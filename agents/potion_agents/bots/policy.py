@@ -1,0 +1,101 @@
+"""A trained policy, played with NumPy alone. `training/network.py` is its twin in torch."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch, Rules, observation_layout
+from potion_env._checks import real
+from potion_env.engine import state
+from potion_env.envs.agent import BatchedAgent
+
+from ..kernels.policy_features import ROW_SIZE, SUMMARY_SIZE, policy_features
+from .weights import Weights, relu
+
+
+class Features(NamedTuple):
+    summaries: NDArray[np.float32]  # a row per game
+    rows: NDArray[np.float32]  # a row per legal action
+    games: NDArray[np.intp]  # the game and the action of each of those
+    actions: NDArray[np.intp]
+
+
+def features(observations: NDArray[Any], masks: NDArray[Any]) -> Features:
+    """The network's input, from observations that the engine wrote."""
+    observations = np.require(observations, np.int8, "CW")
+    masks = np.require(masks, np.bool_, "CW")
+    games, actions = masks.nonzero()
+    summaries = np.zeros((len(observations), SUMMARY_SIZE), np.float32)
+    rows = np.zeros((len(games), ROW_SIZE), np.float32)
+    policy_features(observations, masks, np.zeros(1, state.GAME), summaries, rows)
+    return Features(summaries, rows, games, actions)
+
+
+def check_input(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> None:
+    """The feature kernel trusts its input, so arrays from outside are checked first."""
+    layout = observation_layout(rules)
+    if observations.shape[1:] != (layout.size,) or masks.shape != (
+        len(observations),
+        rules.num_actions,
+    ):
+        raise ValueError(
+            f"expected observations (N, {layout.size}) and masks (N, {rules.num_actions}), "
+            f"not {observations.shape} and {masks.shape}"
+        )
+    low, high = layout.bounds()
+    if ((observations < low) | (observations > high)).any():
+        raise ValueError("an observation is outside the observation space")
+
+
+def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
+    return {
+        "table1": (outputs("table1"), SUMMARY_SIZE),
+        "table2": (outputs("table2"), outputs("table1")),
+        "context": (outputs("action1"), outputs("table2")),
+        "action1": (outputs("action1"), ROW_SIZE),
+        "action2": (outputs("action2"), outputs("action1")),
+        "score": (1, outputs("action2")),
+    }
+
+
+class Policy(BatchedAgent):
+    """One small scorer rates every legal action. With `temperature` 0 it plays the best."""
+
+    def __init__(
+        self, weights: Weights, seed: int | None = None, *, temperature: float = 0
+    ) -> None:
+        super().__init__(seed)
+        weights.require(layer_shapes)
+        self._weights = weights
+        self._temperature = real(temperature, "temperature", 0, 100)
+        self._accepted: Rules | None = None
+
+    def logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[np.float32]:
+        """(N, actions) from (N, size) observations; minus infinity where masked."""
+        observations, masks = np.asarray(observations), np.asarray(masks)
+        check_input(observations, masks, self._weights.trained_on[0])
+        return self._logits(observations, masks)
+
+    def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[np.float32]:
+        layer, found = self._weights.layer, features(observations, masks)
+        table = relu(layer("table2", relu(layer("table1", found.summaries))))
+        hidden = relu(layer("action1", found.rows) + layer("context", table)[found.games])
+        logits = np.full(masks.shape, -np.inf, np.float32)
+        logits[found.games, found.actions] = layer("score", relu(layer("action2", hidden)))[:, 0]
+        return logits
+
+    def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
+        if batch.rules is not self._accepted:
+            self._weights.check_rules(batch.rules)
+            self._accepted = batch.rules
+        rows = (batch._active_column(active) & ~batch.is_over).nonzero()[0]
+        games = GameBatch._of(batch.rules, state.take(batch._records, rows))
+        masks = games.action_mask()
+        logits = self._logits(games.observe(), masks)
+        if self._temperature:
+            logits[masks] += self._temperature * self._rng.gumbel(size=np.count_nonzero(masks))
+        actions = np.full(len(batch), -1)
+        actions[rows] = logits.argmax(axis=1)
+        return actions

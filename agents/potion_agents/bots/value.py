@@ -1,0 +1,77 @@
+"""The champion's learned value, in NumPy. `training/value.py` fits it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch, Rules
+from potion_env.engine.state import BASE_PLAYERS
+
+from ..kernels.value_features import COMBOS, DESK_SIZE, TABLE_SIZE, value_features
+from .weights import Weights, relu
+
+INPUTS = TABLE_SIZE + BASE_PLAYERS * DESK_SIZE
+POINTS = 20  # the network gives margins in units of this
+# Beside the chance of winning, points count a little, so that play stays sound in decided games.
+_PER_POINT = 0.004
+
+
+class FeatureWriter:
+    def __init__(self) -> None:
+        self._memo = np.zeros(1021, COMBOS)
+
+    def __call__(self, games: GameBatch) -> NDArray[np.float32]:
+        features = np.zeros((len(games), TABLE_SIZE + games.rules.players * DESK_SIZE), np.float32)
+        value_features(games._records, self._memo, np.zeros(3, np.int64), features)
+        return features
+
+
+def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
+    """The outputs are a logit of winning for each place, then the points that each will gain."""
+    return {
+        "hidden1": (outputs("hidden1"), INPUTS),
+        "hidden2": (outputs("hidden2"), outputs("hidden1")),
+        "output": (2 * BASE_PLAYERS, outputs("hidden2")),
+    }
+
+
+def centred(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    return values - values.mean(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+class LearnedValue:
+    """Each seat's chance of winning and final margin, for games at the start of a turn."""
+
+    def __init__(self, weights: Weights) -> None:
+        weights.require(layer_shapes)
+        self._weights = weights
+        self._features = FeatureWriter()
+        self._accepted: Rules | None = None
+
+    def accept(self, rules: Rules) -> None:
+        if rules is not self._accepted:
+            self._weights.check_rules(rules)
+            self._accepted = rules
+
+    def estimate(self, games: GameBatch) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """(games, players) chances of winning, and final scores less their mean."""
+        self.accept(games.rules)
+        players, layer = games.rules.players, self._weights.layer
+        outputs = layer(
+            "output", relu(layer("hidden2", relu(layer("hidden1", self._features(games)))))
+        )
+        # The network counts places from the player to move.
+        rows = np.arange(len(games))[:, None]
+        places = (np.arange(players) - games.current_player[:, None]) % players
+        logits = outputs[rows, places].astype(np.float64)
+        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+        gains = POINTS * outputs[rows, BASE_PLAYERS + places]
+        over = games.is_over
+        if over.any():
+            chances[over], gains[over] = games.winners[over] + 1e-9, 0
+        return chances / chances.sum(axis=1, keepdims=True), centred(games.scores + gains)  # type: ignore[return-value]
+
+    def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
+        chances, margins = self.estimate(leaves)
+        return chances[:, seat] + _PER_POINT * margins[:, seat]

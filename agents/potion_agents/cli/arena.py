@@ -1,0 +1,81 @@
+"""`potion arena` and `potion dataset`"""
+
+import argparse
+import json
+from typing import Any
+
+from potion_env._files import replacing
+
+from ..arena.dataset import dataset
+from ..arena.running import compare
+from ..extras import needs_extra
+from .options import AGENTS, add_pickle, add_rules, given_rules
+
+
+def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=about, description=f"{about[0].upper()}{about[1:]}."
+    )
+    parser.add_argument("entrants", nargs="+", metavar="AGENT", help=AGENTS)
+    parser.add_argument("--games", type=int, metavar="N", help="for each line-up (default: 1000)")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="of the deals (default: 0)"
+    )
+    parser.add_argument("--workers", type=int, metavar="N", help="processes (default: all cores)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
+    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
+    add_pickle(parser)
+    add_rules(parser)
+    return parser
+
+
+def add_commands(commands: Any) -> None:
+    parser = _add_match(commands, "arena", "compare agents on the same deals in every seat")
+    parser.add_argument(
+        "--until-significant",
+        action="store_true",
+        help="stop when it is settled which of two is better, or after --games (then 20000)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    parser.add_argument("--out", metavar="DIR", help="keep results here; the same command resumes")
+    parser.add_argument(
+        "--records", type=int, default=0, metavar="N", help="save N deals' games in --out"
+    )
+    parser.add_argument("--stats", metavar="PARQUET", help="write a row for each seat of each game")
+    parser.set_defaults(run=run_arena)
+
+    parser = _add_match(commands, "dataset", "write every decision of a match to Parquet")
+    parser.add_argument("--out", required=True, metavar="PARQUET", help="the file to make")
+    parser.set_defaults(run=run_dataset, games=1000)
+
+
+def _shared(args: argparse.Namespace) -> dict[str, Any]:
+    names = ("games", "seed", "workers", "scheduler", "allow_pickle", "out")
+    return (
+        {name: getattr(args, name) for name in names}
+        | {"progress": not args.quiet}
+        | given_rules(args)
+    )
+
+
+def run_arena(args: argparse.Namespace) -> None:
+    if args.records and not args.out:
+        raise ValueError("--records needs --out, the folder to save them in")
+    if args.stats:
+        with needs_extra("data"):
+            import pandas  # noqa: F401, PLC0415 (to fail before the games, not after)
+            import pyarrow  # noqa: F401, PLC0415
+    results = compare(
+        args.entrants,
+        until_significant=args.until_significant,
+        records=args.records,
+        **_shared(args),
+    )
+    print(json.dumps(results.to_dict(), indent=1) if args.json else results)
+    if args.stats:
+        with replacing(args.stats) as partial:
+            results.to_pandas().to_parquet(partial)
+
+
+def run_dataset(args: argparse.Namespace) -> None:
+    print(f"Wrote {dataset(args.entrants, **_shared(args)):,} decisions to {args.out}")

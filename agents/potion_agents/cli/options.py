@@ -1,0 +1,54 @@
+"""Flags that several commands share."""
+
+import argparse
+from typing import Any
+
+from potion_env.rules import OPTIONS, PROFESSORS, SKILL_RULES
+
+from ..loading import BUILT_IN
+
+AGENTS = (
+    f"a built-in name ({', '.join(BUILT_IN)}), with any settings as in planner:samples=4; "
+    "a weights file or run folder; or module:attribute from the current folder"
+)
+
+
+def add_rules(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    group = parser.add_argument_group("rules", argument_default=argparse.SUPPRESS)
+    many: dict[str, Any] = {"nargs": "+"} if several else {}
+    mixed = "; several take turns" if several else ""
+    group.add_argument(
+        "--players", type=int, metavar="N", help=f"2 (the default) to 6{mixed}", **many
+    )
+    group.add_argument(
+        "--skills", choices=SKILL_RULES, help=f"the Skill rule (default: sets){mixed}", **many
+    )
+    group.add_argument("--kinds", help="beginner, or six names with commas (default: random)")
+    group.add_argument("--countdown", type=int, metavar="N", help="Skill tokens that end the game")
+    group.add_argument("--max-rounds", type=int, metavar="N", help="round limit (default: 200)")
+    group.add_argument(
+        "--no-auto-place",
+        dest="auto_place",
+        action="store_false",
+        help="place every marble by hand",
+    )
+    group.add_argument("--tiles", metavar="CSV", help="your own tile table")
+    group.add_argument(
+        "--ectoplasm", action="store_true", help="add white marbles and the Cauldron"
+    )
+    group.add_argument(
+        "--professors", choices=(*PROFESSORS, "both"), help="with --ectoplasm (default: both)"
+    )
+    group.add_argument("--mandragora", action="store_true", help="add green marbles")
+
+
+def given_rules(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(args).items() if name in OPTIONS}
+
+
+def add_pickle(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-pickle",
+        action="store_true",
+        help="load Stable-Baselines3 zips, which can run code",
+    )

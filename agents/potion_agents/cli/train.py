@@ -1,0 +1,72 @@
+"""`potion train`"""
+
+import argparse
+import dataclasses
+import itertools
+import shlex
+import time
+from typing import Any
+
+from potion_env import Rules
+
+from .. import training
+from ..training.settings import Settings, type_of
+from .options import add_pickle, add_rules, given_rules
+
+
+def add_commands(commands: Any) -> None:
+    about = "train an agent into a run folder"
+    parser = commands.add_parser("train", help=about, description=f"{about.capitalize()}.")
+    parser.add_argument("--out", metavar="DIR", help="a new folder (default: runs/DATE-TIME)")
+    parser.add_argument(
+        "--resume", nargs="?", const="", metavar="DIR", help="continue the run in DIR, or in --out"
+    )
+    for field in dataclasses.fields(Settings):
+        kind, default = (
+            type_of(field),
+            "" if field.default is None else f" (default: {field.default})",
+        )
+        parser.add_argument(
+            f"--{field.name.replace('_', '-')}",
+            type=count if kind is int else kind,
+            default=argparse.SUPPRESS,
+            metavar={int: "N", float: "X"}.get(kind),
+            help=field.metadata["help"] + default,
+        )
+    add_pickle(parser)
+    add_rules(parser, several=True)
+    parser.set_defaults(run=run)
+
+
+def count(text: str) -> int:
+    """A whole number, which may be written as 2e6 or 2,000,000."""
+    number = float(text.replace(",", ""))
+    if not number.is_integer():
+        raise ValueError(text)
+    return int(number)
+
+
+def _all_rules(options: dict[str, Any]) -> list[Rules]:
+    mixes = itertools.product(options.get("skills", ["sets"]), options.get("players", [2]))
+    return [Rules(**options | {"skills": skills, "players": players}) for skills, players in mixes]
+
+
+def run(args: argparse.Namespace) -> None:
+    names = [field.name for field in dataclasses.fields(Settings)]
+    settings = {name: value for name, value in vars(args).items() if name in names}
+    out = args.resume or args.out or time.strftime("runs/%Y%m%d-%H%M%S")
+    rules = _all_rules(given_rules(args))
+    if args.resume == "" and not args.out:
+        raise ValueError("--resume needs the run's folder")
+    try:
+        if args.resume is None:
+            training.train(out, Settings(**settings), rules, allow_pickle=args.allow_pickle)
+        else:
+            kept = {"rules": rules} if given_rules(args) else {}
+            training.resume(out, allow_pickle=args.allow_pickle, **settings, **kept)
+    except (KeyboardInterrupt, OSError) as stop:
+        if not isinstance(stop, FileExistsError | FileNotFoundError):
+            stop.add_note(
+                f"\nTo go on from the last checkpoint: potion train --resume {shlex.quote(out)}"
+            )
+        raise

@@ -1,0 +1,178 @@
+"""`greedy-v1`. Papers cite this baseline, so its play must never change."""
+
+from potion_env.engine import bag
+from potion_env.engine.bits import count_bits, lowest
+from potion_env.engine.desk import all_wants, stack_top
+from potion_env.engine.dispenser import colour_in, preview, refresh_previews
+from potion_env.engine.jit import entry, kernel
+from potion_env.engine.legal import next_legal
+from potion_env.engine.numbering import (
+    ASK_HELP,
+    DONE,
+    DRAW,
+    DRINK,
+    END,
+    exchange_of,
+    is_placing,
+    kept_by,
+    opponent_of,
+    placing,
+    starter_of,
+)
+from potion_env.engine.potions import markable, marks_suffice, repeatable, seat_after
+from potion_env.engine.state import (
+    BASE_MARBLES,
+    DRAFT,
+    DRAWING,
+    EXPLOSIWA,
+    LAVAMANCING,
+    LOVE,
+    MARKING,
+    OVER,
+    PRISMATIC,
+    SANDS,
+    STEALING,
+    THRIFTYMIND,
+    TIEBREAK,
+    WHITE,
+    Array,
+    Record,
+)
+from potion_env.engine.tile import points_of, recipe_of
+
+# A turn's business in order of urgency. Merits within each stay below the gap to the next.
+_PLACE, _PICK, _DRINK, _END, _NEVER = 4000, 3000, 2000, 1000, -1
+
+
+@kernel
+def missing(desk: Record) -> int:
+    """The bag of marbles that would fill holes beyond those that the held ones can."""
+    return bag.without(all_wants(desk), desk.held)
+
+
+@kernel
+def fit(marbles: int, wanted: int) -> int:
+    return bag.size(bag.common(marbles, wanted))
+
+
+@kernel
+def marbles_at(game: Record, cells: int) -> int:
+    marbles = 0
+    while cells:
+        marbles += bag.one(colour_in(game, lowest(cells)))
+        cells &= cells - 1
+    return marbles
+
+
+@kernel
+def finish_marks(game: Record, effect: int, marks: int, wanted: int) -> int:
+    """Add the wanted marbles that the effect allows, and any others that it demands."""
+    while True:
+        options = cells = markable(game, effect, marks)
+        short = bag.without(wanted, marbles_at(game, marks))
+        while cells and bag.count(short, colour_in(game, lowest(cells))) == 0:
+            cells &= cells - 1
+        if options == 0 or (cells == 0 and marks_suffice(effect, marks)):
+            return marks
+        marks |= 1 << lowest(cells if cells else options)
+
+
+@kernel
+def _marking_fit(game: Record, effect: int, marks: int, wanted: int) -> int:
+    return fit(marbles_at(game, finish_marks(game, effect, marks, wanted)), wanted)
+
+
+@kernel
+def _direct_fit(game: Record, seat: int, kind: int) -> int:
+    desk, best = game.desks[seat], 0
+    wanted = missing(desk)
+    if kind == PRISMATIC:
+        return min(3, bag.size(bag.without(desk.held, all_wants(desk))), bag.size(wanted))
+    if kind == LOVE:
+        for steps in range(1, game.players):
+            best = max(best, fit(game.desks[seat_after(game, seat, steps)].held, wanted))
+    elif kind != LAVAMANCING and wanted:
+        cells = markable(game, kind, 0)
+        while cells:
+            if bag.count(wanted, colour_in(game, lowest(cells))):
+                best = max(best, _marking_fit(game, kind, 1 << lowest(cells), wanted))
+            cells &= cells - 1
+    return best
+
+
+@kernel
+def potion_fit(game: Record, kind: int) -> int:
+    """The most holes that the player to move could fill by drinking a potion."""
+    kinds = repeatable(game, game.desks[game.seat]) if kind == SANDS else 1 << kind
+    best = 0
+    while kinds:
+        best = max(best, _direct_fit(game, game.seat, lowest(kinds)))
+        kinds &= kinds - 1
+    return best
+
+
+@kernel
+def _cell_merit(game: Record, cell: int, wanted: int) -> int:
+    if game.phase == MARKING:
+        marks = game.marks | 1 << cell
+        return 2 * _marking_fit(game, game.effect, marks, wanted)
+    haul = preview(game, cell) if game.ectoplasm or game.mandragora else game.previews[cell]
+    return _PICK + 16 * (0 if game.phase == TIEBREAK else fit(haul, wanted)) + bag.size(haul)
+
+
+@kernel
+def _exchange_merit(desk: Record, action: int, wanted: int) -> int:
+    give, take = exchange_of(action)
+    if give >= WHITE or bag.count(desk.held, give) <= bag.count(all_wants(desk), give):
+        return _NEVER
+    return 3 if take == WHITE else 2 * (bag.count(wanted, take) > 0)
+
+
+@kernel
+def _merit(game: Record, desk: Record, action: int, wanted: int, drinks: bool) -> int:
+    phase = game.phase
+    if action < ASK_HELP:
+        return _cell_merit(game, action, wanted)
+    if action == ASK_HELP:
+        return _NEVER
+    if action < DONE:
+        gain = potion_fit(game, action - DRINK) if drinks else 0
+        return _DRINK + gain if gain else 0
+    if action == DONE:
+        return 2 * fit(marbles_at(game, game.marks), wanted) + 1
+    if is_placing(action):
+        marble, burner, _ = placing(action)  # the nearer tile first; wilds last
+        return _PLACE + 500 - 4 * bag.size(desk.needs[burner]) - (marble >= WHITE)
+    if phase == DRAFT or phase == DRAWING:
+        tile = game.offer[starter_of(action)] if phase == DRAFT else stack_top(game, action - DRAW)
+        return 64 * (points_of(game, tile) + 1) - bag.size(recipe_of(game, tile))
+    if phase == STEALING:
+        pool = game.desks[seat_after(game, game.seat, opponent_of(action) + 1)].held
+        return 128 * fit(pool, wanted) + bag.size(pool)
+    if phase == EXPLOSIWA or phase == THRIFTYMIND:
+        return _exchange_merit(desk, action, wanted)
+    kept = desk.held if action == END else kept_by(action)  # wilds, then a spread of colours
+    return _END + 4 * bag.size(kept & ~BASE_MARBLES) + count_bits(bag.items(kept))
+
+
+@kernel
+def greedy_action(game: Record, drinks: bool) -> int:
+    """The legal action of most merit; among equals, the lowest."""
+    desk, action = game.desks[game.seat], next_legal(game, 0)
+    wanted, best, best_merit = missing(desk), action, _NEVER
+    if action < ASK_HELP and game.phase != MARKING:
+        refresh_previews(game)
+        drinks = False  # the pick comes first
+    while action >= 0:
+        merit = _merit(game, desk, action, wanted, drinks)
+        if merit > best_merit:
+            best, best_merit = action, merit
+        action = next_legal(game, action + 1)
+    return best
+
+
+@entry
+def greedy_actions(games: Array, active: Array, actions: Array) -> None:
+    for i in range(len(games)):
+        if active[i] and games[i].phase != OVER:
+            actions[i] = greedy_action(games[i], True)

@@ -1,0 +1,301 @@
+"""Listing plans for the rest of a turn, and playing them out.
+
+Plans are listed on a blind game, in which no marble ever rolls in from the hidden rows or
+returns, so that no plan counts on a marble that the player has not seen.
+"""
+
+import numpy as np
+
+from potion_env.engine import bag
+from potion_env.engine.bits import overwrite
+from potion_env.engine.cascade import height
+from potion_env.engine.chance import stream
+from potion_env.engine.desk import has_match
+from potion_env.engine.hidden import determinize, strip_hidden_marbles, visible_key
+from potion_env.engine.jit import entry, kernel
+from potion_env.engine.legal import is_legal, next_legal, update_legal
+from potion_env.engine.numbering import ASK_HELP, DONE, DRINK, is_ending, is_placing
+from potion_env.engine.state import (
+    BELL,
+    DRAFT,
+    DRAWING,
+    GAME,
+    LAVAMANCING,
+    MARKING,
+    OTHER,
+    OVER,
+    PLACING_FREELY,
+    THRIFTYMIND,
+    TIEBREAK,
+    TRACKS,
+    TURN,
+    Array,
+    Record,
+)
+from potion_env.engine.turn import play
+
+from .greedy import greedy_action, missing
+from .worth import MARBLE, best_pick, desk_worth, hope_of
+
+MAX_ACTIONS = 62  # in a plan; a longer turn is planned again as it goes
+MAX_DEPTH = 24  # actions in one move
+PLAN = np.dtype([("guide", "f8"), ("length", "i2"), ("actions", "i2", MAX_ACTIONS)], align=True)
+NODE = np.dtype([("game", GAME), ("plan", PLAN)], align=True)
+
+HELP_HABITS = ("free", "never", "always")
+FREE, NEVER, ALWAYS = range(3)
+
+
+@kernel
+def _play_blind(game: Record, action: int) -> None:
+    play(game, action)
+    if game.landed[BELL] or game.landed[OTHER]:
+        for side in range(2):
+            for track in range(TRACKS):
+                landed = bag.count(game.landed[side], track)
+                if landed:
+                    stays = height(game.tracks[side, track]) - landed
+                    game.tracks[side, track] &= (1 << 4 * stays) - 1
+        update_legal(game)
+
+
+@kernel
+def _start(root: Record, node: Record) -> None:
+    overwrite(node.game, root)
+    strip_hidden_marbles(node.game)
+    node.plan.length = 0
+
+
+@kernel
+def _advance(node: Record, action: int) -> None:
+    _play_blind(node.game, action)
+    node.plan.actions[node.plan.length] = action
+    node.plan.length += 1
+
+
+@kernel
+def _guide(game: Record, taste: Record) -> float:
+    """How promising a turn in progress looks. It only decides which plans are looked at."""
+    desk = game.desks[game.seat]
+    guide = desk_worth(game, game.seat, hope_of(game, False), taste)
+    for seat in range(game.players):
+        if seat != game.seat:
+            guide -= 0.5 * bag.size(game.desks[seat].held) / (game.players - 1)
+    if not game.picked:
+        guide += (MARBLE + 0.3) * best_pick(game, missing(desk))
+    return guide
+
+
+@kernel
+def _worth_trying(game: Record, action: int, previous: int, habit: int) -> bool:
+    """Leave out endings, and every order but one of the marks or placings within a move."""
+    if game.phase == TURN and previous >= 0:
+        return is_placing(action) and action >= previous
+    if game.phase == TURN:
+        spent = action == DRINK + LAVAMANCING and game.picked
+        return not (is_ending(action) or spent or (action == ASK_HELP and habit == NEVER))
+    if game.phase == MARKING:
+        return action == DONE or previous >= ASK_HELP or action > previous
+    if game.phase == PLACING_FREELY:
+        return action == DONE or action >= previous
+    return True
+
+
+@kernel
+def _is_new(seen: Array, game: Record) -> bool:
+    key = visible_key(game)
+    slot = key & len(seen) - 1
+    new, seen[slot] = seen[slot] != key, key
+    return new
+
+
+@kernel
+def _slot_for(guides: Array, guide: float) -> int:
+    """Where a candidate belongs among the best so far, or -1."""
+    worst = 0
+    for slot in range(1, len(guides)):
+        if guides[slot] < guides[worst]:
+            worst = slot
+    if guide <= guides[worst]:
+        return -1
+    guides[worst] = guide
+    return worst
+
+
+@kernel
+def _offer(
+    node: Record, habit: int, beam: Array, beam_guides: Array, plans: Array, plan_guides: Array
+) -> None:
+    game = node.game
+    slot = _slot_for(beam_guides, node.plan.guide)
+    if slot >= 0:
+        overwrite(beam[slot], node)
+    owes_help = habit == ALWAYS and is_legal(game, ASK_HELP)
+    if not owes_help and (game.picked or next_legal(game, 0) >= ASK_HELP):
+        slot = _slot_for(plan_guides, node.plan.guide)
+        if slot >= 0:
+            overwrite(plans[slot], node.plan)
+
+
+@kernel
+def _expand(
+    path: Array,
+    tried: Array,
+    seen: Array,
+    habit: int,
+    taste: Record,
+    beam: Array,
+    beam_guides: Array,
+    plans: Array,
+    plan_guides: Array,
+) -> None:
+    """Offer every move from `path[0]`: a pick, Help or a potion in full, or placing all matches."""
+    depth, tried[0] = 0, -1
+    while depth >= 0:
+        game = path[depth].game
+        action = tried[depth] = next_legal(game, tried[depth] + 1)
+        if action < 0:
+            depth -= 1
+        elif _worth_trying(game, action, tried[depth - 1] if depth else -1, habit):
+            child = path[depth + 1]
+            overwrite(child, path[depth])
+            _advance(child, action)
+            placing = game.phase == TURN and is_placing(action)
+            unfinished = child.game.phase != TURN or (
+                placing and has_match(child.game.desks[game.seat])
+            )
+            if unfinished and depth + 1 < MAX_DEPTH:
+                if not placing or _is_new(seen, child.game):
+                    depth += 1
+                    tried[depth] = -1
+            elif _is_new(seen, child.game):
+                child.plan.guide = _guide(child.game, taste)
+                _offer(child, habit, beam, beam_guides, plans, plan_guides)
+
+
+@entry
+def list_plans(
+    worlds: Array,
+    habit: int,
+    tastes: Array,
+    path: Array,
+    tried: Array,
+    seen: Array,
+    beams: Array,
+    beam_guides: Array,
+    plan_guides: Array,
+    plans: Array,
+) -> int:
+    """Beam search, a move per level; the best few plans of each level are kept. Returns how many."""
+    for slot in range(len(seen)):
+        seen[slot] = 0
+    root, count, width = worlds[0], 0, 1
+    _start(root, beams[0, 0])
+    last = next_legal(root, ASK_HELP + 1)
+    while last >= 0 and not is_ending(last):
+        last = next_legal(root, last + 1)
+    closing = root.phase == DRAWING or root.phase == THRIFTYMIND or root.phase == DRAFT
+    if closing or (last >= 0 and not (habit == ALWAYS and is_legal(root, ASK_HELP))):
+        plans[0].length, count = 0, 1  # doing no more is a plan too
+    level = 0
+    while width and not closing and count + len(plan_guides) <= len(plans):
+        beam, next_beam = beams[level & 1], beams[~level & 1]
+        beam_guides[:], plan_guides[:] = -np.inf, -np.inf
+        for parent in range(width):
+            if beam[parent].plan.length + MAX_DEPTH < MAX_ACTIONS:
+                overwrite(path[0], beam[parent])
+                kept = plans[count:]
+                _expand(
+                    path, tried, seen, habit, tastes[0], next_beam, beam_guides, kept, plan_guides
+                )
+        width, level = 0, level + 1
+        for guide in beam_guides:
+            width += guide > -np.inf
+        for guide in plan_guides:
+            count += guide > -np.inf
+    return count
+
+
+@kernel
+def _closes(game: Record, action: int) -> bool:
+    return game.phase != TURN or is_ending(action)
+
+
+@kernel
+def _same_turn(game: Record, root: Record) -> bool:
+    over = game.phase == OVER or game.phase == TIEBREAK
+    drafted = root.phase == DRAFT and game.phase != DRAFT
+    return game.seat == root.seat and game.round == root.round and not (over or drafted)
+
+
+@entry
+def list_endings(worlds: Array, plans: Array, path: Array, endings: Array) -> int:
+    """Continue each plan with every way to keep and to draw, two decisions deep."""
+    root, count = worlds[0], 0
+    node, child = path[0], path[1]
+    for plan in plans:
+        _start(root, node)
+        for step in range(plan.length):
+            _advance(node, plan.actions[step])
+        # Matches that the plan left unplaced go where greedy would put them.
+        while node.game.phase == TURN and has_match(node.game.desks[root.seat]):
+            if node.plan.length + 2 >= MAX_ACTIONS:
+                break
+            _advance(node, greedy_action(node.game, False))
+        before, first = count, next_legal(node.game, 0)
+        while first >= 0 and node.plan.length + 2 <= MAX_ACTIONS:
+            if _closes(node.game, first):
+                overwrite(child, node)
+                _advance(child, first)
+                second = next_legal(child.game, 0) if _same_turn(child.game, root) else -1
+                while count + len(plans) < len(endings):
+                    ending = endings[count]
+                    overwrite(ending, child.plan)
+                    count += 1
+                    if second >= 0:
+                        ending.actions[ending.length] = second
+                        ending.length += 1
+                        second = next_legal(child.game, second + 1)
+                    if second < 0:
+                        break
+            first = next_legal(node.game, first + 1)
+        if count == before:
+            overwrite(endings[count], plan)
+            count += 1
+    return count
+
+
+@entry
+def deal_worlds(games: Array, index: int, seed: int, worlds: Array) -> None:
+    """Determinizations that depend only on the seed and on what the player sees."""
+    seed = stream(seed, visible_key(games[index]) >> 1)
+    for sample in range(len(worlds)):
+        overwrite(worlds[sample], games[index])
+        determinize(worlds[sample], stream(seed, sample))
+
+
+@entry
+def play_plans(worlds: Array, plans: Array, leaves: Array) -> None:
+    """Play each plan in each world to the start of the next turn. Greedy fills in what it omits."""
+    for index in range(len(plans) * len(worlds)):
+        plan, world, game = plans[index // len(worlds)], worlds[index % len(worlds)], leaves[index]
+        overwrite(game, world)
+        for step in range(plan.length):
+            if not (_same_turn(game, world) and is_legal(game, plan.actions[step])):
+                break
+            play(game, plan.actions[step])
+        while _same_turn(game, world) or game.phase == DRAFT or game.phase == TIEBREAK:
+            play(game, greedy_action(game, False))
+
+
+@entry
+def foresee(worlds: Array, plans: Array, path: Array, keys: Array) -> int:
+    """The keys before each action of the first plan, should nothing new come into view."""
+    node, plan = path[0], plans[0]
+    _start(worlds[0], node)
+    for step in range(plan.length):
+        keys[step] = visible_key(node.game)
+        if step and node.game.phase in (DRAWING, THRIFTYMIND, DRAFT):
+            return step
+        _advance(node, plan.actions[step])
+    return plan.length

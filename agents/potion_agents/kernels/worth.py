@@ -1,0 +1,143 @@
+"""The hand-made value of a position, in points."""
+
+import numpy as np
+
+from potion_env.engine import bag
+from potion_env.engine.bits import count_bits
+from potion_env.engine.desk import all_wants, wants
+from potion_env.engine.dispenser import refresh_previews
+from potion_env.engine.ending import end_is_triggered, share_of_win
+from potion_env.engine.jit import entry, kernel
+from potion_env.engine.skills import ALIKE, DIFFERENT, spare_tiles
+from potion_env.engine.state import (
+    ALL_KINDS,
+    BASE_MARBLES,
+    BURNERS,
+    CELLS,
+    NO_TILE,
+    OVER,
+    POOL,
+    SKILL_POINTS,
+    Array,
+    Record,
+)
+from potion_env.engine.tile import kind_of, points_of, recipe_of
+
+from .greedy import fit, missing
+
+# A taste weighs the parts of the value; the planner's styles differ only in these.
+TASTE = np.dtype([("skills", "f8"), ("big_tiles", "f8"), ("deny", "f8")])
+
+MARBLE = 1.4  # what filling a hole is worth
+_POOLED, _WILD, _WIN = 0.7, 1.2, 20.0
+_POTIONS = np.array([2.2, 2.6, 3.0, 2.0, 2.8, 3.0, 2.4, 1.2])  # while ready, by kind
+_TOWARD_FIVE = np.array([0.0, 0.3, 0.7, 1.3, 2.2])
+_TOWARD_TRIPLE = np.array([0.0, 0.3, 1.4])
+
+
+@kernel
+def best_pick(game: Record, wanted: int) -> int:
+    """The most holes that a regular pick would fill."""
+    refresh_previews(game)
+    best = 0
+    for cell in range(CELLS):
+        best = max(best, fit(game.previews[cell], wanted))
+    return best
+
+
+@kernel
+def _tokens(game: Record, desk: Record, spare: int, hope: float) -> float:
+    """Tokens that spare tiles earn at the turn's end, and with `hope`, progress toward more."""
+    points = 0.0
+    for kind in range(ALL_KINDS):
+        owned = bag.count(spare, kind)
+        if owned and not desk.triples >> kind & 1:
+            points += SKILL_POINTS if owned >= ALIKE else hope * _TOWARD_TRIPLE[owned]
+    if not (game.achievements and desk.in_fives):
+        kinds = count_bits(bag.items(spare))
+        points += SKILL_POINTS if kinds >= DIFFERENT else hope * _TOWARD_FIVE[kinds]
+    return points
+
+
+@kernel
+def _worth_filling(game: Record, desk: Record, first: int, hope: float, taste: Record) -> float:
+    """A desk's worth if its held marbles go to one burner first."""
+    points, held = float(desk.score), desk.held
+    ready, spare = desk.completed - desk.drunk, spare_tiles(game, desk)
+    for turn in range(BURNERS):
+        burner = first ^ turn
+        tile = desk.tile[burner]
+        if tile == NO_TILE:
+            continue
+        placed = bag.common(held, wants(desk, burner))
+        held -= placed
+        holes, left = bag.size(recipe_of(game, tile)), bag.size(desk.needs[burner] - placed)
+        prize = points_of(game, tile) * (1 + taste.big_tiles * (holes - 5) / 8)
+        if left == 0:
+            points += prize
+            ready, spare = (
+                ready + bag.one(kind_of(game, tile)),
+                spare + bag.one(kind_of(game, tile)),
+            )
+        else:
+            kind = kind_of(game, tile)
+            useful = bag.count(spare, kind) == 0 or not desk.triples >> kind & 1
+            prize += _POTIONS[kind] + taste.skills * 0.4 * useful * (
+                1 + (bag.count(spare, kind) == 2)
+            )
+            points += hope * (0.9 * prize - 0.8 - MARBLE * left)
+    for kind in range(ALL_KINDS):
+        points += hope * _POTIONS[kind] * bag.count(ready, kind)
+    wilds = min(POOL, bag.size(held & ~BASE_MARBLES))
+    points += hope * (_WILD * wilds + _POOLED * min(POOL - wilds, bag.size(held & BASE_MARBLES)))
+    return (
+        points
+        + taste.skills * _tokens(game, desk, spare, hope)
+        + (taste.skills - 1) * 4 * desk.skills
+    )
+
+
+@kernel
+def desk_worth(game: Record, seat: int, hope: float, taste: Record) -> float:
+    """Points, plus what unfinished business is worth, scaled by the hope of finishing it."""
+    desk = game.desks[seat]
+    worth = _worth_filling(game, desk, 0, hope, taste)
+    if bag.common(desk.held, all_wants(desk)):
+        worth = max(worth, _worth_filling(game, desk, 1, hope, taste))
+    return worth
+
+
+@kernel
+def hope_of(game: Record, turns_to_come: bool) -> float:
+    """1 in mid-game, falling as the end nears."""
+    if end_is_triggered(game):
+        return 0.7 if turns_to_come else 0.0
+    return 0.8 if game.countdown == 1 else 1.0
+
+
+@kernel
+def _prospects(game: Record, seat: int, taste: Record) -> float:
+    """A seat's worth at the start of someone's turn."""
+    if game.phase == OVER:
+        return game.desks[seat].score + _WIN * share_of_win(game, seat)
+    worth = desk_worth(game, seat, hope_of(game, seat >= game.seat), taste)
+    if seat == game.seat:  # centred, so that ending the game neither gains nor loses by it
+        worth += taste.deny * MARBLE * (best_pick(game, missing(game.desks[seat])) - 4)
+    return worth
+
+
+@kernel
+def lead(game: Record, seat: int, taste: Record) -> float:
+    """A seat's prospects less the others', with the best of them counting most."""
+    best, total = -1e9, 0.0
+    for other in range(game.players):
+        if other != seat:
+            prospects = _prospects(game, other, taste)
+            best, total = max(best, prospects), total + prospects
+    return _prospects(game, seat, taste) - (best + total / (game.players - 1)) / 2
+
+
+@entry
+def leads(games: Array, seat: int, tastes: Array, values: Array) -> None:
+    for i in range(len(games)):
+        values[i] = lead(games[i], seat, tastes[0])

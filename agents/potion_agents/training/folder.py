@@ -1,0 +1,115 @@
+"""A run folder: settings, checkpoint, logs and agents. Every file is replaced whole."""
+
+import csv
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import torch
+from matplotlib.figure import Figure
+from torch.utils.tensorboard import SummaryWriter
+
+import potion_env
+from potion_env import Rules
+from potion_env._checks import keyed, listed, readable_format
+from potion_env._files import FilePath, read_json, replacing, write_json
+from potion_env.rules import OPTIONS
+
+from ..bots.weights import Tensors, read_tensors, write_tensors
+from .network import tensors_of
+from .settings import Settings
+
+FORMAT = 1
+WIN_RATE = "win rate against "  # how the log's rating columns begin
+
+
+class RunFolder:
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path).expanduser()
+        self.best = self.path / "agent.safetensors"
+        self.latest = self.path / "latest.safetensors"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self._settings = self.path / "settings.json"
+
+    def require_empty(self) -> None:
+        if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+            advice = "pass --resume to continue it, or " if self._settings.exists() else ""
+            raise FileExistsError(f"{self.path} is not empty: {advice}choose another --out")
+
+    def write_settings(self, settings: Settings, rules: list[Rules]) -> None:
+        saved = {
+            "format": FORMAT,
+            "version": potion_env.__version__,
+            "settings": dataclasses.asdict(settings),
+            "rules": [each.to_dict() for each in rules],
+        }
+        write_json(self._settings, saved)
+
+    def read_settings(self) -> tuple[Settings, list[Rules]]:
+        if not self._settings.exists():
+            raise FileNotFoundError(f"there is no run to resume in {self.path}")
+        saved, where = read_json(self._settings), str(self._settings)
+        readable_format(saved.get("format") if isinstance(saved, dict) else None, where, FORMAT)
+        names = [field.name for field in dataclasses.fields(Settings)]
+        settings = Settings(**keyed(saved.get("settings"), f"{where}: settings", names))
+        rules = listed(saved.get("rules"), f"{where}: rules", 999, 1)
+        return settings, [Rules(**keyed(each, f"{where}: rules", OPTIONS)) for each in rules]
+
+    def write_checkpoint(
+        self,
+        network: torch.nn.Module,
+        optimizer: torch.optim.Optimizer,
+        more: Tensors,
+        about: dict[str, Any],
+    ) -> None:
+        tensors = {f"network.{name}": tensor for name, tensor in tensors_of(network).items()}
+        for index, moments in optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer.{index}.{name}": x.cpu().numpy() for name, x in moments.items()}
+        write_tensors(self.checkpoint, tensors | more, about, FORMAT)
+
+    def read_checkpoint(
+        self, network: torch.nn.Module, optimizer: torch.optim.Optimizer
+    ) -> tuple[Tensors, dict[str, Any]]:
+        tensors, about = read_tensors(self.checkpoint, FORMAT)
+        layers: dict[str, torch.Tensor] = {}
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        for key, tensor in tensors.items():
+            part, _, name = key.partition(".")
+            if part == "network":
+                layers[name] = torch.tensor(tensor)
+            elif part == "optimizer":
+                index, _, name = name.partition(".")
+                moments.setdefault(int(index), {})[name] = torch.tensor(tensor)
+        network.load_state_dict(layers)
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+        return tensors, about
+
+    def write_logs(self, rows: list[dict[str, float]]) -> None:
+        with (
+            replacing(self.path / "progress.csv") as partial,
+            partial.open("w", newline="") as file,
+        ):
+            writer = csv.DictWriter(file, list(rows[-1]))
+            writer.writeheader()
+            writer.writerows(rows)
+        with replacing(self.path / "curve.png") as partial:
+            _learning_curve(rows).savefig(partial, format="png")
+
+    def open_board(self, steps: int) -> SummaryWriter:
+        """TensorBoard's log, hiding whatever an interrupted run wrote after `steps`."""
+        return SummaryWriter(str(self.path / "tensorboard"), purge_step=steps + 1)
+
+
+def _learning_curve(rows: list[dict[str, float]]) -> Figure:
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for column in rows[-1]:
+        if column.startswith(WIN_RATE):
+            name = column.removeprefix(WIN_RATE).replace("$", r"\$")
+            axes.plot(
+                [r["steps"] for r in rows], [100 * r[column] for r in rows], ".-", label=f" {name}"
+            )
+    axes.set(xlabel="steps", ylabel="win rate (%)", ylim=(-2, 102), xlim=(0, None))
+    axes.grid(alpha=0.3)
+    figure.legend(title="against", loc="outside upper center", ncols=4, frameon=False)
+    return figure

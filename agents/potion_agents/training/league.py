@@ -1,0 +1,114 @@
+"""The learner's opponents: one fixed agent, its latest self, or a league."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from potion_env import Agent, Rules
+from potion_env.engine.state import Array
+from potion_env.envs.agent import Player
+from potion_env.envs.seated import SeatedGames
+
+from ..bots.policy import Policy
+from ..bots.weights import Tensors, Weights
+from ..loading import load
+
+_SCRIPTED = ("greedy", "random")
+_SNAPSHOTS = 12
+_LINEUP = 3  # opponents in use at one time; each more costs a forward pass in every step
+_MEMORY = 500  # games over which a win rate is averaged
+
+
+@dataclasses.dataclass
+class Member:
+    name: str
+    agent: Agent
+    weights: Weights | None = None
+    beaten: float = 0.5  # the learner's recent results against it; a half is level
+
+
+class League:
+    def __init__(self, opponent: str, learner: Weights, allow_pickle: bool) -> None:
+        self.grows = opponent == "league"
+        self.follows = opponent in ("self", "league")
+        self.members = [self._frozen("self", learner)] if self.follows else []
+        for name in _SCRIPTED if self.grows else [] if self.follows else [opponent]:
+            self.members.append(Member(name, load(name, allow_pickle=allow_pickle)))
+        self._fixed = len(self.members)
+        self.lineup = [0]
+
+    @staticmethod
+    def _frozen(name: str, weights: Weights, seed: int = 0, beaten: float = 0.5) -> Member:
+        return Member(name, Policy(weights, seed, temperature=0.5), weights, beaten)
+
+    def follow(self, learner: Weights, seed: int) -> None:
+        if self.follows:
+            self.members[0] = self._frozen("self", learner, seed)
+
+    def add(self, name: str, learner: Weights, seed: int) -> None:
+        """Freeze a snapshot. In a full league it replaces the one that is beaten most."""
+        if not self.grows:
+            return
+        snapshots = range(self._fixed, len(self.members))
+        if len(snapshots) < _SNAPSHOTS:
+            self.members.append(self._frozen(name, learner, seed))
+        else:
+            weakest = max(snapshots, key=lambda index: self.members[index].beaten)
+            self.members[weakest] = self._frozen(name, learner, seed)
+
+    def draw_lineup(self, rng: np.random.Generator) -> None:
+        """The latest self, and others in proportion to the square of how often they win."""
+        if self.grows:
+            priority = np.array(
+                [(1 - min(1, member.beaten)) ** 2 + 0.002 for member in self.members[1:]]
+            )
+            drawn = rng.choice(len(priority), _LINEUP - 1, p=priority / priority.sum())
+            self.lineup = [0, *(drawn + 1).tolist()]
+
+    def note(self, index: int, result: float) -> None:
+        self.members[index].beaten += (result - self.members[index].beaten) / _MEMORY
+
+    def save(self) -> tuple[Tensors, list[dict[str, Any]]]:
+        tensors = {
+            f"league.{index}.{name}": tensor
+            for index, member in enumerate(self.members)
+            if member.weights
+            for name, tensor in member.weights.tensors.items()
+        }
+        return tensors, [{"name": member.name, "beaten": member.beaten} for member in self.members]
+
+    def restore(self, tensors: Tensors, members: list[dict[str, Any]], learner: Weights) -> None:
+        for index, member in enumerate(members):
+            if index >= self._fixed:
+                frozen = {name: tensors[f"league.{index}.{name}"] for name in learner.tensors}
+                weights = dataclasses.replace(learner, tensors=frozen)
+                self.members.append(self._frozen(member["name"], weights, index))
+            self.members[index].beaten = member["beaten"]
+
+
+class LeagueGames(SeatedGames):
+    """Each new game is against one member of the league's line-up, in all the other seats."""
+
+    def __init__(self, size: int, rules: Rules, league: League) -> None:
+        super().__init__(
+            size, rules, opponents=league.members[0].agent, reward="margin", illegal="raise"
+        )
+        self.league = league
+        self.meet_league()
+
+    def meet_league(self) -> None:
+        for index, member in enumerate(self.league.members):
+            if index == len(self.players):
+                self.players.append(Player(member.agent, self.batch))
+            self.players[index].agent = member.agent
+
+    def choose_opponents(self, rows: Array) -> Array:
+        return self._rng.choice(self.league.lineup, (len(rows), 1))
+
+    def results(self, rows: Array) -> dict[str, Array]:
+        results, players = super().results(rows), self.rules.players
+        opponents = self.playing[rows, (self.seats[rows] + 1) % players]
+        for index, share in zip(opponents.tolist(), results["win"].tolist(), strict=True):
+            self.league.note(index, share * players / 2)
+        return results

@@ -1,0 +1,109 @@
+"""The policy for MaskablePPO: one small scorer, shared by all cells and all other actions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+from potion_env import Rules
+from potion_env._files import FilePath
+from potion_env.engine import fields
+
+from ..bots.policy import features, layer_shapes
+from ..bots.weights import Tensors, Weights
+
+_WIDTHS = {"table1": 128, "table2": 64, "action1": 64, "action2": 32}
+_MASKED = -1e9
+
+
+def linear_layers(shapes: dict[str, tuple[int, ...]]) -> nn.ModuleDict:
+    return nn.ModuleDict(
+        {name: nn.Linear(inputs, outputs) for name, (outputs, inputs) in shapes.items()}
+    )
+
+
+def tensors_of(module: nn.Module) -> Tensors:
+    return {
+        name: tensor.detach().cpu().numpy().copy() for name, tensor in module.state_dict().items()
+    }
+
+
+class SharedScorerPolicy(MaskableActorCriticPolicy):
+    """Scores only the legal actions, a dozen on average, each from a row of features.
+
+    It reads observations as the environments give them: do not normalise or stack them.
+    """
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        sizes = fields.BASE_SIZE, fields.WILD_SIZE, fields.LARGE_SIZE
+        if self.observation_space.dtype != np.int8 or self.observation_space.shape not in [
+            (n,) for n in sizes
+        ]:
+            raise ValueError(
+                f"this policy needs potion-env's own observations, not {self.observation_space}"
+            )
+        self.layers = linear_layers(layer_shapes(_WIDTHS.__getitem__))
+        width = _WIDTHS["table2"]
+        self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
+        for name, layer in self.layers.items():
+            self.init_weights(layer, gain=0.01 if name == "score" else 2**0.5)
+        self.optimizer = self.optimizer_class(
+            self.parameters(),
+            lr=lr_schedule(1),  # type: ignore[call-arg]
+            **self.optimizer_kwargs,
+        )
+
+    def _judge(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        """Values (N, 1), and logits (N, actions)."""
+        shape = len(obs), int(self.action_space.n)  # type: ignore[attr-defined]
+        masks = masks.cpu().numpy() if isinstance(masks, Tensor) else masks
+        masks = np.ones(shape, np.bool_) if masks is None else np.reshape(masks, shape)
+        found = features(obs.cpu().numpy(), masks)
+        summaries, rows, games, actions = (torch.from_numpy(part).to(self.device) for part in found)
+        layers = self.layers
+        table = layers["table2"](layers["table1"](summaries).relu_()).relu_()
+        hidden = (
+            layers["action1"](rows).add_(layers["context"](table).index_select(0, games)).relu_()
+        )
+        scores = layers["score"](layers["action2"](hidden).relu_())[:, 0]
+        logits = torch.full(shape, _MASKED, device=self.device).index_put_((games, actions), scores)
+        return self.critic(table), logits
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        values, logits = self._judge(obs, action_masks)
+        log_probs = logits.log_softmax(1)
+        if deterministic:
+            actions = logits.argmax(1, keepdim=True)
+        else:  # one random number for each game, where torch.multinomial draws one for each action
+            running = log_probs.exp().cumsum(1)
+            drawn = (1 - torch.rand(len(obs), 1, device=self.device)) * running[:, -1:]
+            actions = torch.searchsorted(running, drawn)
+        return actions[:, 0], values, log_probs.gather(1, actions)[:, 0]
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        values, logits = self._judge(obs, action_masks)
+        log_probs = logits.log_softmax(1)
+        entropy = -(logits.softmax(1) * log_probs).sum(1)
+        return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        return self.action_dist.proba_distribution(self._judge(obs, action_masks)[1])
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self._judge(obs, np.zeros((len(obs), int(self.action_space.n)), np.bool_))[0]  # type: ignore[attr-defined]
+
+    def _weights(self, trained_on: Sequence[Rules]) -> Weights:
+        return Weights("policy", tensors_of(self.layers), tuple(trained_on))
+
+    def export(self, path: FilePath, *trained_on: Rules) -> None:
+        """Write a weights file that `potion_agents.load` plays without torch."""
+        self._weights(trained_on or [Rules()]).save(path)

@@ -1,0 +1,110 @@
+"""MaskablePPO against a league."""
+
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from potion_env import Agent, Rules
+
+from ..bots.policy import Policy
+from ..bots.weights import Tensors, Weights
+from .league import League, LeagueGames
+from .network import SharedScorerPolicy
+from .settings import Settings
+from .vec_env import PotionVecEnv
+
+_POINTS_PER_WIN = 10
+_LINEUP_ROLLOUTS = 8  # rollouts of each kind of game between changes of line-up
+
+
+class _Table(PotionVecEnv):
+    """The games of one set of rules. They wait where they are while other rules have their turn."""
+
+    def __init__(self, games: LeagueGames) -> None:
+        self.games = games
+        self._serve(games, None)
+
+    def reset(self) -> NDArray[np.int8]:
+        return self.games.observe()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        """The reward is the change in margin, which comes early, plus the win, which matters."""
+        observations, margins, dones, infos = super().step_wait()
+        rewards, players = margins / _POINTS_PER_WIN, self.rules.players
+        for row in dones.nonzero()[0]:
+            if not infos[row]["TimeLimit.truncated"]:
+                rewards[row] += 2 * (infos[row]["win"] - 1 / players)
+        return observations, rewards, dones, infos
+
+
+class PpoLearner:
+    snapshot_steps = 500_000
+
+    def __init__(self, settings: Settings, rules: list[Rules], allow_pickle: bool) -> None:
+        self.settings, self.rules = settings, rules
+        self.model = MaskablePPO(
+            SharedScorerPolicy,
+            PotionVecEnv(settings.envs, rules[0]),
+            n_steps=settings.rollout,
+            batch_size=settings.batch_size,
+            n_epochs=settings.epochs,
+            gamma=settings.gamma,
+            gae_lambda=0.9 if settings.trace is None else settings.trace,
+            seed=settings.seed,
+            device=settings.device,
+            policy_kwargs={"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+        )
+        self.model.set_logger(Logger(None, []))
+        self.network = cast(SharedScorerPolicy, self.model.policy)
+        self.optimizer = self.network.optimizer
+        self.league = League(settings.opponent, self.weights(), allow_pickle)
+        self.anchors = ["random", "greedy", "planner:samples=1,width=2,plans=4"]
+        self.target = self.anchors[-1] if self.league.follows else settings.opponent
+
+    def weights(self) -> Weights:
+        return self.network._weights(list(dict.fromkeys(self.rules)))
+
+    def agent(self) -> Agent:
+        return Policy(self.weights())
+
+    def start(self, rng: np.random.Generator) -> None:
+        self._rng, self._rollouts = rng, 0
+        self.league.draw_lineup(rng)
+        self._tables = {}
+        for rules in dict.fromkeys(self.rules):
+            self._tables[rules] = _Table(LeagueGames(self.settings.envs, rules, self.league))
+            self._tables[rules].games.reset(self._seed())
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**63))
+
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        """One rollout and its update."""
+        settings, model = self.settings, self.model
+        table = self._tables[self.rules[self._rollouts % len(self.rules)]]
+        self._rollouts += 1
+        if self._rollouts % (_LINEUP_ROLLOUTS * len(self.rules)) == 0:
+            self.league.draw_lineup(self._rng)
+        self.league.follow(self.weights(), self._seed())
+        table.games.meet_league()
+        model.set_env(table)
+        model.lr_schedule = lambda _: settings.rate_at(progress)
+        model.ent_coef = settings.entropy * (1 - 0.9 * progress)
+        steps = settings.envs * settings.rollout
+        model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        logged = model.logger.name_to_value
+        losses = ("value_loss", "entropy_loss", "approx_kl", "explained_variance")
+        return steps, {name: float(logged[f"train/{name}"]) for name in losses}
+
+    def snapshot(self, steps: int) -> None:
+        self.league.add(f"step {steps}", self.weights(), self._seed())
+
+    def save(self) -> tuple[Tensors, Any]:
+        return self.league.save()
+
+    def restore(self, tensors: Tensors, saved: Any) -> None:
+        self.league.restore(tensors, saved, self.weights())

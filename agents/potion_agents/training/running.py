@@ -1,0 +1,207 @@
+"""A training run from top to bottom: learn, rate, checkpoint, and report."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from potion_env import Rules
+from potion_env._files import FilePath
+
+from ..arena.report import table, with_interval
+from ..arena.running import compare
+from ..arena.workers import open_executor
+from ..bots.weights import variant_name
+from .folder import WIN_RATE, RunFolder
+from .ppo import PpoLearner
+from .settings import Settings
+from .value import ValueLearner
+
+# Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
+_RATING_SEED, _REPORT_SEED = 10**12 + 1, 10**12 + 2
+_MAY_CHANGE = ("minutes", "steps", "device", "threads", "workers", "scheduler", "final_games")
+
+
+def train(
+    out: FilePath,
+    settings: Settings | None = None,
+    rules: Rules | Sequence[Rules] | None = None,
+    *,
+    allow_pickle: bool = False,
+    progress: bool = True,
+) -> Path:
+    """Train into a new folder and return the best agent's path. Several rules take turns."""
+    rules = list(rules) if isinstance(rules, Sequence) else [rules or Rules()]
+    variants = {variant_name(each) for each in rules}
+    if len(variants) != 1:
+        raise ValueError(
+            f"one agent trains for one variant, not for {' and '.join(sorted(variants))}"
+        )
+    folder = RunFolder(out)
+    folder.require_empty()
+    return _run(folder, settings or Settings(), rules, allow_pickle, progress)
+
+
+def resume(
+    out: FilePath, *, allow_pickle: bool = False, progress: bool = True, **changes: Any
+) -> Path:
+    """Continue a run from its checkpoint. `changes` may lengthen it or move it to other hardware."""
+    folder = RunFolder(out)
+    settings, rules = folder.read_settings()
+    saved = dataclasses.asdict(settings) | {"rules": rules}
+    for name, value in changes.items():
+        if name not in _MAY_CHANGE and value != saved.get(name):
+            raise ValueError(
+                f"a resumed run keeps its {name}; it may change {', '.join(_MAY_CHANGE)}"
+            )
+    changes.pop("rules", None)
+    if "minutes" in changes or "steps" in changes:
+        changes = {"minutes": None, "steps": None} | changes
+    return _run(folder, dataclasses.replace(settings, **changes), rules, allow_pickle, progress)
+
+
+def _check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(
+            f"device {device!r} cannot be used: {str(error).splitlines()[0]}"
+        ) from None
+
+
+def _run(
+    folder: RunFolder, settings: Settings, rules: list[Rules], allow_pickle: bool, progress: bool
+) -> Path:
+    _check_device(settings.device)
+    with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        stack.enter_context(threadpool_limits(1, "blas"))
+        torch.set_num_threads(settings.threads)
+        torch.manual_seed(settings.seed)
+        learner: PpoLearner | ValueLearner
+        arena: dict[str, Any] = {"allow_pickle": allow_pickle, "workers": 1}
+        if settings.algo == "ppo":
+            learner = PpoLearner(settings, rules, allow_pickle)
+        else:
+            pool = stack.enter_context(open_executor(None, settings.workers, settings.scheduler))
+            learner, arena = (
+                ValueLearner(settings, rules, pool),
+                {"executor": pool[0], "workers": pool[1]},
+            )
+        run = _Run(folder, settings, learner, arena)
+        run.learn(progress)
+        if progress:
+            print(run.report())
+    return folder.best
+
+
+class _Run:
+    def __init__(
+        self,
+        folder: RunFolder,
+        settings: Settings,
+        learner: PpoLearner | ValueLearner,
+        arena: dict[str, Any],
+    ) -> None:
+        self.folder, self.settings, self.learner, self.arena = folder, settings, learner, arena
+        self.rows: list[dict[str, float]] = []  # one for each snapshot
+        self.steps, self.seconds, self.best = 0, 0.0, -math.inf
+        if folder.checkpoint.exists():
+            tensors, about = folder.read_checkpoint(learner.network, learner.optimizer)
+            learner.restore(tensors, about["learner"])
+            self.rows, self.best = about["rows"], about["best"]
+            self.steps, self.seconds = int(self.rows[-1]["steps"]), self.rows[-1]["seconds"]
+        rng = np.random.default_rng([settings.seed, self.steps])
+        torch.manual_seed(int(rng.integers(2**63)))
+        learner.start(rng)
+        folder.write_settings(settings, learner.rules)  # last, so that a bad start leaves no folder
+
+    def learn(self, show: bool) -> None:
+        settings, learner = self.settings, self.learner
+        interval = settings.snapshot_steps or learner.snapshot_steps
+        started, done = time.monotonic() - self.seconds, settings.progress(self.steps, self.seconds)
+        form = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        with (
+            self.folder.open_board(self.steps) as board,
+            tqdm(
+                total=1.0, initial=min(done, 1), bar_format=form, disable=not show, mininterval=2
+            ) as bar,
+        ):
+            while done < 1:
+                steps, losses = learner.learn(done)
+                self.steps, self.seconds = self.steps + steps, time.monotonic() - started
+                done = settings.progress(self.steps, self.seconds)
+                if done >= 1 or self.steps % interval < steps:
+                    losses = self._snapshot(losses)
+                for name, value in losses.items():
+                    board.add_scalar(name, value, self.steps)
+                bar.set_postfix_str(self._status(), refresh=False)
+                bar.update(min(done, 1) - bar.n)
+
+    def _status(self) -> str:
+        status = f"{self.steps:,} steps at {self.steps / self.seconds:,.0f}/s"
+        if self.rows:
+            target = self.learner.target
+            status += f", wins {self.rows[-1][WIN_RATE + target]:.0%} against {target}"
+        return status
+
+    def _snapshot(self, losses: dict[str, float]) -> dict[str, float]:
+        """Rate the learner against the anchors, always on the same deals, and checkpoint it."""
+        learner, folder = self.learner, self.folder
+        row = {"steps": self.steps, "seconds": self.seconds, **losses}
+        doubt = {}
+        for anchor in dict.fromkeys([*learner.anchors, learner.target]):
+            entrants = {"learner": learner.agent(), "anchor": anchor}
+            results = compare(
+                entrants,
+                self.settings.rating_games,
+                rules=learner.rules[0],
+                seed=_RATING_SEED,
+                **self.arena,
+            )
+            row[WIN_RATE + anchor] = results.win_rate().value
+            margin, low, _ = results.margin()
+            row[f"margin against {anchor}"], doubt[anchor] = margin, margin - low
+        self.rows.append(row)
+        learner.snapshot(self.steps)
+
+        # The best agent is the latest whose margin is not clearly below the highest so far.
+        margin, weights = row[f"margin against {learner.target}"], learner.weights()
+        if margin + doubt[learner.target] >= self.best or not folder.best.exists():
+            weights.save(folder.best)
+        self.best = max(self.best, margin)
+        weights.save(folder.latest)
+        tensors, saved = learner.save()
+        about = {"rows": self.rows, "best": self.best, "learner": saved}
+        folder.write_checkpoint(learner.network, learner.optimizer, tensors, about)
+        folder.write_logs(self.rows)
+        return row
+
+    def report(self) -> str:
+        """The best agent's results on deals that neither trained it nor chose it."""
+        fixed = self.settings.algo == "value" or self.learner.target == self.settings.opponent
+        opponents = dict.fromkeys(["random", "greedy", *[self.learner.target] * fixed])
+        rows = [["against", "players", "games", "win rate", "margin"]]
+        for players in dict.fromkeys(each.players for each in self.learner.rules):
+            rules = next(each for each in self.learner.rules if each.players == players)
+            for opponent in opponents:
+                entrants = {"agent": self.folder.best, "opponent": opponent}
+                results = compare(
+                    entrants,
+                    self.settings.final_games,
+                    rules=rules,
+                    seed=_REPORT_SEED,
+                    **self.arena,
+                )
+                rates = results.win_rate()._asdict(), results.margin()._asdict()
+                counts = str(rules.players), f"{results.games:,}"
+                rows.append([opponent, *counts, *map(with_interval, rates, (".1%", "+.1f"))])
+        return f"{self.folder.best}, on unseen deals with seats rotated (95% intervals):\n{table(rows)}"

@@ -1,0 +1,39 @@
+"""The champion's training games. Workers import this, so it does without torch."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch
+from potion_env.engine.state import TURN
+
+from ..arena.match import Match
+from ..arena.table import Columns, Table
+from ..bots.value import FeatureWriter
+
+
+def play_turns(match: Match, deals: range) -> Columns:
+    """A row for the start of every turn, game by game, with how that game ended."""
+    table, write, turns = Table(match, deals), FeatureWriter(), []
+    previous = np.full(len(table.batch), -1)
+
+    def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
+        seats = batch.current_player
+        rows = ((batch._records["phase"] == TURN) & (seats != previous)).nonzero()[0]
+        previous[rows] = seats[rows]
+        games = batch.take(rows)
+        turns.append((rows, seats[rows], games.scores, write(games).astype(np.float16)))
+
+    table.play(watch)
+    columns = [np.concatenate(column) for column in zip(*turns, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    rows, seat, score, features = (column[order] for column in columns)
+    shares = table.shares
+    shares[shares.sum(axis=1) == 0] = 1 / match.rules.players  # out of rounds
+    return {
+        "features": features,
+        "seat": seat,
+        "score": score,
+        "to_go": np.searchsorted(rows, rows, side="right") - 1 - np.arange(len(rows)),
+        "win": shares[rows],
+        "final": table.batch.scores[rows],
+    }

@@ -1,0 +1,150 @@
+"""Fitting the champion's value network to its own games, with temporal-difference targets."""
+
+import collections
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from potion_env import Agent, Rules
+from potion_env.engine.state import BASE_PLAYERS
+
+from ..arena.match import Match, enter
+from ..arena.table import Columns
+from ..arena.workers import run_chunks
+from ..bots.planner import Planner
+from ..bots.value import POINTS, LearnedValue, centred, layer_shapes
+from ..bots.weights import Tensors, Weights
+from .network import linear_layers, tensors_of
+from .self_play import play_turns
+from .settings import Settings
+
+_WIDTHS = {"hidden1": 128, "hidden2": 64}
+_QUICK_SEARCH: dict[str, Any] = {
+    "samples": 1,
+    "width": 4,
+    "plans": 10,
+}  # more games beat better ones
+_MEMORY = 800_000  # turns kept for fitting
+_REVISITS = 12  # turns from that memory for each new turn, in one epoch
+
+
+def td_targets(
+    turns: Columns, chances: NDArray[Any], margins: NDArray[Any], trace: float
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """TD(lambda) targets by seat, from the network's estimates. Rows are in order of play."""
+    estimates, ends = (
+        np.hstack([chances, margins]),
+        np.hstack([turns["win"], centred(turns["final"])]),
+    )
+    targets = ends.astype(np.float32)
+    for distance in range(1, int(turns["to_go"].max()) + 1):
+        rows = (turns["to_go"] == distance).nonzero()[0]
+        targets[rows] = (1 - trace) * estimates[rows + 1] + trace * targets[rows + 1]
+    return targets[:, : chances.shape[1]], targets[:, chances.shape[1] :]
+
+
+class ValueLearner:
+    snapshot_steps = 100_000
+
+    def __init__(self, settings: Settings, rules: list[Rules], pool: tuple[Executor, int]) -> None:
+        if any(each.colours > 4 for each in rules):
+            raise ValueError("--algo value is for the base game; train expansions with --algo ppo")
+        self.settings, self.rules, self._pool = settings, rules, pool
+        self.network = linear_layers(layer_shapes(_WIDTHS.__getitem__)).to(settings.device)
+        self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
+        self.anchors, self.target = ["greedy", "planner"], "planner"
+        self._memory: collections.deque[Columns] = collections.deque()
+        self._updates = 0
+
+    def weights(self) -> Weights:
+        return Weights("value", tensors_of(self.network), tuple(dict.fromkeys(self.rules)))
+
+    def agent(self) -> Agent:
+        return Planner(value=LearnedValue(self.weights()), **_QUICK_SEARCH)
+
+    def start(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+
+    def _forward(self, features: Tensor, players: int) -> tuple[Tensor, Tensor]:
+        """Logits of winning and points still to gain, by place after the player to move."""
+        first: Any = self.network["hidden1"]
+        hidden = functional.linear(features, first.weight[:, : features.shape[1]], first.bias)
+        outputs = self.network["output"](self.network["hidden2"](hidden.relu_()).relu_())
+        gains = outputs[:, BASE_PLAYERS : BASE_PLAYERS + players]
+        return outputs[:, :players], gains - gains.mean(1, keepdim=True)
+
+    def _play(self) -> Columns:
+        rules = self.rules[self._updates % len(self.rules)]
+        agent = self.agent() if self._updates else Planner(**_QUICK_SEARCH)
+        seed = int(self._rng.integers(2**63))
+        match = Match(enter({"learner": agent}, False), rules, self.settings.games, seed)
+        chunks = list(run_chunks(play_turns, match, self._pool))
+        return {key: np.concatenate([chunk[key] for chunk in chunks]) for key in chunks[0]}
+
+    def _examples(self, turns: Columns) -> list[Tensor]:
+        """Features, and targets from the network as it is now."""
+        players, device = turns["win"].shape[1], self.settings.device
+        features = torch.from_numpy(turns["features"]).to(device).float()
+        with torch.no_grad():
+            logits, gains = self._forward(features, players)
+        rows, seat = np.arange(len(features))[:, None], turns["seat"][:, None]
+        places, seats = (np.arange(players) - seat) % players, (np.arange(players) + seat) % players
+        chances = logits.softmax(1).cpu().numpy()[rows, places]
+        margins = centred(turns["score"]) + POINTS * gains.cpu().numpy()[rows, places]
+        trace = 0.7 if self.settings.trace is None else self.settings.trace
+        chances, margins = td_targets(turns, chances, margins, trace if self._updates else 1.0)
+        targets = chances, (margins - centred(turns["score"])) / POINTS
+        return [
+            features,
+            *(torch.tensor(t[rows, seats], dtype=torch.float32, device=device) for t in targets),
+        ]
+
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        """Play a round of games, then fit to them and to a sample of earlier rounds."""
+        new = self._play()
+        self._memory.append(new)
+        while sum(len(turns["seat"]) for turns in self._memory) > _MEMORY and len(self._memory) > 1:
+            self._memory.popleft()
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.rate_at(progress)
+        for _ in range(self.settings.epochs):
+            drawn = self._rng.permutation(len(self._memory) - 1)[:_REVISITS]
+            losses = self._fit(
+                [self._examples(turns) for turns in (new, *(self._memory[i] for i in drawn))]
+            )
+        self._updates += 1
+        return len(new["seat"]), losses
+
+    def _fit(self, rounds: list[list[Tensor]]) -> dict[str, float]:
+        size, totals = self.settings.batch_size, np.zeros(2)
+        batches = [
+            (part, rows) for part in rounds for rows in torch.randperm(len(part[0])).split(size)
+        ]
+        batches = [batch for batch in batches if len(batch[1]) > size // 2] or batches
+        for index in self._rng.permutation(len(batches)):
+            examples, rows = batches[index]
+            features, chances, gains = (column[rows] for column in examples)
+            logits, predicted = self._forward(features, chances.shape[1])
+            losses = (
+                functional.cross_entropy(logits, chances),
+                functional.mse_loss(predicted, gains),
+            )
+            self.optimizer.zero_grad()
+            (losses[0] + 4 * losses[1]).backward()  # type: ignore[no-untyped-call]
+            self.optimizer.step()
+            totals += [loss.item() for loss in losses]
+        return {"win_loss": totals[0] / len(batches), "margin_loss": totals[1] / len(batches)}
+
+    def snapshot(self, steps: int) -> None:
+        """It plays only its latest self, so there is nothing to freeze."""
+
+    def save(self) -> tuple[Tensors, Any]:
+        return {}, self._updates
+
+    def restore(self, tensors: Tensors, saved: Any) -> None:
+        self._updates = int(saved)

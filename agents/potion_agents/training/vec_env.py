@@ -1,0 +1,106 @@
+"""The natively batched Stable-Baselines3 vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from potion_env import Rules, observation_layout
+from potion_env.envs import common
+from potion_env.envs.seated import SeatedGames
+
+from ..loading import load
+
+
+class PotionVecEnv(VecEnv):
+    """Many `PotionExplosion-v0` games in one batch. `opponents` may also be agents' names."""
+
+    def __init__(
+        self,
+        num_envs: int,
+        rules: Rules | None = None,
+        *,
+        opponents: Any = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        given = opponents if isinstance(opponents, list | tuple) else [opponents or "random"]
+        agents = [load(agent) if isinstance(agent, str) else agent for agent in given]
+        self._serve(SeatedGames(num_envs, rules, opponents=agents, **settings), render_mode)
+
+    def _serve(self, games: SeatedGames, render_mode: str | None) -> None:
+        self._games, self.rules = games, games.rules
+        self.render_mode = common.check_render_mode(render_mode)
+        observations = common.box(observation_layout(self.rules))
+        super().__init__(len(games.batch), observations, spaces.Discrete(self.rules.num_actions))
+        self._returns = np.zeros(self.num_envs)
+        self._lengths = np.zeros(self.num_envs, np.int64)
+
+    def reset(self) -> NDArray[np.int8]:
+        self._games.reset(self._seeds[0], self._options[0])
+        self._reset_seeds()
+        self._reset_options()
+        self._returns[:] = self._lengths[:] = 0
+        return self._games.observe()
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        games = self._games
+        outcome = games.step(self._actions)
+        self._returns += outcome.rewards
+        self._lengths += 1
+        dones = outcome.terminated | outcome.truncated
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if len(rows := dones.nonzero()[0]):
+            results, last = games.results(rows), games.batch.take(rows).observe(games.seats[rows])
+            for i, row in enumerate(rows):
+                infos[row] = {name: column[i].item() for name, column in results.items()} | {
+                    "terminal_observation": last[i],
+                    "TimeLimit.truncated": bool(outcome.truncated[row]),
+                    "episode": {"r": float(self._returns[row]), "l": int(self._lengths[row])},
+                }
+            self._returns[rows] = self._lengths[rows] = 0
+            games.restart(rows)
+        return games.observe(), outcome.rewards, dones, infos
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._games.masks()
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> Any:
+        if method_name != "action_masks":
+            raise AttributeError(
+                f"the games of a PotionVecEnv offer action_masks, not {method_name!r}"
+            )
+        return self.action_masks()[
+            slice(None) if indices is None else list(self._get_indices(indices))
+        ]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if len(list(self._get_indices(indices))) != self.num_envs:
+            raise ValueError("the games of a PotionVecEnv share their attributes: set them for all")
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def get_images(self) -> Sequence[Any]:
+        return [common.render(game, self.render_mode) for game in self._games.batch]
+
+    def render(self, mode: str | None = None) -> Any:
+        if self.render_mode == "rgb_array":
+            return super().render(mode)
+        return common.render(self._games.batch[0], self.render_mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""

@@ -1,0 +1,53 @@
+"""The board game Potion Explosion as a reinforcement-learning environment."""
+
+import gymnasium
+import pettingzoo
+
+from .actions import ACTIONS, Action, IllegalAction
+from .batch import GameBatch, Playout, Step
+from .desks import Burner, Desk
+from .engine.state import COLOURS, KINDS, PHASES
+from .envs.aec import env
+from .envs.agent import Agent
+from .envs.single import PotionGymEnv
+from .envs.vector import PotionVectorEnv
+from .explosions import explode
+from .game import Game
+from .layout import observation_layout, state_layout
+from .record import Record
+from .rules import Rules
+from .tiles import Tile
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ACTIONS",
+    "COLOURS",
+    "KINDS",
+    "PHASES",
+    "Action",
+    "Agent",
+    "Burner",
+    "Desk",
+    "Game",
+    "GameBatch",
+    "IllegalAction",
+    "Playout",
+    "PotionGymEnv",
+    "PotionVectorEnv",
+    "Record",
+    "Rules",
+    "Step",
+    "Tile",
+    "env",
+    "explode",
+    "observation_layout",
+    "state_layout",
+]
+
+pettingzoo.register("aec", "potion_explosion-v0", "potion_env:env")
+gymnasium.register(
+    "PotionExplosion-v0",
+    entry_point="potion_env:PotionGymEnv",
+    vector_entry_point="potion_env:PotionVectorEnv",
+)

@@ -1,0 +1,343 @@
+"""Many games, stepped together."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._checks import brief, choice, flag, is_whole, seed_bits, whole
+from ._threads import run_split
+from .actions import IllegalAction
+from .engine import calls, fields, state
+from .engine.chance import new_dice
+from .engine.ending import REWARDS
+from .engine.state import BELL, OVER, SEEN, Array
+from .explosions import unpack_tracks
+from .game import Game
+from .layout import observation_layout
+from .rules import Rules, blank_records, difference, resolve
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """A batch after `reset` or `step`. Each array has a row per game."""
+
+    observation: NDArray[np.int8]  # of the player to move
+    action_mask: NDArray[np.bool_]
+    current_player: NDArray[np.int64]
+    rewards: NDArray[np.float32]  # (games, players)
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    final: "GameBatch"  # the games that ended in this step, before any restart
+    final_indices: NDArray[np.int64]  # their rows in the batch
+
+
+class Playout(NamedTuple):
+    scores: NDArray[np.int32]  # (games, players)
+    winners: NDArray[np.bool_]  # (games, players)
+    steps: NDArray[np.int64]
+
+
+class _Outputs(NamedTuple):
+    """What `calls.step_games` writes."""
+
+    rewards: Array
+    ended: Array
+    observations: Array
+    masks: Array
+    seats: Array
+    statuses: Array
+
+
+class GameBatch:
+    """`size` games under one set of rules. Game `i` depends only on the seed, `i` and its actions.
+
+    With `reuse_buffers`, each step overwrites the large arrays of the step before.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        rules: Rules | None = None,
+        *,
+        seed: int | None = None,
+        threads: int = 1,
+        reward: str = "win",
+        autoreset: bool = True,
+        reuse_buffers: bool = False,
+        **options: Any,
+    ) -> None:
+        self._rules = resolve(rules, options)
+        self._threads = whole(threads, "threads", 1, 256)
+        self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
+        self._autoreset = flag(autoreset, "autoreset")
+        self._reuse_buffers = flag(reuse_buffers, "reuse_buffers")
+        self._buffers: _Outputs | None = None
+        self._records = blank_records(self._rules, whole(size, "size", 1))
+        self._first_seed: int | None = seed_bits(seed)  # None once the batch has been reset
+        self._deal(self._first_seed)
+
+    @classmethod
+    def from_games(cls, games: Iterable[Game], **settings: Any) -> Self:
+        """A batch of copies of games, ready to step. `settings` are the constructor's."""
+        games = list(games)
+        if not games or not all(isinstance(game, Game) for game in games):
+            raise ValueError(f"from_games needs one or more Game objects, not {brief(games)}")
+        batch = cls(len(games), **({"rules": games[0].rules} | settings))
+        for game in games:
+            batch._require_same_rules(game.rules)
+        batch._records, batch._first_seed = state.join([game._records for game in games]), None
+        return batch
+
+    @classmethod
+    def _around(cls, game: Game) -> Self:
+        """A batch that shares one game's record, to serve `act` through `act_batch`."""
+        return cls._of(game.rules, game._records)
+
+    @classmethod
+    def _of(cls, rules: Rules, records: Array, reward: int = 0) -> Self:
+        """A batch of these very records, with no restarts."""
+        batch = object.__new__(cls)
+        batch._rules, batch._records, batch._dice = rules, records, new_dice(len(records), 0)
+        batch._threads, batch._reward, batch._autoreset = 1, reward, False
+        batch._reuse_buffers, batch._buffers, batch._first_seed = False, None, None
+        return batch
+
+    def _holding(self, records: Array, dice: Array) -> Self:
+        batch = object.__new__(type(self))
+        vars(batch).update(
+            vars(self), _records=records, _dice=dice, _buffers=None, _first_seed=None
+        )
+        return batch
+
+    def _require_same_rules(self, rules: Rules) -> None:
+        if rules != self._rules:
+            raise ValueError(
+                f"a batch has one set of rules, but got {difference(self._rules, rules)}"
+            )
+
+    def _deal(self, seed: int | None) -> None:
+        if seed is not None:
+            calls.seed_games(self._records, seed, np.arange(len(self)))
+            self._dice = new_dice(len(self), seed)
+        calls.deal_games(self._records, np.arange(len(self)))
+
+    # Playing
+
+    def reset(self, seed: int | None = None) -> Step:
+        """Start new games. Without a seed, the games' generators carry on."""
+        self._deal(self._first_seed if seed is None else seed_bits(seed))
+        self._first_seed = None
+        return self.step(np.zeros(len(self), np.int64), np.zeros(len(self), np.bool_))
+
+    def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> Step:
+        """Play an action in every game, or in the `active` ones. One bad action moves no game."""
+        out = self._buffers or self._new_outputs(observed=True)
+        if self._reuse_buffers:
+            self._buffers = out
+        self._advance(actions, active, out)
+        ended = out.ended.nonzero()[0]
+        final = self._holding(state.take(self._records, ended), self._dice[ended])
+        if self._autoreset and len(ended):
+            calls.restart_games(self._records, ended, out.observations, out.masks, out.seats)
+        return Step(
+            observation=out.observations,
+            action_mask=out.masks.view(np.bool_),
+            current_player=out.seats,
+            rewards=out.rewards,
+            terminated=out.statuses == calls.TERMINATED,
+            truncated=out.statuses == calls.TRUNCATED,
+            final=final,
+            final_indices=ended,
+        )
+
+    def _step_unobserved(self, actions: ArrayLike, active: ArrayLike | None) -> _Outputs:
+        """Step without observations, masks or restarts, for callers that need none."""
+        out = self._new_outputs(observed=False)
+        self._advance(actions, active, out)
+        return out
+
+    def _new_outputs(self, observed: bool) -> _Outputs:
+        size = len(self)
+        return _Outputs(
+            rewards=np.empty((size, self._rules.players), np.float32),
+            ended=np.empty(size, np.bool_),
+            observations=np.empty((size, observed * observation_layout(self._rules).size), np.int8),
+            masks=np.empty((size, observed * self._rules.num_actions), np.int8),
+            seats=np.empty(size, np.int64),
+            statuses=np.empty(size, np.int8),
+        )
+
+    def _advance(self, actions: ArrayLike, active: ArrayLike | None, out: _Outputs) -> None:
+        if self._first_seed is not None:
+            raise RuntimeError("call reset() before step()")
+        actions, active = self._action_column(actions), self._active_column(active)
+        bad = calls.first_illegal(self._records, actions, active, not self._autoreset)
+        if bad >= 0:
+            raise self._refusal(bad, int(actions[bad]))
+        run_split(
+            self._threads, calls.step_games, self._records, actions, active, self._reward, *out
+        )
+
+    def _column(self, values: ArrayLike, name: str, kinds: str, error: type[ValueError]) -> Array:
+        """A value for each game, as an array of the one type that kernels are compiled for."""
+        column = np.asarray(values)
+        if column.shape != (len(self),):
+            raise error(f"{name} must have shape ({len(self)},), not {column.shape}")
+        if column.dtype.kind not in kinds:
+            wanted = "booleans" if kinds == "b" else "integers"
+            raise error(f"{name} must be {wanted}, not {column.dtype}")
+        return column.astype(np.bool_ if kinds == "b" else np.int64)
+
+    def _action_column(self, actions: ArrayLike) -> Array:
+        return self._column(actions, "actions", "iu", IllegalAction)
+
+    def _active_column(self, active: ArrayLike | None) -> Array:
+        if active is None:
+            return np.ones(len(self), np.bool_)
+        return self._column(active, "active", "b", ValueError)
+
+    def _refusal(self, index: int, action: int) -> IllegalAction:
+        return IllegalAction(
+            f"no game has moved: in game {index}, {self[index]._refusal_of(action)}"
+        )
+
+    def random_actions(self) -> NDArray[np.int64]:
+        """A uniformly random legal action for each game; -1 for a finished one."""
+        actions = np.empty(len(self), np.int64)
+        calls.random_actions(self._records, self._dice, actions)
+        return actions
+
+    def playout(self) -> Playout:
+        """Play every game to its end at random, in place. None is restarted."""
+        steps = np.empty(len(self), np.int64)
+        run_split(self._threads, calls.play_out, self._records, self._dice, steps)
+        return Playout(self.scores, self.winners, steps)
+
+    # Arrays with a row per game
+
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
+    @property
+    def current_player(self) -> NDArray[np.int64]:
+        return np.array(self._records["seat"], np.int64)
+
+    @property
+    def is_over(self) -> NDArray[np.bool_]:
+        return np.equal(self._records["phase"], OVER)  # type: ignore[no-any-return]
+
+    @property
+    def scores(self) -> NDArray[np.int32]:
+        """(games, players)"""
+        return np.array(self._records["desks"]["score"][:, : self._rules.players], np.int32)
+
+    @property
+    def winners(self) -> NDArray[np.bool_]:
+        """(games, players): all False until a game's end."""
+        seats = self._records["contenders"] * self.is_over
+        return np.array(seats[:, None] >> np.arange(self._rules.players) & 1, np.bool_)
+
+    @property
+    def tracks(self) -> NDArray[np.int8]:
+        """(games, 5, 16) colours with -1 for empty, hidden rows included."""
+        return unpack_tracks(self._records["tracks"][:, BELL])
+
+    @property
+    def visible_tracks(self) -> NDArray[np.int8]:
+        """(games, 5, 9)"""
+        return self.tracks[..., :SEEN].copy()
+
+    def action_mask(self) -> NDArray[np.bool_]:
+        masks = np.empty((len(self), self._rules.num_actions), np.int8)
+        calls.mask_games(self._records, np.arange(len(self)), masks)
+        return masks.view(np.bool_)
+
+    def observe(self, seats: ArrayLike | None = None) -> NDArray[np.int8]:
+        """Observations for one seat, for a seat per game, or by default for those to move."""
+        if seats is None:
+            column = np.full(len(self), calls.TO_MOVE)
+        else:
+            each = np.full(len(self), seats) if np.ndim(seats) == 0 else seats
+            column = self._column(each, "seats", "iu", ValueError)
+            for seat in (column.min(initial=0), column.max(initial=0)):
+                whole(int(seat), "a seat", 0, self._rules.players - 1)
+        observations = np.empty((len(self), observation_layout(self._rules).size), np.int8)
+        calls.observe_games(self._records, np.arange(len(self)), column, observations)
+        return observations
+
+    def state(self) -> NDArray[np.int8]:
+        secrets = np.zeros((len(self), fields.SECRET_SIZE), np.int8)
+        calls.reveal_games(self._records, secrets)
+        return np.concatenate([self.observe(0), secrets], axis=1)
+
+    def keys(self) -> NDArray[np.int64]:
+        """`Game.key()` of each game."""
+        keys = np.empty(len(self), np.int64)
+        calls.key_games(self._records, keys)
+        return keys
+
+    # Copying games in and out
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, index: int) -> Game:
+        """A copy of one game."""
+        if not is_whole(index):
+            raise TypeError(f"a batch is indexed by an integer, not {brief(index)}; see take()")
+        return Game._of(self._rules, state.take(self._records, self._indices([index])))
+
+    def __iter__(self) -> Iterator[Game]:
+        return (self[index] for index in range(len(self)))
+
+    def _indices(self, indices: ArrayLike) -> Array:
+        rows = np.asarray(indices)
+        if rows.dtype == np.bool_:
+            return self._column(rows, "a mask of games", "b", ValueError).nonzero()[0]
+        if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+            raise ValueError(f"indices must be a list of integers, not {brief(indices)}")
+        outside = rows[(rows >= len(self)) | (rows < -len(self))]
+        if len(outside):
+            raise IndexError(f"game {outside[0]} is out of range for a batch of {len(self)}")
+        return rows.astype(np.int64)
+
+    def take(self, indices: ArrayLike) -> Self:
+        """A new batch of copies. Repeated games have the same future but roll different dice."""
+        rows = self._indices(indices)
+        seed = int(np.bitwise_xor.reduce(self._dice["rng"][np.unique(rows)]))
+        return self._holding(state.take(self._records, rows), new_dice(len(rows), seed))
+
+    def put(self, indices: ArrayLike, other: "GameBatch") -> None:
+        """Overwrite some games with copies of those in another batch."""
+        rows = self._indices(indices)
+        if not isinstance(other, GameBatch):
+            raise TypeError(f"put needs a GameBatch, not {brief(other)}; see from_games()")
+        self._require_same_rules(other.rules)
+        if len(rows) != len(other):
+            raise ValueError(f"got {len(rows)} indices for {len(other)} games")
+        state.put(self._records, rows, state.clone(other._records))
+
+    def copy(self) -> Self:
+        """An independent batch with the same future."""
+        batch = self._holding(state.clone(self._records), self._dice.copy())
+        batch._first_seed = self._first_seed
+        return batch
+
+    __copy__ = copy
+
+    def determinize(self, seed: int | None = None) -> Self:
+        """A copy with all that is hidden dealt afresh, differently in each game."""
+        bits = seed_bits(seed)
+        batch = self._holding(state.clone(self._records), new_dice(len(self), bits))
+        calls.determinize_games(batch._records, bits)
+        return batch
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_records": self._records.tobytes(), "_buffers": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _records=state.thaw(saved["_records"]))

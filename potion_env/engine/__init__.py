@@ -1,0 +1,5 @@
+"""The rules, as compiled kernels over one NumPy record per game.
+
+Private: names and layouts here may change. Kernels check nothing, so callers validate first.
+Modules here import nothing from outside this folder, because the compile cache follows it alone.
+"""

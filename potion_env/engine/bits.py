@@ -1,0 +1,126 @@
+"""Processor instructions that numba does not offer, and sets held as the bits of an integer."""
+
+from typing import Any
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic, overload
+
+from .jit import BOUNDS_CHECKED, kernel
+
+_BYTES = 0x0101010101010101
+# For each byte: its bits spread to one per byte, and the places of its set bits.
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_SPREAD = _BITS.view(np.int64).ravel()
+_NTH_BIT = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.int8)
+
+
+def count_bits(bits: Any) -> Any:
+    """How many bits are set in a non-negative number, or in each of an array of them."""
+    return np.bitwise_count(bits).astype(np.int64)
+
+
+@intrinsic
+def _popcount(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@overload(count_bits, strict=False)
+def _compile_count_bits(bits: Any) -> Any:
+    return lambda bits: _popcount(bits)
+
+
+@intrinsic
+def bit_length(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
+
+    return types.int64(types.int64), emit
+
+
+def times(a: int, b: int) -> int:
+    """A product that wraps around at 64 bits; numba's own leaves signed overflow undefined."""
+    return (int(a) * int(b) + 2**63) % 2**64 - 2**63
+
+
+@overload(times, strict=False)
+def _compile_times(a: Any, b: Any) -> Any:
+    return lambda a, b: np.int64(np.uint64(a) * np.uint64(b))
+
+
+@intrinsic
+def _store(_: Any, out: Any, at: Any, word: Any, width: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        start = context.make_array(out)(context, builder, args[0]).data
+        source = cgutils.alloca_once_value(builder, args[2])
+        cgutils.raw_memcpy(builder, builder.gep(start, [args[1]]), source, args[3], 1)
+        return context.get_dummy_value()
+
+    return types.void(out, types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def _load(_: Any, source: Any, at: Any, width: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        start = context.make_array(source)(context, builder, args[0]).data
+        word = cgutils.alloca_once_value(builder, args[1].type(0))
+        cgutils.raw_memcpy(builder, word, builder.gep(start, [args[1]]), args[2], 1)
+        return builder.load(word)
+
+    return types.int64(source, types.int64, types.int64), emit
+
+
+@intrinsic
+def overwrite(_: Any, target: Any, source: Any) -> Any:
+    """Copy one record over another."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        cgutils.raw_memcpy(builder, args[0], args[1], cgutils.intp_t(source.size), 1)
+        return context.get_dummy_value()
+
+    return types.void(target, source), emit
+
+
+@kernel
+def write(out: Any, at: int, word: int, width: int) -> None:
+    """Write the low `width` bytes of a word into a byte array, in one store."""
+    if BOUNDS_CHECKED:
+        out[at + width - 1] = 0
+    _store(out, at, word, width)
+
+
+@kernel
+def read(source: Any, at: int, width: int) -> int:
+    """The reverse of `write`."""
+    if BOUNDS_CHECKED:
+        _ = source[at + width - 1]
+    return _load(source, at, width)
+
+
+@kernel
+def spread(bits: int) -> int:
+    """The low eight bits, one in each byte."""
+    return _SPREAD[bits & 0xFF]
+
+
+@kernel
+def lowest(bits: Any) -> Any:
+    """The place of the lowest set bit."""
+    return count_bits(~bits & (bits - 1))
+
+
+@kernel
+def byte_holding(counts: int, n: int) -> tuple[int, int]:
+    """Given a count in each byte: the byte that item `n` falls in, and its rank there."""
+    running = times(counts, _BYTES)
+    byte = count_bits(((times(n, _BYTES) | _BYTES << 7) - running) >> 7 & _BYTES)
+    return byte, n - (running << 8 >> 8 * byte & 0xFF)
+
+
+@kernel
+def nth_bit(bits: int, n: int) -> int:
+    """The place of set bit number `n`, counted from 0, found without a branch."""
+    counts = bits - (bits >> 1 & 0x55 * _BYTES)
+    counts = (counts & 0x33 * _BYTES) + (counts >> 2 & 0x33 * _BYTES)
+    byte, rank = byte_holding((counts + (counts >> 4)) & 0x0F * _BYTES, n)
+    return 8 * byte + _NTH_BIT[bits >> 8 * byte & 0xFF, rank]

@@ -1,0 +1,227 @@
+"""The kernels that Python calls. Each works on an array of games; a `Game` is an array of one."""
+
+from .bits import overwrite
+from .chance import stream
+from .deal import deal
+from .desk import has_match, shelve
+from .dispenser import colour_in, preview
+from .ending import MARGIN, add_standing, forfeit, subtract_others
+from .hidden import determinize, visible_key
+from .jit import entry, kernel
+from .legal import is_legal, random_action, update_legal, write_mask
+from .numbering import ALL_ACTIONS, BASE_ACTIONS
+from .observation import observe, write_secrets
+from .skills import form_sets
+from .state import OVER, Array, Record
+from .turn import drafter, play, settle
+
+TO_MOVE = -1  # as a seat to observe from
+ILLEGAL, FINISHED = -1, -2  # in place of the next seat
+PLAYING, TERMINATED, TRUNCATED = range(3)
+
+
+@kernel
+def _status(game: Record) -> int:
+    if game.phase != OVER:
+        return PLAYING
+    return TERMINATED if game.contenders else TRUNCATED
+
+
+@kernel
+def _write_mask(game: Record, mask: Array) -> None:
+    if len(mask) == BASE_ACTIONS:  # as a constant, the length lets the loop unroll
+        write_mask(game, mask, BASE_ACTIONS)
+    else:
+        write_mask(game, mask, ALL_ACTIONS)
+
+
+@entry
+def seed_games(games: Array, seed: int, streams: Array) -> None:
+    for i in range(len(games)):
+        games[i].rng = stream(seed, streams[i])
+
+
+@entry
+def deal_games(games: Array, indices: Array) -> None:
+    for i in indices:
+        deal(games[i])
+
+
+@entry
+def first_illegal(games: Array, actions: Array, active: Array, skip_finished: bool) -> int:
+    """The first active game whose action is not legal, or -1."""
+    for i in range(len(games)):
+        game = games[i]
+        if active[i] and not is_legal(game, actions[i]):
+            if not (skip_finished and game.phase == OVER):
+                return i
+    return -1
+
+
+@entry
+def step_games(
+    games: Array,
+    actions: Array,
+    active: Array,
+    reward_mode: int,
+    rewards: Array,
+    ended: Array,
+    observations: Array,
+    masks: Array,
+    seats: Array,
+    statuses: Array,
+) -> None:
+    """Play checked actions, then describe each game while it is still in the processor's cache.
+
+    With observations of length 0, none are written.
+    """
+    for i in range(len(games)):
+        game, reward = games[i], rewards[i]
+        for seat in range(len(reward)):
+            reward[seat] = 0
+        ended[i] = False
+        if active[i] and game.phase != OVER:
+            add_standing(game, reward_mode, -1, reward)
+            play(game, actions[i])
+            add_standing(game, reward_mode, 1, reward)
+            if reward_mode == MARGIN:
+                subtract_others(reward)
+            ended[i] = game.phase == OVER
+        seats[i], statuses[i] = game.seat, _status(game)
+        if observations.shape[1]:
+            observe(game, game.seat, observations[i])
+            _write_mask(game, masks[i])
+
+
+@entry
+def restart_games(
+    games: Array, indices: Array, observations: Array, masks: Array, seats: Array
+) -> None:
+    for i in indices:
+        game = games[i]
+        deal(game)
+        seats[i] = game.seat
+        observe(game, game.seat, observations[i])
+        _write_mask(game, masks[i])
+
+
+@entry
+def play_one(games: Array, action: int) -> int:
+    """Play if the action is legal. Returns the seat to move, ILLEGAL or FINISHED."""
+    game = games[0]
+    if not is_legal(game, action):
+        return ILLEGAL
+    play(game, action)
+    return FINISHED if game.phase == OVER else game.seat
+
+
+@entry
+def observe_one(games: Array, seat: int, observation: Array, mask: Array) -> None:
+    """Write a seat's observation and, if it is to move, its mask."""
+    observe(games[0], seat, observation)
+    if seat == games[0].seat:
+        _write_mask(games[0], mask)
+
+
+@entry
+def observe_games(games: Array, indices: Array, seats: Array, observations: Array) -> None:
+    for i in indices:
+        observe(games[i], games[i].seat if seats[i] == TO_MOVE else seats[i], observations[i])
+
+
+@entry
+def mask_games(games: Array, indices: Array, masks: Array) -> None:
+    for i in indices:
+        _write_mask(games[i], masks[i])
+
+
+@entry
+def reveal_games(games: Array, secrets: Array) -> None:
+    for i in range(len(games)):
+        write_secrets(games[i], secrets[i])
+
+
+@entry
+def forfeit_games(games: Array, indices: Array) -> None:
+    for i in indices:
+        forfeit(games[i])
+
+
+@entry
+def standings(games: Array, reward_mode: int, totals: Array) -> None:
+    """Each seat's reward summed over the game so far, into zeros."""
+    for i in range(len(games)):
+        add_standing(games[i], reward_mode, 1, totals[i])
+        if reward_mode == MARGIN:
+            subtract_others(totals[i])
+
+
+@entry
+def random_actions(games: Array, dice: Array, actions: Array) -> None:
+    for i in range(len(games)):
+        actions[i] = -1 if games[i].phase == OVER else random_action(games[i], dice[i])
+
+
+@entry
+def play_out(games: Array, dice: Array, steps: Array) -> None:
+    for i in range(len(games)):
+        game, played = games[i], 0
+        while game.phase != OVER:
+            play(game, random_action(game, dice[i]))
+            played += 1
+        steps[i] = played
+
+
+@entry
+def determinize_games(games: Array, seed: int) -> None:
+    for i in range(len(games)):
+        determinize(games[i], stream(seed ^ 0x5EED, i))  # not the sequence that `seed` deals
+
+
+@entry
+def show_games(games: Array, active: Array, seed: int, shown: Array) -> None:
+    """Copy the active games to `shown`, determinized: all that an agent may be handed."""
+    for i in range(len(games)):
+        if active[i]:
+            overwrite(shown[i], games[i])
+            determinize(shown[i], stream(seed, i))
+
+
+@entry
+def key_games(games: Array, keys: Array) -> None:
+    for i in range(len(games)):
+        keys[i] = visible_key(games[i])
+
+
+@entry
+def preview_one(games: Array, cell: int) -> int:
+    return preview(games[0], cell) if colour_in(games[0], cell) >= 0 else 0
+
+
+@entry
+def has_match_one(games: Array) -> bool:
+    return has_match(games[0].desks[games[0].seat])
+
+
+@entry
+def shelve_one(games: Array, seat: int, tile: int) -> None:
+    shelve(games[0], seat, tile)
+
+
+@entry
+def form_sets_one(games: Array, seat: int) -> int:
+    return form_sets(games[0], games[0].desks[seat])
+
+
+@entry
+def drafter_one(games: Array) -> int:
+    return drafter(games[0])
+
+
+@entry
+def resume_one(games: Array, start_turn: bool) -> None:
+    """Make a record that was written from Python ready to play."""
+    if start_turn:
+        settle(games[0])
+    else:
+        update_legal(games[0])

@@ -1,0 +1,67 @@
+"""SplitMix64, a random generator small enough for every game to have its own.
+
+A `source` is any record with an `rng` field: a game, or the dice of whoever chooses moves.
+"""
+
+import numpy as np
+
+from . import bag
+from .bits import byte_holding, count_bits, nth_bit
+from .jit import entry, kernel
+from .state import Array, Record
+
+DICE = np.dtype([("rng", "i8")])
+
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def scramble(number: int) -> int:
+    bits = np.uint64(number)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ bits >> np.uint64(31))  # type: ignore[return-value]
+
+
+@kernel
+def stream(seed: int, index: int) -> int:
+    """The start of one of a seed's many independent sequences."""
+    return scramble(np.uint64(scramble(seed)) + np.uint64(index + 1) * _STRIDE)  # type: ignore[arg-type]
+
+
+@kernel
+def roll(source: Record, sides: int) -> int:
+    """A number from 0 to `sides` - 1."""
+    source.rng = np.int64(np.uint64(source.rng) + _STRIDE)
+    return (scramble(source.rng) & 0xFFFFFFFF) * sides >> 32
+
+
+@kernel
+def any_item(source: Record, items: int) -> int:
+    """One item of a bag, drawn blind."""
+    return byte_holding(items, roll(source, bag.size(items)))[0]
+
+
+@kernel
+def any_member(source: Record, members: int) -> int:
+    """One member of a set."""
+    return nth_bit(members, roll(source, count_bits(members)))
+
+
+@kernel
+def shuffle(source: Record, values: Array, length: int) -> None:
+    for last in range(length - 1, 0, -1):
+        other = roll(source, last + 1)
+        values[last], values[other] = values[other], values[last]
+
+
+@entry
+def _seed_dice(dice: Array, seed: int) -> None:
+    for i in range(len(dice)):
+        dice[i].rng = stream(~seed, i)  # not the sequences of games with the same seed
+
+
+def new_dice(count: int, seed: int) -> Array:
+    dice = np.empty(count, DICE)
+    _seed_dice(dice, seed)
+    return dice

@@ -1,0 +1,111 @@
+"""Setting up a game from the options, the tile table and the generator in its record."""
+
+from . import bag
+from .bits import count_bits
+from .chance import any_item, any_member, shuffle
+from .dispenser import drop, has_two_dispensers, return_marbles
+from .jit import kernel
+from .legal import update_legal
+from .state import (
+    BELL,
+    BURNERS,
+    CAPACITY,
+    DRAFT,
+    GREEN,
+    KINDS_IN_PLAY,
+    MAX_DESIGNS,
+    NO_TILE,
+    OTHER,
+    ROWS,
+    STACKS,
+    TRACKS,
+    WHITE,
+    Record,
+)
+from .tile import copies_of, is_starter, kind_of
+
+_EACH_BASE_COLOUR = 0x01010101
+WHITES = 12 << 8 * WHITE
+
+
+@kernel
+def coloured_marbles(mandragora: bool, two_dispensers: bool) -> int:
+    """The bag of marbles that start in the dispensers."""
+    if two_dispensers:
+        return 20 * _EACH_BASE_COLOUR + 30 * bag.one(GREEN)
+    return 15 * _EACH_BASE_COLOUR + 20 * bag.one(GREEN) if mandragora else 20 * _EACH_BASE_COLOUR
+
+
+@kernel
+def _clear_desk(desk: Record) -> None:
+    desk.held = desk.completed = desk.drunk = desk.in_fives = 0
+    desk.score = desk.helps = desk.skills = desk.triples = desk.tiebreak_haul = 0
+    desk.tenth = False
+    for burner in range(BURNERS):
+        desk.tile[burner] = NO_TILE
+        desk.holds[burner] = desk.needs[burner] = desk.green_layers[burner] = 0
+
+
+@kernel
+def _fill_dispensers(game: Record) -> None:
+    for track in range(TRACKS):
+        game.tracks[BELL, track] = game.tracks[OTHER, track] = 0
+    marbles = coloured_marbles(game.mandragora, has_two_dispensers(game))
+    for place in range(CAPACITY):
+        colour = any_item(game, marbles)
+        marbles -= bag.one(colour)
+        drop(game, BELL, place // ROWS, colour)
+    return_marbles(game, marbles)
+    game.landed[BELL] = game.landed[OTHER] = 0
+    game.cauldron = WHITES if game.ectoplasm else 0
+
+
+@kernel
+def _random_kinds(game: Record) -> int:
+    kinds = 0
+    for tile in range(MAX_DESIGNS):
+        kinds |= (copies_of(game, tile) > 0) << kind_of(game, tile)
+    while count_bits(kinds) > KINDS_IN_PLAY:
+        kinds ^= 1 << any_member(game, kinds)
+    return kinds
+
+
+@kernel
+def _pile_up(game: Record, piled: int, starters: bool) -> int:
+    """Add the starters, or the other tiles, of the kinds in play; return the pile's new size."""
+    for tile in range(MAX_DESIGNS):
+        if game.kinds >> kind_of(game, tile) & 1 and is_starter(game, tile) == starters:
+            for _ in range(copies_of(game, tile)):
+                game.pile[piled] = tile
+                piled += 1
+    return piled
+
+
+@kernel
+def _deal_tiles(game: Record) -> None:
+    game.kinds = game.named_kinds if game.named_kinds else _random_kinds(game)
+    piled = _pile_up(game, 0, True)
+    shuffle(game, game.pile, piled)
+    for slot in range(2 * game.players):
+        piled -= 1
+        game.offer[slot] = game.pile[piled]
+    piled = _pile_up(game, piled, False)
+    shuffle(game, game.pile, piled)
+    start = 0
+    for stack in range(STACKS):
+        game.stack_start[stack] = start
+        start += (piled + STACKS - 1 - stack) // STACKS
+        game.stack_end[stack] = start
+
+
+@kernel
+def deal(game: Record) -> None:
+    game.phase, game.round, game.countdown = DRAFT, 1, game.tokens
+    game.seat = game.effect = game.placed = game.contenders = game.shelved = 0
+    game.marks = game.haul = game.chain = 0
+    game.picked = game.helped = False
+    for seat in range(game.players):
+        _clear_desk(game.desks[seat])
+    _fill_dispensers(game)
+    _deal_tiles(game)
+    update_legal(game)

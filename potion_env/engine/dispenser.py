@@ -1,0 +1,163 @@
+"""Taking marbles from the dispenser and returning them. A cell is 8 * track + row."""
+
+from . import bag
+from .bits import bit_length
+from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height
+from .chance import any_item, roll
+from .jit import kernel
+from .state import (
+    BASE_MARBLES,
+    BASE_PLAYERS,
+    BELL,
+    CAPACITY,
+    OTHER,
+    REACH,
+    ROWS,
+    SEEN,
+    TRACKS,
+    Record,
+)
+
+SEEN_ROWS = (1 << 4 * SEEN) - 1
+BOTTOM_CELLS = 0x0101010101
+
+
+@kernel
+def has_two_dispensers(game: Record) -> bool:
+    return game.players > BASE_PLAYERS
+
+
+@kernel
+def marbles_in(game: Record, side: int) -> int:
+    total = 0
+    for track in range(TRACKS):
+        total += height(game.tracks[side, track])
+    return total
+
+
+@kernel
+def colour_in(game: Record, cell: int) -> int:
+    return colour_at(game.tracks[BELL, cell >> 3], cell & 7)
+
+
+@kernel
+def _rows(flags: int) -> int:
+    """Rows 1-8, from four bits apart to one."""
+    flags &= 0x11111111
+    flags = (flags | flags >> 3) & 0x03030303
+    flags = (flags | flags >> 6) & 0x000F000F
+    return (flags | flags >> 12) & 0xFF
+
+
+@kernel
+def reachable(game: Record) -> int:
+    """The set of cells with a marble that can be taken."""
+    cells = 0
+    for track in range(TRACKS):
+        cells |= ((1 << height(game.tracks[BELL, track])) - 1 & 0xFF) << REACH * track
+    return cells
+
+
+@kernel
+def cells_of(game: Record, colour: int) -> int:
+    cells = 0
+    for track in range(TRACKS):
+        others = differing(game.tracks[BELL, track], (colour + 1) * EVERY_ROW)
+        cells |= _rows(~others) << REACH * track
+    return cells
+
+
+@kernel
+def neighbours(game: Record) -> tuple[int, int]:
+    """The cells whose marble has one of its colour above it, and one of another, within reach."""
+    unlike = 0
+    for track in range(TRACKS):
+        marbles = game.tracks[BELL, track]
+        unlike |= _rows(differing(marbles, marbles >> 4)) << REACH * track
+    covered = (reachable(game) & ~BOTTOM_CELLS) >> 1
+    return covered & ~unlike, covered & unlike
+
+
+@kernel
+def pick(game: Record, cell: int) -> int:
+    """Make a regular pick; return the bag of marbles."""
+    track = cell >> 3
+    after, haul, chain = cascade(game.tracks[BELL, track], cell & 7, game.ectoplasm)
+    game.tracks[BELL, track], game.haul, game.chain = after, haul, chain
+    return haul
+
+
+@kernel
+def preview(game: Record, cell: int) -> int:
+    """The bag that a pick would yield, as far as the visible rows tell."""
+    return cascade(game.tracks[BELL, cell >> 3] & SEEN_ROWS, cell & 7, game.ectoplasm)[1]
+
+
+@kernel
+def refresh_previews(game: Record) -> None:
+    """Bring `game.previews` up to date, for just the tracks that look different."""
+    for track in range(TRACKS):
+        seen = game.tracks[BELL, track] & SEEN_ROWS
+        if seen == game.previewed[track]:
+            continue
+        game.previewed[track] = seen
+        for row in range(REACH):
+            cell = REACH * track + row
+            game.previews[cell] = preview(game, cell) & BASE_MARBLES if seen >> 4 * row else 0
+
+
+@kernel
+def take_cells(game: Record, cells: int) -> int:
+    """Take marbles with no explosion; return their bag."""
+    marbles = 0
+    while cells:
+        cell = bit_length(cells) - 1  # from the top down, so that none rolls before its turn
+        cells ^= 1 << cell
+        marbles += bag.one(colour_in(game, cell))
+        game.tracks[BELL, cell >> 3] = cut(game.tracks[BELL, cell >> 3], cell & 7, 1)[0]
+    return marbles
+
+
+@kernel
+def drop(game: Record, side: int, track: int, colour: int) -> None:
+    game.tracks[side, track] |= (colour + 1) << 4 * height(game.tracks[side, track])
+
+
+@kernel
+def _has_room(game: Record, side: int, track: int) -> bool:
+    return 0 <= track < TRACKS and height(game.tracks[side, track]) < ROWS
+
+
+@kernel
+def _landing_track(game: Record, side: int) -> int:
+    """A random track or, if that is full, the nearest with room."""
+    aim = roll(game, TRACKS)
+    if _has_room(game, side, aim):
+        return aim
+    for distance in range(1, TRACKS):
+        left, right = _has_room(game, side, aim - distance), _has_room(game, side, aim + distance)
+        if left or right:
+            go_left = roll(game, 2) == 0 if left and right else left
+            return aim - distance if go_left else aim + distance
+    return aim  # not reached: the dispensers have room for every marble
+
+
+@kernel
+def return_marbles(game: Record, marbles: int) -> None:
+    while marbles:
+        colour = any_item(game, marbles)
+        marbles -= bag.one(colour)
+        side = OTHER if has_two_dispensers(game) and marbles_in(game, OTHER) < CAPACITY else BELL
+        track = _landing_track(game, side)
+        drop(game, side, track, colour)
+        game.landed[side] += bag.one(track)
+
+
+@kernel
+def move_bell(game: Record) -> None:
+    """The Bell changes sides when the other dispenser holds twice as many marbles."""
+    if has_two_dispensers(game) and marbles_in(game, OTHER) >= 2 * marbles_in(game, BELL):
+        tracks = game.tracks
+        for track in range(TRACKS):
+            tracks[BELL, track], tracks[OTHER, track] = tracks[OTHER, track], tracks[BELL, track]
+        game.landed[BELL], game.landed[OTHER] = game.landed[OTHER], game.landed[BELL]

@@ -1,0 +1,208 @@
+"""The legal actions, worked out once after each move and kept in `game.legal`."""
+
+import numpy as np
+
+from . import bag
+from .bits import count_bits, lowest, nth_bit, spread, write
+from .chance import roll
+from .desk import has_match, holes_for, stacks_with_tiles, wants
+from .dispenser import reachable
+from .jit import kernel
+from .numbering import (
+    ALL_ACTIONS,
+    ASK_HELP,
+    BASE_KEEPS,
+    BASE_OFFER,
+    BASE_OPPONENTS,
+    CELL,
+    DONE,
+    DRAFT_TILE,
+    DRAW,
+    DRINK,
+    END,
+    EXCHANGE,
+    EXCHANGES,
+    FAR_DRAFT_TILE,
+    FAR_OPPONENT,
+    KEEP,
+    KEEP_WILD,
+    KEPT,
+    OPPONENT,
+    PLACE,
+    PLACE_WILD,
+)
+from .potions import drinkable, markable, marks_suffice, repeatable, victims
+from .state import (
+    BASE_COLOURS,
+    BASE_MARBLES,
+    DRAFT,
+    DRAWING,
+    EXPLOSIWA,
+    GREEN,
+    LEGAL_WORDS,
+    MARKING,
+    NO_TILE,
+    PLACING_FREELY,
+    POOL,
+    REPEATING,
+    STEALING,
+    THRIFTYMIND,
+    TIEBREAK,
+    TURN,
+    WHITE,
+    Array,
+    Record,
+)
+
+WORD = 56  # actions in each word of `game.legal`: whole bytes, and clear of the sign bit
+
+# For each set of colours, the `place` actions that put them in their own holes on burner 1.
+_MATCHING = np.array(
+    [sum(1 << 9 * c for c in range(BASE_COLOURS) if colours >> c & 1) for colours in range(16)]
+)
+
+
+@kernel
+def _allow(game: Record, first: int, members: int) -> None:
+    """Allow a set of actions, counted from `first`."""
+    word, place = first // WORD, first % WORD
+    game.legal[word] |= members << place & (1 << WORD) - 1
+    if word + 1 < LEGAL_WORDS:
+        game.legal[word + 1] |= members >> WORD - place
+
+
+@kernel
+def _allow_split(game: Record, first: int, length: int, appended: int, members: int) -> None:
+    """Allow actions of a range that the expansions continue at `appended`."""
+    _allow(game, first, members & (1 << length) - 1)
+    _allow(game, appended, members >> length)
+
+
+@kernel
+def _allow_wilds(game: Record, desk: Record) -> None:
+    if desk.held > BASE_MARBLES:
+        _allow(game, PLACE_WILD, holes_for(game, desk, WHITE) | holes_for(game, desk, GREEN) << 8)
+
+
+@kernel
+def _allow_ending(game: Record, held: int) -> None:
+    if bag.size(held) <= POOL:
+        _allow(game, END, 1)
+        return
+    keeps = 0
+    for choice in range(len(KEPT) if held > BASE_MARBLES else BASE_KEEPS):
+        keeps |= (bag.without(KEPT[choice], held) == 0) << choice
+    _allow_split(game, KEEP, BASE_KEEPS, KEEP_WILD, keeps)
+
+
+@kernel
+def _allow_turn(game: Record, desk: Record) -> None:
+    cells = reachable(game)
+    _allow(game, CELL, 0 if game.picked else cells)
+    _allow(game, ASK_HELP, int(cells != 0 and not game.helped))
+    if desk.completed != desk.drunk:
+        _allow(game, DRINK, drinkable(game, desk))
+    if has_match(desk):
+        first = _MATCHING[bag.items(bag.common(desk.held, wants(desk, 0)))]
+        second = _MATCHING[bag.items(bag.common(desk.held, wants(desk, 1)))]
+        _allow(game, PLACE, first | second << BASE_COLOURS)
+        return
+    _allow_wilds(game, desk)
+    if game.picked or cells == 0:
+        _allow_ending(game, desk.held)
+
+
+@kernel
+def exchanges(game: Record, marbles: int) -> int:
+    """The set of Exchanges that give one of a bag of marbles."""
+    found = 0
+    for choice in range(len(EXCHANGES)):
+        give, take = EXCHANGES[choice, 0], EXCHANGES[choice, 1]
+        found |= (bag.count(marbles, give) > 0 and bag.count(game.cauldron, take) > 0) << choice
+    return found
+
+
+@kernel
+def starters_left(game: Record) -> int:
+    found = 0
+    for slot in range(2 * game.players):
+        found |= (game.offer[slot] != NO_TILE) << slot
+    return found
+
+
+@kernel
+def update_legal(game: Record) -> None:
+    for word in range(LEGAL_WORDS):
+        game.legal[word] = 0
+    desk, phase = game.desks[game.seat], game.phase
+    if phase == TURN:
+        _allow_turn(game, desk)
+    elif phase == MARKING:
+        _allow(game, CELL, markable(game, game.effect, game.marks))
+        _allow(game, DONE, int(marks_suffice(game.effect, game.marks)))
+    elif phase == DRAWING:
+        _allow(game, DRAW, stacks_with_tiles(game))
+    elif phase == PLACING_FREELY:
+        for marble in range(BASE_COLOURS):
+            _allow(game, PLACE + 8 * marble, holes_for(game, desk, marble))
+        _allow_wilds(game, desk)
+        _allow(game, DONE, int(game.placed > 0))
+    elif phase == REPEATING:
+        _allow(game, DRINK, repeatable(game, desk))
+    elif phase == STEALING:
+        _allow_split(game, OPPONENT, BASE_OPPONENTS, FAR_OPPONENT, victims(game))
+    elif phase == EXPLOSIWA or phase == THRIFTYMIND:
+        _allow(game, EXCHANGE, exchanges(game, game.haul if phase == EXPLOSIWA else desk.held))
+        _allow(game, DONE, 1)
+    elif phase == DRAFT:
+        _allow_split(game, DRAFT_TILE, BASE_OFFER, FAR_DRAFT_TILE, starters_left(game))
+    elif phase == TIEBREAK:
+        _allow(game, CELL, reachable(game))
+
+
+@kernel
+def is_legal(game: Record, action: int) -> bool:
+    return 0 <= action < ALL_ACTIONS and game.legal[action // WORD] >> action % WORD & 1 == 1
+
+
+@kernel
+def count_legal(game: Record) -> int:
+    total = 0
+    for word in range(LEGAL_WORDS):
+        total += count_bits(game.legal[word])
+    return total
+
+
+@kernel
+def next_legal(game: Record, first: int) -> int:
+    """The lowest legal action from `first` on, or -1."""
+    for word in range(first // WORD, LEGAL_WORDS):
+        skipped = max(0, first - WORD * word)
+        if game.legal[word] >> skipped:
+            return WORD * word + skipped + lowest(game.legal[word] >> skipped)
+    return -1
+
+
+@kernel
+def nth_legal(game: Record, n: int) -> int:
+    """Legal action number `n`, counted from 0."""
+    word = 0
+    for _ in range(LEGAL_WORDS - 1):  # without a branch: which word it is cannot be predicted
+        here = count_bits(game.legal[word])
+        later = n >= here
+        word, n = word + later, n - later * here
+    return WORD * word + nth_bit(game.legal[word], n)
+
+
+@kernel
+def random_action(game: Record, dice: Record) -> int:
+    return nth_legal(game, roll(dice, count_legal(game)))
+
+
+@kernel
+def write_mask(game: Record, out: Array, actions: int) -> None:
+    """Write a byte for each of the first `actions` actions."""
+    for byte in range(actions // 8):
+        write(out, 8 * byte, spread(game.legal[byte // 7] >> 8 * (byte % 7)), 8)
+    last = actions // 8
+    write(out, 8 * last, spread(game.legal[last // 7] >> 8 * (last % 7)), actions % 8)

@@ -1,0 +1,202 @@
+"""Writing observations. `fields.py` says what each field means."""
+
+import numpy as np
+
+from . import bag
+from .bits import spread, write
+from .cascade import colour_at
+from .desk import all_wants, open_to_green, stack_height, stack_top
+from .dispenser import colour_in, has_two_dispensers, preview, refresh_previews
+from .ending import end_is_triggered
+from .fields import AT, BASE_SIZE, DESK_SIZE, IN_DESK, IN_SECRET
+from .jit import kernel
+from .numbering import BASE_OFFER
+from .potions import seat_after
+from .skills import DIFFERENT, spare_tiles
+from .state import (
+    ALL_COLOURS,
+    BASE_COLOURS,
+    BASE_PLAYERS,
+    BELL,
+    BURNERS,
+    CELLS,
+    DRAFT,
+    EXPLOSIWA,
+    MARKING,
+    NO_TILE,
+    OTHER,
+    OVER,
+    REACH,
+    ROWS,
+    SEEN,
+    STACKS,
+    TRACKS,
+    WHITE,
+    Array,
+    Record,
+)
+from .tile import kind_of, points_of, recipe_of
+
+# The one-hot base colours of two rows, for each byte of a track.
+_ONE_HOT = np.eye(16, BASE_COLOURS, k=-1, dtype=np.int8).view(np.int32).ravel().astype(np.int64)
+_TWO_ROWS = (_ONE_HOT[:, None] << 32 | _ONE_HOT).ravel()
+
+
+@kernel
+def desk_start(place: int) -> int:
+    """Where the desk that is `place` seats after the observer's begins."""
+    first = AT.desk0_seated if place < BASE_PLAYERS else AT.desk4_seated
+    return first + DESK_SIZE * (place % BASE_PLAYERS)
+
+
+@kernel
+def _saturate(number: int) -> int:
+    return max(-128, min(127, number))
+
+
+@kernel
+def _write_dispenser(game: Record, wanted: int, out: Array) -> None:
+    for track in range(TRACKS):
+        marbles, at = game.tracks[BELL, track], AT.tracks + SEEN * BASE_COLOURS * track
+        for pair in range(REACH // 2):
+            write(out, at + 8 * pair, _TWO_ROWS[marbles >> 8 * pair & 0xFF], 8)
+        write(out, at + 4 * REACH, _TWO_ROWS[marbles >> 4 * REACH & 0xF], 4)
+        write(out, AT.marks + REACH * track, spread(game.marks >> REACH * track), 8)
+    refresh_previews(game)
+    for pair in range(CELLS // 2):  # two cells' bags fill a word
+        yields = game.previews[2 * pair] | game.previews[2 * pair + 1] << 32
+        write(out, AT.yields + 8 * pair, yields, 8)
+        fits = bag.common(yields, wanted | wanted << 32)
+        fits += fits >> 16
+        fits += fits >> 8
+        out[AT.fits + 2 * pair], out[AT.fits + 2 * pair + 1] = fits, fits >> 32
+
+
+@kernel
+def _write_desk(game: Record, seat: int, own_score: int, out: Array, at: int) -> None:
+    desk = game.desks[seat]
+    out[at + IN_DESK.seated] = 1
+    out[at + IN_DESK.to_move] = game.seat == seat and game.phase != OVER
+    out[at + IN_DESK.contender] = game.contenders >> seat & 1
+    out[at + IN_DESK.tiebreak_haul] = desk.tiebreak_haul
+    out[at + IN_DESK.score] = _saturate(desk.score >> 4)
+    out[at + IN_DESK.score + 1] = desk.score & 15
+    out[at + IN_DESK.lead] = _saturate(desk.score - own_score)
+    out[at + IN_DESK.skills] = _saturate(desk.skills)
+    out[at + IN_DESK.helps] = _saturate(desk.helps)
+    out[at + IN_DESK.fives] = bag.size(desk.in_fives) // DIFFERENT
+    write(out, at + IN_DESK.held, desk.held, 4)
+    write(out, at + IN_DESK.ready, desk.completed - desk.drunk, 8)
+    write(out, at + IN_DESK.drunk, desk.drunk, 8)
+    write(out, at + IN_DESK.spare, spare_tiles(game, desk), 8)
+    write(out, at + IN_DESK.triples, spread(desk.triples), 8)
+    for burner in range(BURNERS):
+        tile = desk.tile[burner]
+        if tile != NO_TILE:
+            out[at + IN_DESK.points + burner] = points_of(game, tile)
+            write(out, at + IN_DESK.needs + 4 * burner, desk.needs[burner], 4)
+            write(out, at + IN_DESK.holds + 4 * burner, desk.holds[burner], 4)
+            write(out, at + IN_DESK.kind + 8 * burner, bag.one(kind_of(game, tile)), 8)
+
+
+@kernel
+def _write_tile(game: Record, tile: int, out: Array, at: int, slot: int, slots: int) -> None:
+    """Write into a group of three fields, each with a row per slot: recipe, kind and points."""
+    if tile != NO_TILE:
+        write(out, at + 4 * slot, recipe_of(game, tile), 4)
+        write(out, at + 4 * slots + 8 * slot, bag.one(kind_of(game, tile)), 8)
+        out[at + 12 * slots + slot] = points_of(game, tile)
+
+
+@kernel
+def _write_tiles(game: Record, out: Array) -> None:
+    if game.phase != DRAFT:
+        for stack in range(STACKS):
+            _write_tile(game, stack_top(game, stack), out, AT.stack_recipe, stack, STACKS)
+            out[AT.stack_height + stack] = _saturate(stack_height(game, stack))
+        out[AT.last_round] = end_is_triggered(game)
+        return
+    for slot in range(2 * game.players):
+        if slot < BASE_OFFER:
+            _write_tile(game, game.offer[slot], out, AT.offer_recipe, slot, BASE_OFFER)
+        else:
+            _write_tile(game, game.offer[slot], out, AT.far_offer_recipe, slot - BASE_OFFER, 4)
+
+
+@kernel
+def _write_turn(game: Record, seat: int, out: Array) -> None:
+    out[AT.phase + game.phase] = 1
+    out[AT.effect + game.effect] = game.phase == MARKING
+    out[AT.picked], out[AT.helped], out[AT.placed] = game.picked, game.helped, game.placed
+    out[AT.countdown] = game.countdown
+    out[AT.rounds_left] = _saturate(game.max_rounds - game.round)
+    out[AT.seat], out[AT.players] = seat, game.players
+    write(out, AT.kinds, spread(game.kinds), 8)
+    out[AT.achievements], out[AT.auto_place] = game.achievements, game.auto_place
+
+
+@kernel
+def _write_rows(marbles: int, rows: int, first: int, out: Array, at: int) -> None:
+    """Write the lowest rows of a track, one-hot over the colours from `first` on."""
+    for row in range(rows):
+        colour = colour_at(marbles, row)
+        if colour >= first:
+            out[at + (ALL_COLOURS - first) * row + colour - first] = 1
+
+
+@kernel
+def _write_expansions(game: Record, seat: int, out: Array) -> None:
+    wilds = 8 * WHITE  # where a bag's wild counts begin
+    for track in range(TRACKS):
+        _write_rows(game.tracks[BELL, track], SEEN, WHITE, out, AT.wild_tracks + 2 * SEEN * track)
+        if has_two_dispensers(game):
+            at = AT.other_tracks + ALL_COLOURS * SEEN * track
+            _write_rows(game.tracks[OTHER, track], SEEN, 0, out, at)
+    for cell in range(CELLS):
+        if colour_in(game, cell) >= 0:
+            write(out, AT.wild_yields + 2 * cell, preview(game, cell) >> wilds, 2)
+    for place in range(game.players):
+        desk = game.desks[seat_after(game, seat, place)]
+        write(out, AT.wild_held + 2 * place, desk.held >> wilds, 2)
+        for burner in range(BURNERS):
+            slot = BURNERS * place + burner
+            write(out, AT.wild_holds + 2 * slot, desk.holds[burner] >> wilds, 2)
+            write(out, AT.green_layers + 4 * slot, spread(desk.green_layers[burner]), 4)
+            write(out, AT.open_to_green + 4 * slot, spread(open_to_green(game, desk, burner)), 4)
+    write(out, AT.cauldron, game.cauldron, ALL_COLOURS)
+    write(out, AT.haul, game.haul if game.phase == EXPLOSIWA else 0, ALL_COLOURS)
+    out[AT.expansions], out[AT.expansions + 1] = game.ectoplasm, game.explosiwa
+    out[AT.expansions + 2], out[AT.expansions + 3] = game.thriftymind, game.mandragora
+
+
+@kernel
+def observe(game: Record, seat: int, out: Array) -> None:
+    for at in range(len(out)):
+        out[at] = 0
+    own = game.desks[seat]
+    _write_dispenser(game, all_wants(own), out)
+    for place in range(game.players):
+        _write_desk(game, seat_after(game, seat, place), own.score, out, desk_start(place))
+    _write_tiles(game, out)
+    _write_turn(game, seat, out)
+    if len(out) > BASE_SIZE:
+        _write_expansions(game, seat, out)
+
+
+@kernel
+def write_secrets(game: Record, out: Array) -> None:
+    """Write the fields that only `state()` has, into zeros."""
+    for track in range(2 * TRACKS):
+        marbles = game.tracks[track // TRACKS, track % TRACKS] >> 4 * SEEN
+        _write_rows(marbles, ROWS - SEEN, 0, out, ALL_COLOURS * (ROWS - SEEN) * track)
+    at = IN_SECRET.pile
+    for stack in range(STACKS):
+        for place in range(game.stack_start[stack], game.stack_end[stack]):
+            tile = game.pile[place]
+            out[at], out[at + 5], out[at + 6] = (
+                stack + 1,
+                kind_of(game, tile),
+                points_of(game, tile),
+            )
+            write(out, at + 1, recipe_of(game, tile), 4)
+            at += 7

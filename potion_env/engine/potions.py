@@ -1,0 +1,116 @@
+"""When a potion can be drunk, and which cells it may mark."""
+
+from . import bag
+from .bits import count_bits, lowest
+from .desk import has_match, holes_for
+from .dispenser import BOTTOM_CELLS, cells_of, colour_in, neighbours, reachable
+from .jit import kernel
+from .state import (
+    ABYSSAL,
+    ALL_COLOURS,
+    BALM,
+    LAVAMANCING,
+    LOVE,
+    MAGNETISM,
+    PRISMATIC,
+    SANDS,
+    WISDOM,
+    Record,
+)
+
+ABYSSAL_LIMIT, LAVAMANCING_LIMIT, PRISMATIC_LIMIT = 4, 5, 3
+
+
+@kernel
+def seat_after(game: Record, seat: int, steps: int) -> int:
+    seat += steps
+    return seat - game.players if seat >= game.players else seat
+
+
+@kernel
+def victims(game: Record) -> int:
+    """The set of opponents with marbles in their Pool; member 0 is the next seat."""
+    found = 0
+    for steps in range(1, game.players):
+        found |= (game.desks[seat_after(game, game.seat, steps)].held != 0) << steps - 1
+    return found
+
+
+@kernel
+def can_place_freely(game: Record, desk: Record) -> bool:
+    if desk.held == 0 or has_match(desk):
+        return False
+    holes = 0
+    for marble in range(ALL_COLOURS):
+        holes |= holes_for(game, desk, marble)
+    return holes != 0
+
+
+@kernel
+def usable(game: Record, desk: Record, kinds: int) -> int:
+    """Which of a set of kinds would do something now. Sands of Time is never among them."""
+    able = 0
+    if reachable(game):
+        able = 1 << WISDOM | 1 << ABYSSAL | 1 << LAVAMANCING
+    if kinds & (1 << BALM | 1 << MAGNETISM):
+        alike, unlike = neighbours(game)
+        able |= (alike != 0) << BALM | (unlike != 0) << MAGNETISM
+    if kinds >> LOVE & 1 and victims(game):
+        able |= 1 << LOVE
+    if kinds >> PRISMATIC & 1 and can_place_freely(game, desk):
+        able |= 1 << PRISMATIC
+    return kinds & able
+
+
+@kernel
+def repeatable(game: Record, desk: Record) -> int:
+    return usable(game, desk, bag.items(desk.drunk))
+
+
+@kernel
+def drinkable(game: Record, desk: Record) -> int:
+    ready = bag.items(desk.completed - desk.drunk)
+    if ready >> SANDS & 1 and repeatable(game, desk):
+        return usable(game, desk, ready) | 1 << SANDS
+    return usable(game, desk, ready)
+
+
+@kernel
+def _linked(pairs: int, marks: int) -> int:
+    """Cells paired with a mark; with no marks, all paired cells. A pair is its lower cell."""
+    if marks == 0:
+        return pairs | pairs << 1
+    return ((pairs & marks) << 1 | pairs & marks >> 1) & ~marks
+
+
+@kernel
+def _abyssal_cells(game: Record, marks: int) -> int:
+    cells = reachable(game) & BOTTOM_CELLS
+    while marks:
+        cells &= ~cells_of(game, colour_in(game, lowest(marks)))
+        marks &= marks - 1
+    return cells
+
+
+@kernel
+def markable(game: Record, effect: int, marks: int) -> int:
+    """The set of cells that can join the marks."""
+    marked = count_bits(marks)
+    if effect == MAGNETISM:
+        return _linked(neighbours(game)[1], marks) if marked < 2 else 0
+    if effect == BALM:
+        return _linked(neighbours(game)[0], marks)
+    if effect == ABYSSAL:
+        return _abyssal_cells(game, marks) if marked < ABYSSAL_LIMIT else 0
+    if marks == 0:
+        return reachable(game)
+    if effect == LAVAMANCING and marked < LAVAMANCING_LIMIT:
+        first = lowest(marks)
+        return cells_of(game, colour_in(game, first)) & 0xFF << (first & ~7) & ~marks
+    return 0
+
+
+@kernel
+def marks_suffice(effect: int, marks: int) -> bool:
+    fewest = 2 if effect == MAGNETISM or effect == BALM else 1
+    return count_bits(marks) >= fewest

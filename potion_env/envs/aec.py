@@ -1,0 +1,172 @@
+"""The PettingZoo AEC environment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import logger, spaces
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from .._checks import brief, choice
+from ..engine import calls
+from ..engine.ending import REWARDS, WIN
+from ..game import ONLY, Game
+from ..layout import observation_layout, state_layout
+from ..rules import Rules, resolve
+from . import common
+
+Observation = dict[str, NDArray[np.int8]]
+
+
+class PotionEnv(AECEnv[str, Observation, Any]):
+    """Potion Explosion for PettingZoo. It checks its own input, so it needs no wrappers."""
+
+    metadata = {  # noqa: RUF012 (PettingZoo's convention)
+        "name": "potion_explosion_v0",
+        "render_modes": common.RENDER_MODES,
+        "render_fps": common.RENDER_FPS,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        *,
+        render_mode: str | None = None,
+        reward: str = "win",
+        illegal: str = "raise",
+        **options: Any,
+    ) -> None:
+        self.rules = resolve(rules, options)
+        self.render_mode = common.check_render_mode(render_mode)
+        self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
+        self._forfeits = choice(illegal, "illegal", common.ILLEGAL_MODES) == "forfeit"
+        self._num_actions = self.rules.num_actions
+        layout = observation_layout(self.rules)
+        self._observation_size = layout.size
+
+        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self.action_spaces = {agent: spaces.Discrete(self._num_actions) for agent in self._seats}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=common.box(layout),
+                action_mask=spaces.Box(0, 1, (self._num_actions,), np.int8),
+            )
+            for agent in self._seats
+        }
+        self.state_space = common.box(state_layout(self.rules))
+        self._game: Game | None = None
+        self._seeds = np.random.default_rng()
+
+    def observation_space(self, agent: str) -> spaces.Space[Observation]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Game:
+        """The game being played. Move it only through `step`."""
+        if self._game is None:
+            raise RuntimeError("call reset() before using the environment")
+        return self._game
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        next_seed = int(self._seeds.integers(2**63)) if seed is None else seed
+        game = common.starting_position(options, self.rules, seed, next_seed)
+        self._game = game or Game(self.rules, seed=next_seed)
+        if seed is not None:
+            self._seeds = np.random.default_rng(seed)
+
+        self.agents = self.possible_agents.copy()
+        self.agent_selection = self.agents[self._game.current_player]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {} for agent in self.agents}
+        self._skip_agent_selection = None
+        self._over = False
+        self._totals = self._standings()
+        if self.render_mode == "human":
+            self.render()
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+        self.game  # noqa: B018 (raises before reset)
+        for _ in range(max_iter):
+            if not self.agents:
+                return
+            yield self.agent_selection
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._game is None or not self.agents:
+            raise RuntimeError("no game is being played: call reset() before last()")
+        return super().last(observe)
+
+    def observe(self, agent: str) -> Observation:
+        if agent not in self._seats:
+            raise ValueError(f"unknown agent {brief(agent)} (valid: {', '.join(self._seats)})")
+        observation = np.empty(self._observation_size, np.int8)
+        mask = np.zeros(self._num_actions, np.int8)
+        calls.observe_one(self.game._records, self._seats[agent], observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def state(self) -> NDArray[np.int8]:
+        return self.game.state()
+
+    def step(self, action: Any) -> None:
+        game = self.game
+        if self._over:
+            self._retire(action)
+            return
+        if type(action) not in (int, np.int64) or not 0 <= action < self._num_actions:
+            action = game._number(action)
+        seat = calls.play_one(game._records, action)
+        if seat == calls.ILLEGAL:
+            if not self._forfeits:
+                raise game._refusal_of(action)
+            calls.forfeit_games(game._records, ONLY)
+
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        if seat < 0 or self._reward != WIN:
+            self._hand_out_rewards()
+        if seat < 0:
+            self._over = True
+            ended = self.terminations if game.winners else self.truncations
+            ended.update(dict.fromkeys(self.agents, True))
+        else:
+            self.agent_selection = self.possible_agents[seat]
+        if self.render_mode == "human":
+            self.render()
+
+    def _retire(self, action: Any) -> None:
+        if not self.agents:
+            raise RuntimeError("the game is over: call reset() before step()")
+        if action is not None:
+            raise self.game._refusal(f"a finished agent steps with None, not {brief(action)}")
+        self._was_dead_step(None)
+
+    def _standings(self) -> NDArray[np.float64]:
+        totals = np.zeros((1, self.rules.players))
+        calls.standings(self.game._records, self._reward, totals)
+        return totals.ravel()
+
+    def _hand_out_rewards(self) -> None:
+        before, self._totals = self._totals, self._standings()
+        self.rewards = dict(zip(self.agents, (self._totals - before).tolist(), strict=True))
+        self._accumulate_rewards()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            logger.warn("render() does nothing without a render_mode")
+        return common.render(self.game, self.render_mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+def env(rules: Rules | None = None, **settings: Any) -> PotionEnv:
+    """A PettingZoo AEC environment: `render_mode`, `reward`, `illegal` and any option of `Rules`."""
+    return PotionEnv(rules, **settings)

@@ -1,0 +1,95 @@
+"""The natively batched Gymnasium vector environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from ..layout import observation_layout
+from ..rules import Rules
+from . import common
+from .seated import SeatedGames
+
+
+class PotionVectorEnv(VectorEnv[Any, Any, Any]):
+    """Many `PotionExplosion-v0` games in one batch, whose opponents move in batches too.
+
+    A finished game restarts in the same step, with its last observation in `info["final_obs"]`.
+    With `autoreset_mode="NextStep"` it restarts in the next, whose action is ignored.
+    """
+
+    metadata = {  # noqa: RUF012 (Gymnasium's convention)
+        "render_modes": common.RENDER_MODES,
+        "render_fps": common.RENDER_FPS,
+        "autoreset_mode": AutoresetMode.SAME_STEP,
+    }
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        rules: Rules | None = None,
+        *,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        **settings: Any,
+    ) -> None:
+        mode = AutoresetMode(autoreset_mode)
+        if mode == AutoresetMode.DISABLED:
+            raise ValueError("autoreset_mode must be SameStep or NextStep; see also GameBatch")
+        self._games = SeatedGames(num_envs, rules, **settings)
+        self.rules, self.num_envs = self._games.rules, num_envs
+        self.render_mode = common.check_render_mode(render_mode)
+        self.metadata = self.metadata | {"autoreset_mode": mode}
+        self.single_observation_space = common.box(observation_layout(self.rules))
+        self.single_action_space = spaces.Discrete(self.rules.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.int8], dict[str, Any]]:
+        self._games.reset(seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        return self._games.observe(), self._info()
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        games, info = self._games, {}
+        finished_before = games.batch.is_over
+        outcome = games.step(actions, ~finished_before)
+        ended = outcome.terminated | outcome.truncated
+        if ended.any():
+            for name, values in games.results(ended.nonzero()[0]).items():
+                info[name], info[f"_{name}"] = np.zeros(self.num_envs, values.dtype), ended.copy()
+                info[name][ended] = values
+        if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
+            ended = finished_before
+        elif ended.any():
+            final, observations = np.full(self.num_envs, None), games.observe()
+            for row in ended.nonzero()[0]:
+                final[row] = observations[row].copy()
+            info = {
+                "final_obs": final,
+                "_final_obs": ended,
+                "final_info": info,
+                "_final_info": ended,
+            }
+        if ended.any():
+            games.restart(ended.nonzero()[0])
+        info |= self._info()
+        return games.observe(), outcome.rewards, outcome.terminated, outcome.truncated, info
+
+    def _info(self) -> dict[str, Any]:
+        if self.render_mode == "human":
+            self.render()
+        every = np.ones(self.num_envs, np.bool_)
+        masks, seats = self.action_masks(), self._games.seats.copy()
+        return {"action_mask": masks, "_action_mask": every, "seat": seats, "_seat": every}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._games.masks()
+
+    def render(self) -> tuple[Any, ...]:
+        return tuple(common.render(game, self.render_mode) for game in self._games.batch)

@@ -1,0 +1,77 @@
+"""The named, shaped slices of the observation and of `state()`."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .engine import fields
+from .engine.state import BASE_COLOURS
+from .rules import Rules, resolve
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    slice: slice
+    shape: tuple[int, ...]
+    low: int
+    high: int
+    meaning: str
+
+
+class Layout(Mapping[str, Field]):
+    """The fields of a flat int8 vector, by name and in order."""
+
+    def __init__(self, specs: list[fields.Spec]) -> None:
+        self._fields: dict[str, Field] = {}
+        self.size = 0
+        for spec in specs:
+            start, self.size = self.size, self.size + math.prod(spec.shape)
+            place = slice(start, self.size)
+            self._fields[spec.name] = Field(place, spec.shape, spec.low, spec.high, spec.meaning)
+
+    def __getitem__(self, name: str) -> Field:
+        return self._fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def bounds(self) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+        """The lowest and the highest value of every element."""
+        low, high = np.empty((2, self.size), np.int8)
+        for field in self.values():
+            low[field.slice], high[field.slice] = field.low, field.high
+        return low, high
+
+    def split(self, vectors: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """A shaped view of each field of a vector, or of an array (..., size) of them."""
+        if vectors.shape[-1:] != (self.size,):
+            raise ValueError(f"expected shape (..., {self.size}), not {vectors.shape}")
+        return {
+            name: vectors[..., field.slice].reshape(vectors.shape[:-1] + field.shape)
+            for name, field in self.items()
+        }
+
+
+@functools.cache
+def _layout(colours: int, dispensers: int, secret: bool) -> Layout:
+    wild, large = colours > BASE_COLOURS, dispensers > 1
+    return Layout(fields.BASE + fields.WILD * wild + fields.LARGE * large + fields.SECRET * secret)
+
+
+def observation_layout(rules: Rules | None = None, **options: Any) -> Layout:
+    rules = resolve(rules, options)
+    return _layout(rules.colours, rules.dispensers, False)
+
+
+def state_layout(rules: Rules | None = None, **options: Any) -> Layout:
+    """Seat 0's observation, then the hidden marbles and the whole stacks."""
+    rules = resolve(rules, options)
+    return _layout(rules.colours, rules.dispensers, True)

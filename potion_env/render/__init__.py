@@ -1,0 +1,1 @@
+"""Drawing a game, from what the players can see."""

@@ -1,0 +1,201 @@
+"""The options of a game."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._checks import brief, choice, flag, listed, suggest, tidy, whole
+from ._files import FilePath
+from .engine import numbering, state
+from .engine.state import BASE_PLAYERS, KINDS, KINDS_IN_PLAY, Array
+from .engine.tile import design
+from .tile_file import built_in_tiles, read_tiles
+from .tiles import Tile, make_table
+
+SKILL_RULES = ("sets", "achievements")
+PROFESSORS = ("explosiwa", "thriftymind")
+BEGINNER_KINDS = KINDS[:KINDS_IN_PLAY]
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """The options of a game, checked when made. docs/rules.md describes each."""
+
+    players: int = 2
+    kinds: str | Sequence[str] | None = None
+    skills: str = "sets"
+    countdown: int | None = None
+    auto_place: bool = True
+    max_rounds: int = 200
+    tiles: FilePath | Sequence[Tile | Mapping[str, Any]] | None = None
+    ectoplasm: bool = False
+    professors: str | Sequence[str] = PROFESSORS
+    mandragora: bool | None = None
+
+    def __post_init__(self) -> None:
+        def settle(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        settle("players", whole(self.players, "players", 2, state.MAX_PLAYERS))
+        settle("kinds", _kinds(self.kinds))
+        settle("skills", choice(self.skills, "skills", SKILL_RULES))
+        if self.countdown is not None:
+            settle("countdown", whole(self.countdown, "countdown", 1, state.MAX_TOKENS))
+        settle("auto_place", flag(self.auto_place, "auto_place"))
+        settle("max_rounds", whole(self.max_rounds, "max_rounds", 1, state.MAX_ROUNDS))
+        settle("tiles", _tiles(self.tiles))
+        settle("ectoplasm", flag(self.ectoplasm, "ectoplasm"))
+        settle("professors", _professors(self.professors))
+        if self.mandragora is None:
+            settle("mandragora", self.dispensers == 2)
+        settle("mandragora", flag(self.mandragora, "mandragora"))
+
+        if self.professors != PROFESSORS and not self.ectoplasm:
+            raise ValueError("professors: they come with ectoplasm=True")
+        if self.dispensers == 2 and not self.mandragora:
+            raise ValueError("mandragora is always on with five or six players")
+        if self.dispensers == 2 and self.kinds is not None:
+            raise ValueError("kinds cannot be named with five or six players: all 8 are used")
+        _check_enough_tiles(self)
+
+    @property
+    def table(self) -> tuple[Tile, ...]:
+        """The tile table in force."""
+        return built_in_tiles() if self.tiles is None else self.tiles  # type: ignore[return-value]
+
+    @property
+    def colours(self) -> int:
+        """How many colours every count by colour has: 4, or 6 with any expansion."""
+        return state.ALL_COLOURS if self.ectoplasm or self.mandragora else state.BASE_COLOURS
+
+    @property
+    def dispensers(self) -> int:
+        return 2 if self.players > BASE_PLAYERS else 1
+
+    @property
+    def num_actions(self) -> int:
+        expanded = self.ectoplasm or self.mandragora
+        return numbering.ALL_ACTIONS if expanded else numbering.BASE_ACTIONS
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options as JSON values. A user's tile table is included, not its path."""
+        options = {name: getattr(self, name) for name in OPTIONS}
+        if self.tiles is not None:
+            options["tiles"] = [tile.to_dict() for tile in self.table]
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}
+
+
+OPTIONS = tuple(field.name for field in dataclasses.fields(Rules))
+
+
+def _names(value: object, name: str, choices: tuple[str, ...]) -> tuple[str, ...]:
+    """Different names from `choices`, in that order."""
+    if isinstance(value, str):
+        value = value.replace(",", " ").split()
+    elif isinstance(value, set | frozenset):
+        value = list(value)
+    names = [choice(entry, name, choices) for entry in listed(value, name, len(choices), 1)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"{name}: a name is given twice in {brief(names)}")
+    return tuple(entry for entry in choices if entry in names)
+
+
+def _kinds(kinds: object) -> tuple[str, ...] | None:
+    if kinds is None:
+        return None
+    if isinstance(kinds, str) and tidy(kinds) == "beginner":
+        return BEGINNER_KINDS
+    if isinstance(kinds, str) and len(kinds.replace(",", " ").split()) < 2:
+        raise ValueError(f'kinds must be None, "beginner" or six names, not {brief(kinds)}')
+    names = _names(kinds, "kinds", KINDS)
+    if len(names) != KINDS_IN_PLAY:
+        raise ValueError(f"kinds must name {KINDS_IN_PLAY} kinds, not {len(names)}")
+    return names
+
+
+def _professors(professors: object) -> tuple[str, ...]:
+    both = professors is None or (isinstance(professors, str) and tidy(professors) == "both")
+    return PROFESSORS if both else _names(professors, "professors", PROFESSORS)
+
+
+def _tiles(tiles: object) -> tuple[Tile, ...] | None:
+    if tiles is None:
+        return None
+    if isinstance(tiles, str | os.PathLike):
+        table = read_tiles(tiles)
+    else:
+        rows = listed(tiles, "tiles", state.MAX_DESIGNS, 1)
+        table = make_table((f"tiles, row {n}", row) for n, row in enumerate(rows, 1))
+    return None if table == built_in_tiles() else table
+
+
+def _check_enough_tiles(rules: Rules) -> None:
+    """Every choice of kinds that the set-up may make must be playable."""
+    starters: dict[str, int] = {}
+    for tile in rules.table:
+        if tile.copies:
+            starters[tile.kind] = starters.get(tile.kind, 0) + tile.copies * tile.starter
+    needed = len(KINDS) if rules.dispensers == 2 else KINDS_IN_PLAY
+    candidates = [kind for kind in rules.kinds or KINDS if kind in starters]
+    if len(candidates) < needed:
+        missing = ", ".join(kind for kind in rules.kinds or KINDS if kind not in starters)
+        raise ValueError(
+            f"tiles: the game needs {needed} kinds, and there are no copies of {missing}"
+        )
+    poorest = sorted(candidates, key=starters.__getitem__)[:needed]
+    count = sum(starters[kind] for kind in poorest)
+    if count < 2 * rules.players:
+        raise ValueError(
+            f"tiles: too few starters: {rules.players} players need {2 * rules.players}, "
+            f"and the kinds {', '.join(poorest)} have {count}"
+        )
+
+
+def resolve(rules: Rules | None, options: Mapping[str, Any]) -> Rules:
+    """The rules that a constructor was given: as an object, as keywords, or both."""
+    for name in options:
+        if name not in OPTIONS:
+            raise TypeError(f"unknown option {brief(name)} {suggest(name, OPTIONS)}")
+    if rules is None:
+        return Rules(**options)
+    if not isinstance(rules, Rules):
+        raise TypeError(f"rules must be a Rules object, not {brief(rules)}")
+    if "players" in options and not rules.mandragora:
+        options = {"mandragora": None, **options}  # let five or six players bring it in
+    return dataclasses.replace(rules, **options) if options else rules
+
+
+def difference(rules: Rules, other: Rules) -> str:
+    """The options in which two sets of rules differ, for an error message."""
+    pairs = ((name, getattr(rules, name), getattr(other, name)) for name in OPTIONS)
+    return ", ".join(f"{name} {brief(a)} and {brief(b)}" for name, a, b in pairs if a != b)
+
+
+@functools.lru_cache(maxsize=64)
+def _blank(rules: Rules) -> Array:
+    games: Array = np.zeros(1, state.GAME)
+    game = games[0]
+    for name in ("players", "max_rounds", "auto_place", "ectoplasm", "mandragora"):
+        game[name] = getattr(rules, name)
+    for name in PROFESSORS:
+        game[name] = rules.ectoplasm and name in rules.professors
+    named = KINDS if rules.dispensers == 2 else rules.kinds or ()
+    game["named_kinds"] = sum(1 << KINDS.index(kind) for kind in named)
+    game["tokens"] = rules.countdown or rules.players + 2
+    game["achievements"] = rules.skills == "achievements"
+    game["offer"] = game["desks"]["tile"] = state.NO_TILE
+    game["round"] = 1
+    game["designs"][: len(rules.table)] = [
+        design(tile.recipe, tile.points, KINDS.index(tile.kind), tile.starter, tile.copies)
+        for tile in rules.table
+    ]
+    return games
+
+
+def blank_records(rules: Rules, count: int) -> Array:
+    """Records with these options and tile table, and nothing dealt."""
+    return state.take(_blank(rules), np.zeros(count, np.intp))

@@ -1,0 +1,73 @@
+"""Potion tiles, and the rules that a table of them must meet."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._checks import brief, choice, flag, keyed, tidy, whole
+from .engine.state import (
+    BASE_COLOURS,
+    COLOURS,
+    KINDS,
+    MAX_COPIES,
+    MAX_DESIGNS,
+    MAX_HOLES,
+    MAX_POINTS,
+    MAX_TILES,
+)
+
+RECIPE_COLUMNS = COLOURS[:BASE_COLOURS]
+COLUMNS = ("name", "kind", "points", *RECIPE_COLUMNS, "starter", "copies")
+MAX_NAME = 40
+
+
+@dataclasses.dataclass(frozen=True)
+class Tile:
+    """One row of a tile table. `recipe` counts its red, blue, black and yellow holes."""
+
+    name: str
+    kind: str
+    points: int
+    recipe: tuple[int, ...]
+    starter: bool
+    copies: int
+
+    def to_dict(self) -> dict[str, Any]:
+        values = (self.name, self.kind, self.points, *self.recipe, self.starter, self.copies)
+        return dict(zip(COLUMNS, values, strict=False))
+
+
+def _tile(row: Mapping[str, Any] | Tile, where: str) -> Tile:
+    row = keyed(row.to_dict() if isinstance(row, Tile) else row, where, COLUMNS, COLUMNS)
+    name = tidy(row["name"]) if isinstance(row["name"], str) else ""
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        raise ValueError(
+            f"{where}: name must be 1 to {MAX_NAME} printable characters, not {brief(row['name'])}"
+        )
+    where = f"{where} ({name})"
+    recipe = tuple(whole(row[c], f"{where}: {c}", 0, MAX_HOLES) for c in RECIPE_COLUMNS)
+    if not any(recipe):
+        raise ValueError(f"{where}: the recipe needs at least 1 hole")
+    return Tile(
+        name,
+        choice(row["kind"], f"{where}: kind", KINDS),
+        whole(row["points"], f"{where}: points", 0, MAX_POINTS),
+        recipe,
+        flag(row["starter"], f"{where}: starter"),
+        whole(row["copies"], f"{where}: copies", 0, MAX_COPIES),
+    )
+
+
+def make_table(rows: Iterable[tuple[str, Mapping[str, Any] | Tile]]) -> tuple[Tile, ...]:
+    """Check rows, each given with the words that locate it for the user."""
+    table: dict[str, Tile] = {}
+    for where, row in rows:
+        tile = _tile(row, where)
+        if tile.name in table:
+            raise ValueError(f"{where}: the name {tile.name!r} is used twice")
+        table[tile.name] = tile
+        if len(table) > MAX_DESIGNS:
+            raise ValueError(f"{where}: too many rows; the limit is {MAX_DESIGNS}")
+        if sum(tile.copies for tile in table.values()) > MAX_TILES:
+            raise ValueError(f"{where}: too many copies; the limit is {MAX_TILES} tiles in all")
+    return tuple(table.values())
