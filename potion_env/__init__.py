@@ -14,6 +14,7 @@ from .envs.vector import PotionVectorEnv
 from .explosions import explode
 from .game import Game
 from .layout import observation_layout, state_layout
+from .permutations import Symmetry, symmetries, symmetry
 from .record import Record
 from .rules import Rules
 from .tiles import Tile
@@ -38,11 +39,14 @@ __all__ = [
     "Record",
     "Rules",
     "Step",
+    "Symmetry",
     "Tile",
     "env",
     "explode",
     "observation_layout",
     "state_layout",
+    "symmetries",
+    "symmetry",
 ]
 
 pettingzoo.register("aec", "potion_explosion-v0", "potion_env:env")

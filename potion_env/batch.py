@@ -16,11 +16,11 @@ from .engine.ending import REWARDS
 from .engine.state import BELL, OVER, SEEN, Array
 from .explosions import unpack_tracks
 from .game import Game
-from .layout import observation_layout
+from .layout import observation_size
 from .rules import Rules, blank_records, difference, resolve
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(slots=True)
 class Step:
     """A batch after `reset` or `step`. Each array has a row per game."""
 
@@ -164,7 +164,7 @@ class GameBatch:
         return _Outputs(
             rewards=np.empty((size, self._rules.players), np.float32),
             ended=np.empty(size, np.bool_),
-            observations=np.empty((size, observed * observation_layout(self._rules).size), np.int8),
+            observations=np.empty((size, observed * observation_size(self._rules)), np.int8),
             masks=np.empty((size, observed * self._rules.num_actions), np.int8),
             seats=np.empty(size, np.int64),
             statuses=np.empty(size, np.int8),
@@ -189,7 +189,7 @@ class GameBatch:
         if column.dtype.kind not in kinds:
             wanted = "booleans" if kinds == "b" else "integers"
             raise error(f"{name} must be {wanted}, not {column.dtype}")
-        return column.astype(np.bool_ if kinds == "b" else np.int64)
+        return column.astype(np.bool_ if kinds == "b" else np.int64, order="C")
 
     def _action_column(self, actions: ArrayLike) -> Array:
         return self._column(actions, "actions", "iu", IllegalAction)
@@ -265,7 +265,7 @@ class GameBatch:
             column = self._column(each, "seats", "iu", ValueError)
             for seat in (column.min(initial=0), column.max(initial=0)):
                 whole(int(seat), "a seat", 0, self._rules.players - 1)
-        observations = np.empty((len(self), observation_layout(self._rules).size), np.int8)
+        observations = np.empty((len(self), observation_size(self._rules)), np.int8)
         calls.observe_games(self._records, np.arange(len(self)), column, observations)
         return observations
 

@@ -14,7 +14,7 @@ from .desks import Desk, members, view_desk
 from .engine import bag, calls, fields, state
 from .engine.state import BELL, DRAFT, KINDS, MARKING, NO_TILE, OTHER, OVER, PHASES, SEEN, Array
 from .explosions import unpack_tracks
-from .layout import observation_layout
+from .layout import observation_size
 from .rules import Rules, blank_records, resolve
 from .tiles import Tile
 
@@ -184,7 +184,7 @@ class Game:
     def observe(self, seat: int | None = None) -> NDArray[np.int8]:
         """What a seat knows, as an int8 vector; by default the seat to move."""
         seat = calls.TO_MOVE if seat is None else whole(seat, "seat", 0, self._rules.players - 1)
-        observations = np.empty((1, observation_layout(self._rules).size), np.int8)
+        observations = np.empty((1, observation_size(self._rules)), np.int8)
         calls.observe_games(self._records, ONLY, np.array([seat]), observations)
         return observations.ravel()
 

@@ -66,6 +66,10 @@ def _layout(colours: int, dispensers: int, secret: bool) -> Layout:
     return Layout(fields.BASE + fields.WILD * wild + fields.LARGE * large + fields.SECRET * secret)
 
 
+def observation_size(rules: Rules) -> int:
+    return _layout(rules.colours, rules.dispensers, False).size
+
+
 def observation_layout(rules: Rules | None = None, **options: Any) -> Layout:
     rules = resolve(rules, options)
     return _layout(rules.colours, rules.dispensers, False)

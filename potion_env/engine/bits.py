@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
@@ -79,6 +80,54 @@ def overwrite(_: Any, target: Any, source: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(target, source), emit
+
+
+@intrinsic
+def prefetch(_: Any, record: Any, offset: Any) -> Any:
+    """Ask the processor to fetch a record's byte into its cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        address, number = (
+            builder.gep(builder.bitcast(args[0], cgutils.voidptr_t), [args[1]]),
+            ir.IntType(32),
+        )
+        signature = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(hint, [address, number(0), number(3), number(1)])  # to read, keep, data
+        return context.get_dummy_value()
+
+    return types.void(record, types.int64), emit
+
+
+@intrinsic
+def write_overlaps(_: Any, out: Any, at: Any, groups: Any, limits: Any) -> Any:
+    """For each int32 of `groups`, write the sum over its four bytes of min(byte, that of `limits`).
+
+    Written as vector instructions, because LLVM does not find them for the plain loop.
+    """
+    count = groups.shape[0]
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        words, octets = (
+            ir.VectorType(ir.IntType(32), count),
+            ir.VectorType(ir.IntType(8), 4 * count),
+        )
+        source = context.make_array(groups)(context, builder, args[2]).data
+        values = builder.load(builder.bitcast(source, octets.as_pointer()), align=1, typ=octets)
+        limit = builder.insert_element(
+            words(None), builder.trunc(args[3], words.element), args[1].type(0)
+        )
+        limit = builder.bitcast(builder.shuffle_vector(limit, limit, words(None)), octets)
+        smaller = builder.select(builder.icmp_unsigned("<", values, limit), values, limit)
+        sums = builder.mul(builder.bitcast(smaller, words), words([0x01010101] * count))
+        sums = builder.trunc(
+            builder.lshr(sums, words([24] * count)), ir.VectorType(octets.element, count)
+        )
+        target = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
+        builder.store(sums, builder.bitcast(target, sums.type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.void(out, types.int64, groups, types.int64), emit
 
 
 @kernel

@@ -1,23 +1,26 @@
 """The kernels that Python calls. Each works on an array of games; a `Game` is an array of one."""
 
-from .bits import overwrite
+from .bits import overwrite, prefetch
 from .chance import stream
 from .deal import deal
 from .desk import has_match, shelve
 from .dispenser import colour_in, preview
 from .ending import MARGIN, add_standing, forfeit, subtract_others
 from .hidden import determinize, visible_key
-from .jit import entry, kernel
+from .jit import entry, kernel, routine
 from .legal import is_legal, random_action, update_legal, write_mask
 from .numbering import ALL_ACTIONS, BASE_ACTIONS
 from .observation import observe, write_secrets
 from .skills import form_sets
-from .state import OVER, Array, Record
+from .state import DESK, GAME, OVER, Array, Record
 from .turn import drafter, play, settle
 
 TO_MOVE = -1  # as a seat to observe from
 ILLEGAL, FINISHED = -1, -2  # in place of the next seat
 PLAYING, TERMINATED, TRUNCATED = range(3)
+
+_DESKS, _PILE, _DESIGNS = (GAME.fields[name][1] for name in ("desks", "pile", "designs"))  # type: ignore[index]
+_DESK_BYTES = DESK.itemsize
 
 
 @kernel
@@ -27,12 +30,21 @@ def _status(game: Record) -> int:
     return TERMINATED if game.contenders else TRUNCATED
 
 
-@kernel
+@routine
 def _write_mask(game: Record, mask: Array) -> None:
     if len(mask) == BASE_ACTIONS:  # as a constant, the length lets the loop unroll
         write_mask(game, mask, BASE_ACTIONS)
     else:
         write_mask(game, mask, ALL_ACTIONS)
+
+
+@kernel
+def _fetch_ahead(game: Record) -> None:
+    """Start loading what a step will read. The processor cannot guess so scattered a pattern."""
+    for offset in range(0, _DESKS + 2 * _DESK_BYTES, 64):
+        prefetch(game, offset)
+    for offset in (_PILE, _DESIGNS, _DESIGNS + 64):
+        prefetch(game, offset)
 
 
 @entry
@@ -77,6 +89,7 @@ def step_games(
     """
     for i in range(len(games)):
         game, reward = games[i], rewards[i]
+        _fetch_ahead(games[min(i + 2, len(games) - 1)])
         for seat in range(len(reward)):
             reward[seat] = 0
         ended[i] = False

@@ -7,14 +7,19 @@ single track and, through NumPy, on whole arrays of them.
 
 from typing import Any, TypeAlias
 
-from . import bag
+import numpy as np
+
 from .bits import bit_length, lowest
 from .jit import kernel
-from .state import GREEN, RED, WHITE
+from .state import ALL_COLOURS, GREEN, RED, WHITE
 
 Tracks: TypeAlias = Any  # an int64, or an array of them
 
 EVERY_ROW = 0x1111111111111111
+
+# Bags, by the bits of one marble and of three: a table spares a loop whose length is unpredictable.
+_MARBLE = np.array([0, *(1 << 8 * colour for colour in range(ALL_COLOURS))] + [0] * 9)
+_THREE_MARBLES = (_MARBLE[:8, None, None] + _MARBLE[:, None] + _MARBLE).ravel()
 
 
 @kernel
@@ -94,14 +99,16 @@ def colour_at(track: int, row: int) -> int:
 def bag_of(marbles: int) -> int:
     counts = 0
     while marbles:
-        counts += bag.one(colour_at(marbles, 0))
-        marbles >>= 4
+        counts += _THREE_MARBLES[marbles & 0x777]
+        marbles >>= 12
     return counts
 
 
 @kernel
 def cascade(track: int, row: int, whites: bool) -> tuple[int, int, int]:
     """A regular pick: the track after, the bag of marbles taken, and the number of explosions."""
+    if not whites and (row == 0 or colour_at(track, row - 1) != colour_at(track >> 4, row)):
+        return cut(track, row, 1)[0], _MARBLE[track >> 4 * row & 7], 0  # three times in four
     below, above = split(track, row)
     length, chain = 1, 0
     while True:

@@ -4,8 +4,7 @@ from . import bag
 from .bits import count_bits
 from .chance import any_item, any_member, shuffle
 from .dispenser import drop, has_two_dispensers, return_marbles
-from .jit import kernel
-from .legal import update_legal
+from .jit import kernel, routine
 from .state import (
     BELL,
     BURNERS,
@@ -23,6 +22,7 @@ from .state import (
     Record,
 )
 from .tile import copies_of, is_starter, kind_of
+from .turn import settle
 
 _EACH_BASE_COLOUR = 0x01010101
 WHITES = 12 << 8 * WHITE
@@ -70,7 +70,7 @@ def _random_kinds(game: Record) -> int:
     return kinds
 
 
-@kernel
+@routine
 def _pile_up(game: Record, piled: int, starters: bool) -> int:
     """Add the starters, or the other tiles, of the kinds in play; return the pile's new size."""
     for tile in range(MAX_DESIGNS):
@@ -98,7 +98,7 @@ def _deal_tiles(game: Record) -> None:
         game.stack_end[stack] = start
 
 
-@kernel
+@routine
 def deal(game: Record) -> None:
     game.phase, game.round, game.countdown = DRAFT, 1, game.tokens
     game.seat = game.effect = game.placed = game.contenders = game.shelved = 0
@@ -108,4 +108,4 @@ def deal(game: Record) -> None:
         _clear_desk(game.desks[seat])
     _fill_dispensers(game)
     _deal_tiles(game)
-    update_legal(game)
+    settle(game)

@@ -3,7 +3,7 @@
 from . import bag
 from .bits import spread
 from .dispenser import return_marbles
-from .jit import kernel
+from .jit import kernel, routine
 from .state import BASE_COLOURS, BURNERS, GREEN, NO_TILE, STACKS, Record
 from .tile import kind_of, points_of, recipe_of
 
@@ -33,7 +33,7 @@ def open_to_green(game: Record, desk: Record, burner: int) -> int:
     return bag.items(desk.needs[burner]) & (~begun | desk.green_layers[burner])
 
 
-@kernel
+@routine
 def holes_for(game: Record, desk: Record, marble: int) -> int:
     """The set of holes (4 * burner + colour) that a held marble could fill, colours aside."""
     if bag.count(desk.held, marble) == 0:
@@ -63,7 +63,7 @@ def place_forced(desk: Record) -> None:
     desk.held -= first - wants(desk, 0) + second - wants(desk, 1)
 
 
-@kernel
+@routine
 def shelve(game: Record, seat: int, tile: int) -> None:
     desk = game.desks[seat]
     desk.completed += bag.one(kind_of(game, tile))

@@ -1,10 +1,12 @@
 """Taking marbles from the dispenser and returning them. A cell is 8 * track + row."""
 
+import numpy as np
+
 from . import bag
-from .bits import bit_length
+from .bits import bit_length, lowest
 from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height
 from .chance import any_item, roll
-from .jit import kernel
+from .jit import kernel, routine
 from .state import (
     BASE_MARBLES,
     BASE_PLAYERS,
@@ -20,6 +22,8 @@ from .state import (
 
 SEEN_ROWS = (1 << 4 * SEEN) - 1
 BOTTOM_CELLS = 0x0101010101
+# The base marbles in a bag of just one, by the marble's four bits.
+_ALONE = np.array([0, *(1 << 8 * colour for colour in range(4)), 0, 0, 0], np.int32)
 
 
 @kernel
@@ -78,7 +82,7 @@ def neighbours(game: Record) -> tuple[int, int]:
     return covered & ~unlike, covered & unlike
 
 
-@kernel
+@routine
 def pick(game: Record, cell: int) -> int:
     """Make a regular pick; return the bag of marbles."""
     track = cell >> 3
@@ -87,23 +91,36 @@ def pick(game: Record, cell: int) -> int:
     return haul
 
 
-@kernel
+@routine
 def preview(game: Record, cell: int) -> int:
     """The bag that a pick would yield, as far as the visible rows tell."""
     return cascade(game.tracks[BELL, cell >> 3] & SEEN_ROWS, cell & 7, game.ectoplasm)[1]
 
 
+@routine
+def _preview_track(game: Record, track: int) -> None:
+    seen = game.tracks[BELL, track] & SEEN_ROWS
+    # Most picks take one marble. Only where the two around it are alike, or whites are in
+    # play, is there a cascade to work out.
+    for row in range(REACH):
+        game.previews[REACH * track + row] = _ALONE[seen >> 4 * row & 7]
+    collisions = -1 if game.ectoplasm else ~differing(seen << 4, seen >> 4)
+    rows = _rows(collisions & differing(seen >> 4, 0))
+    while rows:
+        row, rows = lowest(rows), rows & rows - 1
+        game.previews[REACH * track + row] = cascade(seen, row, game.ectoplasm)[1] & BASE_MARBLES
+    game.previewed[track] = seen
+
+
 @kernel
 def refresh_previews(game: Record) -> None:
     """Bring `game.previews` up to date, for just the tracks that look different."""
+    stale = 0
     for track in range(TRACKS):
-        seen = game.tracks[BELL, track] & SEEN_ROWS
-        if seen == game.previewed[track]:
-            continue
-        game.previewed[track] = seen
-        for row in range(REACH):
-            cell = REACH * track + row
-            game.previews[cell] = preview(game, cell) & BASE_MARBLES if seen >> 4 * row else 0
+        stale |= (game.tracks[BELL, track] & SEEN_ROWS != game.previewed[track]) << track
+    while stale:
+        _preview_track(game, lowest(stale))
+        stale &= stale - 1
 
 
 @kernel
@@ -142,7 +159,7 @@ def _landing_track(game: Record, side: int) -> int:
     return aim  # not reached: the dispensers have room for every marble
 
 
-@kernel
+@routine
 def return_marbles(game: Record, marbles: int) -> None:
     while marbles:
         colour = any_item(game, marbles)

@@ -4,8 +4,7 @@ from . import bag
 from .bits import count_bits, lowest
 from .desk import stacks_with_tiles
 from .dispenser import pick, reachable
-from .jit import kernel
-from .legal import update_legal
+from .jit import kernel, routine
 from .state import OVER, TIEBREAK, Array, Record
 
 REWARDS = ("win", "score", "margin")
@@ -17,7 +16,7 @@ def end_is_triggered(game: Record) -> bool:
     return game.countdown == 0 or stacks_with_tiles(game) == 0
 
 
-@kernel
+@routine
 def _narrow_contenders(game: Record) -> None:
     """Keep those with the best score and haul. If several remain, and marbles too, they pick."""
     best, leaders = -(1 << 60), 0
@@ -56,7 +55,7 @@ def forfeit(game: Record) -> None:
     """The player to move loses at once, and the others share the win."""
     game.contenders = (1 << game.players) - 1 ^ 1 << game.seat
     game.phase, game.marks, game.effect, game.placed = OVER, 0, 0, 0
-    update_legal(game)
+    game.legal[:] = 0
 
 
 @kernel

@@ -6,7 +6,7 @@ from .cascade import bag_of, height
 from .chance import any_item, any_member, roll, scramble
 from .desk import stack_height, stack_top
 from .dispenser import SEEN_ROWS, drop
-from .jit import kernel
+from .jit import kernel, routine
 from .state import BELL, BURNERS, DRAFT, EXPLOSIWA, OTHER, ROWS, SEEN, STACKS, TRACKS, Record
 
 
@@ -57,7 +57,7 @@ def _redeal_tiles(game: Record) -> None:
             game.pile[place], scratch[drawn] = scratch[drawn], scratch[last]
 
 
-@kernel
+@routine
 def determinize(game: Record, rng: int) -> None:
     """Deal all that is hidden afresh. The result depends only on what is known, and on `rng`."""
     game.rng = rng
@@ -83,7 +83,7 @@ def _desk_key(desk: Record) -> int:
     return key
 
 
-@kernel
+@routine
 def visible_key(game: Record) -> int:
     """A hash of what the players see."""
     turn = game.phase | game.seat << 4 | game.picked << 7 | game.helped << 8 | game.effect << 9

@@ -63,9 +63,14 @@ def _announce() -> None:
 
 
 def kernel(function: F) -> F:
-    """Compile for use by other kernels. Called from Python, it runs as written, on arrays too."""
-    options = _OPTIONS | {"no_cpython_wrapper": True}
+    """Compile into the kernels that use it. Called from Python, it runs as written, on arrays too."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(F, _Kernel(function, targetoptions=options))
+
+
+def routine(function: F) -> F:
+    """A kernel that is called, not inlined: for large ones, and those off the usual path."""
+    return cast(F, _Kernel(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}))
 
 
 def entry(function: F) -> F:

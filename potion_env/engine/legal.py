@@ -7,7 +7,7 @@ from .bits import count_bits, lowest, nth_bit, spread, write
 from .chance import roll
 from .desk import has_match, holes_for, stacks_with_tiles, wants
 from .dispenser import reachable
-from .jit import kernel
+from .jit import kernel, routine
 from .numbering import (
     ALL_ACTIONS,
     ASK_HELP,
@@ -112,7 +112,7 @@ def _allow_turn(game: Record, desk: Record) -> None:
         _allow_ending(game, desk.held)
 
 
-@kernel
+@routine
 def exchanges(game: Record, marbles: int) -> int:
     """The set of Exchanges that give one of a bag of marbles."""
     found = 0
@@ -186,12 +186,11 @@ def next_legal(game: Record, first: int) -> int:
 @kernel
 def nth_legal(game: Record, n: int) -> int:
     """Legal action number `n`, counted from 0."""
-    word = 0
-    for _ in range(LEGAL_WORDS - 1):  # without a branch: which word it is cannot be predicted
-        here = count_bits(game.legal[word])
-        later = n >= here
-        word, n = word + later, n - later * here
-    return WORD * word + nth_bit(game.legal[word], n)
+    word = before = running = 0
+    for earlier in range(LEGAL_WORDS - 1):  # without a branch: the word cannot be predicted
+        running += count_bits(game.legal[earlier])
+        word, before = word + (n >= running), running if n >= running else before
+    return WORD * word + nth_bit(game.legal[word], n - before)
 
 
 @kernel

@@ -3,13 +3,13 @@
 import numpy as np
 
 from . import bag
-from .bits import spread, write
+from .bits import spread, write, write_overlaps
 from .cascade import colour_at
 from .desk import all_wants, open_to_green, stack_height, stack_top
 from .dispenser import colour_in, has_two_dispensers, preview, refresh_previews
 from .ending import end_is_triggered
 from .fields import AT, BASE_SIZE, DESK_SIZE, IN_DESK, IN_SECRET
-from .jit import kernel
+from .jit import kernel, routine
 from .numbering import BASE_OFFER
 from .potions import seat_after
 from .skills import DIFFERENT, spare_tiles
@@ -66,37 +66,34 @@ def _write_dispenser(game: Record, wanted: int, out: Array) -> None:
     for pair in range(CELLS // 2):  # two cells' bags fill a word
         yields = game.previews[2 * pair] | game.previews[2 * pair + 1] << 32
         write(out, AT.yields + 8 * pair, yields, 8)
-        fits = bag.common(yields, wanted | wanted << 32)
-        fits += fits >> 16
-        fits += fits >> 8
-        out[AT.fits + 2 * pair], out[AT.fits + 2 * pair + 1] = fits, fits >> 32
+    write_overlaps(out, AT.fits, game.previews, wanted)
 
 
 @kernel
-def _write_desk(game: Record, seat: int, own_score: int, out: Array, at: int) -> None:
+def _write_desk(game: Record, seat: int, own_score: int, out: Array) -> None:
     desk = game.desks[seat]
-    out[at + IN_DESK.seated] = 1
-    out[at + IN_DESK.to_move] = game.seat == seat and game.phase != OVER
-    out[at + IN_DESK.contender] = game.contenders >> seat & 1
-    out[at + IN_DESK.tiebreak_haul] = desk.tiebreak_haul
-    out[at + IN_DESK.score] = _saturate(desk.score >> 4)
-    out[at + IN_DESK.score + 1] = desk.score & 15
-    out[at + IN_DESK.lead] = _saturate(desk.score - own_score)
-    out[at + IN_DESK.skills] = _saturate(desk.skills)
-    out[at + IN_DESK.helps] = _saturate(desk.helps)
-    out[at + IN_DESK.fives] = bag.size(desk.in_fives) // DIFFERENT
-    write(out, at + IN_DESK.held, desk.held, 4)
-    write(out, at + IN_DESK.ready, desk.completed - desk.drunk, 8)
-    write(out, at + IN_DESK.drunk, desk.drunk, 8)
-    write(out, at + IN_DESK.spare, spare_tiles(game, desk), 8)
-    write(out, at + IN_DESK.triples, spread(desk.triples), 8)
+    out[IN_DESK.seated] = 1
+    out[IN_DESK.to_move] = game.seat == seat and game.phase != OVER
+    out[IN_DESK.contender] = game.contenders >> seat & 1
+    out[IN_DESK.tiebreak_haul] = desk.tiebreak_haul
+    out[IN_DESK.score] = _saturate(desk.score >> 4)
+    out[IN_DESK.score + 1] = desk.score & 15
+    out[IN_DESK.lead] = _saturate(desk.score - own_score)
+    out[IN_DESK.skills] = _saturate(desk.skills)
+    out[IN_DESK.helps] = _saturate(desk.helps)
+    out[IN_DESK.fives] = bag.size(desk.in_fives) // DIFFERENT
+    write(out, IN_DESK.held, desk.held, 4)
+    write(out, IN_DESK.ready, desk.completed - desk.drunk, 8)
+    write(out, IN_DESK.drunk, desk.drunk, 8)
+    write(out, IN_DESK.spare, spare_tiles(game, desk), 8)
+    write(out, IN_DESK.triples, spread(desk.triples), 8)
     for burner in range(BURNERS):
         tile = desk.tile[burner]
         if tile != NO_TILE:
-            out[at + IN_DESK.points + burner] = points_of(game, tile)
-            write(out, at + IN_DESK.needs + 4 * burner, desk.needs[burner], 4)
-            write(out, at + IN_DESK.holds + 4 * burner, desk.holds[burner], 4)
-            write(out, at + IN_DESK.kind + 8 * burner, bag.one(kind_of(game, tile)), 8)
+            write(out, IN_DESK.points + burner, points_of(game, tile), 1)
+            write(out, IN_DESK.needs + 4 * burner, desk.needs[burner], 4)
+            write(out, IN_DESK.holds + 4 * burner, desk.holds[burner], 4)
+            write(out, IN_DESK.kind + 8 * burner, bag.one(kind_of(game, tile)), 8)
 
 
 @kernel
@@ -105,7 +102,7 @@ def _write_tile(game: Record, tile: int, out: Array, at: int, slot: int, slots: 
     if tile != NO_TILE:
         write(out, at + 4 * slot, recipe_of(game, tile), 4)
         write(out, at + 4 * slots + 8 * slot, bag.one(kind_of(game, tile)), 8)
-        out[at + 12 * slots + slot] = points_of(game, tile)
+        write(out, at + 12 * slots + slot, points_of(game, tile), 1)
 
 
 @kernel
@@ -135,7 +132,7 @@ def _write_turn(game: Record, seat: int, out: Array) -> None:
     out[AT.achievements], out[AT.auto_place] = game.achievements, game.auto_place
 
 
-@kernel
+@routine
 def _write_rows(marbles: int, rows: int, first: int, out: Array, at: int) -> None:
     """Write the lowest rows of a track, one-hot over the colours from `first` on."""
     for row in range(rows):
@@ -144,7 +141,7 @@ def _write_rows(marbles: int, rows: int, first: int, out: Array, at: int) -> Non
             out[at + (ALL_COLOURS - first) * row + colour - first] = 1
 
 
-@kernel
+@routine
 def _write_expansions(game: Record, seat: int, out: Array) -> None:
     wilds = 8 * WHITE  # where a bag's wild counts begin
     for track in range(TRACKS):
@@ -169,14 +166,15 @@ def _write_expansions(game: Record, seat: int, out: Array) -> None:
     out[AT.expansions + 2], out[AT.expansions + 3] = game.thriftymind, game.mandragora
 
 
-@kernel
+@routine
 def observe(game: Record, seat: int, out: Array) -> None:
-    for at in range(len(out)):
-        out[at] = 0
+    sparse = out[AT.desk0_seated :]  # the dispenser's fields, before it, are written in full
+    for at in range(len(sparse)):
+        sparse[at] = 0
     own = game.desks[seat]
     _write_dispenser(game, all_wants(own), out)
     for place in range(game.players):
-        _write_desk(game, seat_after(game, seat, place), own.score, out, desk_start(place))
+        _write_desk(game, seat_after(game, seat, place), own.score, out[desk_start(place) :])
     _write_tiles(game, out)
     _write_turn(game, seat, out)
     if len(out) > BASE_SIZE:

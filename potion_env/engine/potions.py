@@ -4,7 +4,7 @@ from . import bag
 from .bits import count_bits, lowest
 from .desk import has_match, holes_for
 from .dispenser import BOTTOM_CELLS, cells_of, colour_in, neighbours, reachable
-from .jit import kernel
+from .jit import kernel, routine
 from .state import (
     ABYSSAL,
     ALL_COLOURS,
@@ -36,7 +36,7 @@ def victims(game: Record) -> int:
     return found
 
 
-@kernel
+@routine
 def can_place_freely(game: Record, desk: Record) -> bool:
     if desk.held == 0 or has_match(desk):
         return False
@@ -46,7 +46,7 @@ def can_place_freely(game: Record, desk: Record) -> bool:
     return holes != 0
 
 
-@kernel
+@routine
 def usable(game: Record, desk: Record, kinds: int) -> int:
     """Which of a set of kinds would do something now. Sands of Time is never among them."""
     able = 0
@@ -92,7 +92,7 @@ def _abyssal_cells(game: Record, marks: int) -> int:
     return cells
 
 
-@kernel
+@routine
 def markable(game: Record, effect: int, marks: int) -> int:
     """The set of cells that can join the marks."""
     marked = count_bits(marks)

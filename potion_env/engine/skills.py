@@ -3,7 +3,7 @@
 from . import bag
 from .bits import count_bits, spread
 from .dispenser import has_two_dispensers
-from .jit import kernel
+from .jit import kernel, routine
 from .state import ALL_KINDS, SKILL_POINTS, Record
 
 ALIKE, DIFFERENT, TENTH = 3, 5, 10
@@ -17,7 +17,7 @@ def spare_tiles(game: Record, desk: Record) -> int:
     return desk.completed - desk.in_fives - ALIKE * spread(desk.triples)
 
 
-@kernel
+@routine
 def _scarcest_five(spare: int) -> int:
     five, level = 0, 1
     while bag.size(five) < DIFFERENT:

@@ -13,7 +13,7 @@ from .desk import (
 )
 from .dispenser import move_bell, pick, return_marbles, take_cells
 from .ending import end_game, end_is_triggered, tiebreak_pick
-from .jit import kernel
+from .jit import kernel, routine
 from .legal import exchanges, starters_left, update_legal
 from .numbering import (
     ASK_HELP,
@@ -142,7 +142,7 @@ def _steal(game: Record, desk: Record, opponent: int) -> None:
     game.phase = TURN
 
 
-@kernel
+@routine
 def _exchange(game: Record, desk: Record, action: int) -> None:
     if action != DONE:
         give, take = exchange_of(action)
@@ -167,7 +167,7 @@ def _draw(game: Record, desk: Record, stack: int) -> None:
     game.stack_start[stack] += 1
 
 
-@kernel
+@routine
 def _pass_turn(game: Record, desk: Record) -> None:
     take_skill_tokens(game, desk)
     move_bell(game)
@@ -199,7 +199,7 @@ def _turn_action(game: Record, desk: Record, action: int) -> None:
         _keep(game, desk, kept_by(action))
 
 
-@kernel
+@routine
 def settle(game: Record) -> None:
     """Do all that happens by itself, up to the next decision."""
     desk = game.desks[game.seat]
@@ -213,7 +213,7 @@ def settle(game: Record) -> None:
     update_legal(game)
 
 
-@kernel
+@routine
 def play(game: Record, action: int) -> None:
     """Play an action, which must be legal."""
     desk, phase = game.desks[game.seat], game.phase

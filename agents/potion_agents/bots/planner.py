@@ -20,7 +20,8 @@ from .greedy import Greedy
 Value: TypeAlias = Callable[[GameBatch, int], ArrayLike]
 
 _GREEDY = Greedy(0)
-_LEVELS, _ENDINGS, _SEEN, _REMEMBERED = 12, 256, 1 << 12, 100_000
+_LEAVES = 1024  # about how many to score at once: they should fit the processor's cache
+_LEVELS, _ENDINGS, _SEEN, _REMEMBERED = 12, 512, 1 << 12, 100_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +49,7 @@ class HandMadeValue:
 class _Workspace:
     """The kernels allocate nothing, so a search brings its own memory."""
 
-    def __init__(self, samples: int, width: int, plans: int) -> None:
-        self.worlds: Array = np.zeros(samples, GAME)
+    def __init__(self, width: int, plans: int) -> None:
         self.path: Array = np.zeros(kernels.MAX_DEPTH + 1, kernels.NODE)
         self.plans: Array = np.zeros(_LEVELS * plans + 1, kernels.PLAN)
         self.endings: Array = np.zeros(_ENDINGS, kernels.PLAN)
@@ -92,11 +92,11 @@ class Planner(BatchedAgent):
         deny: float = HandMadeValue.deny,
     ) -> None:
         super().__init__(seed)
-        self._sizes = (
-            whole(samples, "samples", 1, 1024),
-            whole(width, "width", 1, 1024),
-            whole(plans, "plans", 1, 1024),
-        )
+        self._samples = whole(samples, "samples", 1, 256)
+        self._width, self._plans = whole(width, "width", 1, 1024), whole(plans, "plans", 1, 256)
+        self._glance = math.ceil(samples / 4)
+        self._finalists = min(2 + self._glance, 16)
+        self._together = max(1, _LEAVES // (4 * plans * self._glance))
         self._habit = kernels.HELP_HABITS.index(choice(help, "help", kernels.HELP_HABITS))
         self._guide = HandMadeValue(skills, big_tiles, deny)
         if not (value is None or callable(value)):
@@ -117,45 +117,83 @@ class Planner(BatchedAgent):
         masks, keys = batch.action_mask(), batch.keys().tolist()
         obvious = (masks.sum(axis=1) == 1) | (batch._records["phase"] == TIEBREAK)
         actions = _GREEDY.act_batch(batch, active & obvious)
-        if len(self._foreseen) > _REMEMBERED:
-            self._foreseen.clear()
-        for row in (active & ~obvious).nonzero()[0].tolist():
-            action = self._foreseen.pop(keys[row], None)
-            actions[row] = (
-                self._search(batch, row) if action is None or not masks[row, action] else action
-            )
+        undecided: dict[int, list[int]] = {}  # by seat
+        for row in active.nonzero()[0].tolist():
+            planned = self._recall(row, keys[row])
+            if planned >= 0 and masks[row, planned]:
+                actions[row] = planned
+            elif obvious[row]:
+                self._remember(row, [], [])
+            else:
+                undecided.setdefault(int(batch._records["seat"][row]), []).append(row)
+        for seat, rows in undecided.items():
+            for start in range(0, len(rows), self._together):
+                some = rows[start : start + self._together]
+                actions[some] = self._decide(batch, some, seat)
         return actions
 
-    def _search(self, batch: GameBatch, row: int) -> int:
-        work = self._work = self._work or _Workspace(*self._sizes)
-        worlds = work.worlds
-        kernels.deal_worlds(batch._records, row, self._seed, worlds)
-        # Many plans meet a few worlds, and the few best plans meet them all.
-        glance = worlds[: math.ceil(len(worlds) / 4)]
-        finalists = 2 + len(glance)
-        count = kernels.list_plans(worlds, self._habit, self._guide._tastes(), *work.beam_search)
-        if count == 0:
-            return _GREEDY.act(batch[row])
-        plans = self._best(work.plans[:count], 2 * finalists, glance, batch)
-        plans = self._best(plans, min(finalists, _ENDINGS // 8), worlds, batch)
-        count = kernels.list_endings(worlds, plans, work.path, work.endings)
-        plans = self._best(work.endings[:count], 2 * finalists, glance, batch)
-        plans = self._best(plans, 1, worlds, batch)
-        steps = kernels.foresee(worlds, plans, work.path, work.keys)
-        actions = plans["actions"][0, :steps].tolist()
-        self._foreseen.update(zip(work.keys[1:steps].tolist(), actions[1:], strict=True))
-        return int(actions[0])
+    def _recall(self, row: int, key: int) -> int:
+        """The next action of an earlier plan, if nothing new has come into view; else -1."""
+        return self._foreseen.pop(key, -1)
 
-    def _best(self, plans: Array, keep: int, worlds: Array, batch: GameBatch) -> Array:
-        if len(plans) <= keep:
-            return plans
-        leaves = np.empty(len(plans) * len(worlds), GAME)
-        kernels.play_plans(worlds, plans, leaves)
-        seat = int(worlds["seat"][0])
-        values = np.asarray(self.value(GameBatch._of(batch.rules, leaves), seat), np.float64)
-        if values.shape != leaves.shape or not np.isfinite(values).all():
-            raise ValueError(
-                f"value must return {len(leaves)} finite numbers, one per leaf, not {brief(values)}"
+    def _remember(self, row: int, keys: list[int], actions: list[int]) -> None:
+        if len(self._foreseen) > _REMEMBERED:
+            self._foreseen.clear()
+        self._foreseen.update(zip(keys, actions, strict=True))
+
+    def _decide(self, batch: GameBatch, rows: list[int], seat: int) -> list[int]:
+        """Search several games side by side, so that each call of `value` gets many leaves."""
+        work = self._work = self._work or _Workspace(self._width, self._plans)
+        tastes = self._guide._tastes()
+        worlds = np.empty((len(rows), self._samples), GAME)
+        plans = []
+        for row, own in zip(rows, worlds, strict=True):
+            kernels.deal_worlds(batch._records, row, self._seed, own)
+            count = kernels.list_plans(own, self._habit, tastes, *work.beam_search)
+            plans.append(work.plans.take(np.arange(count)))
+
+        def shortlist(plans: list[Array], keep: int) -> list[Array]:
+            """Many plans meet a few worlds, and the best of those meet them all."""
+            if self._samples > 1:
+                plans = self._best(
+                    plans, 2 * self._finalists, worlds[:, : self._glance], batch, seat
+                )
+            return self._best(plans, keep, worlds, batch, seat)
+
+        endings = []
+        for own, best in zip(worlds, shortlist(plans, self._finalists), strict=True):
+            count = kernels.list_endings(own, best, work.path, work.endings)
+            endings.append(work.endings.take(np.arange(count)))
+        actions = []
+        for row, own, plan in zip(rows, worlds, shortlist(endings, 1), strict=True):
+            steps = kernels.foresee(own, plan, work.path, work.keys) if len(plan) else 0
+            first, *rest = (
+                plan["actions"][0, :steps].tolist() if steps else [_GREEDY.act(batch[row])]
             )
-        totals = values.reshape(len(plans), len(worlds)).sum(axis=1)
-        return plans.take(np.argsort(-totals, kind="stable")[:keep])
+            self._remember(row, work.keys[1:steps].tolist(), rest)
+            actions.append(first)
+        return actions
+
+    def _best(
+        self, plans: list[Array], keep: int, worlds: Array, batch: GameBatch, seat: int
+    ) -> list[Array]:
+        """For each game, the plans of highest mean value over its worlds."""
+        samples, parts, total = worlds.shape[1], {}, 0
+        for game, own in enumerate(plans):
+            if len(own) > keep:
+                parts[game] = slice(total, total := total + len(own) * samples)
+        if not parts:
+            return plans
+        leaves = np.empty(total, GAME)
+        for game, part in parts.items():
+            kernels.play_plans(worlds[game], plans[game], leaves[part])
+        values = np.asarray(self.value(GameBatch._of(batch.rules, leaves), seat), np.float64)
+        if values.shape != (total,) or not np.isfinite(values).all():
+            raise ValueError(
+                f"value must return {total} finite numbers, one per leaf, not {brief(values)}"
+            )
+        best = plans.copy()
+        for game, part in parts.items():
+            ranks = (-values[part].reshape(-1, samples).sum(axis=1)).argsort(kind="stable")
+            best[game] = plans[game].take(ranks[:keep])
+        return best

@@ -4,7 +4,7 @@ from potion_env.engine import bag
 from potion_env.engine.bits import count_bits, lowest
 from potion_env.engine.desk import all_wants, stack_top
 from potion_env.engine.dispenser import colour_in, preview, refresh_previews
-from potion_env.engine.jit import entry, kernel
+from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.legal import next_legal
 from potion_env.engine.numbering import (
     ASK_HELP,
@@ -64,7 +64,7 @@ def marbles_at(game: Record, cells: int) -> int:
     return marbles
 
 
-@kernel
+@routine
 def finish_marks(game: Record, effect: int, marks: int, wanted: int) -> int:
     """Add the wanted marbles that the effect allows, and any others that it demands."""
     while True:
@@ -100,7 +100,7 @@ def _direct_fit(game: Record, seat: int, kind: int) -> int:
     return best
 
 
-@kernel
+@routine
 def potion_fit(game: Record, kind: int) -> int:
     """The most holes that the player to move could fill by drinking a potion."""
     kinds = repeatable(game, game.desks[game.seat]) if kind == SANDS else 1 << kind
@@ -155,7 +155,7 @@ def _merit(game: Record, desk: Record, action: int, wanted: int, drinks: bool) -
     return _END + 4 * bag.size(kept & ~BASE_MARBLES) + count_bits(bag.items(kept))
 
 
-@kernel
+@routine
 def greedy_action(game: Record, drinks: bool) -> int:
     """The legal action of most merit; among equals, the lowest."""
     desk, action = game.desks[game.seat], next_legal(game, 0)

@@ -7,7 +7,7 @@ import numpy as np
 from potion_env.engine.bits import overwrite
 from potion_env.engine.chance import roll, stream
 from potion_env.engine.hidden import determinize, visible_key
-from potion_env.engine.jit import entry, kernel
+from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.legal import count_legal, is_legal, next_legal, nth_legal
 from potion_env.engine.state import DRAFT, OVER, TIEBREAK, Array, Record
 from potion_env.engine.turn import play
@@ -41,7 +41,7 @@ def _before_horizon(game: Record, root: Record) -> bool:
     return root.phase != DRAFT and turns < game.players
 
 
-@kernel
+@routine
 def _select(tree: Array, node: int, game: Record, exploration: float, tried: Array) -> int:
     """The best child by its upper bound, or NONE if some legal action has no child yet."""
     best, best_bound, children = NONE, -np.inf, 0

@@ -12,7 +12,7 @@ from potion_env.engine.cascade import height
 from potion_env.engine.chance import stream
 from potion_env.engine.desk import has_match
 from potion_env.engine.hidden import determinize, strip_hidden_marbles, visible_key
-from potion_env.engine.jit import entry, kernel
+from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.legal import is_legal, next_legal, update_legal
 from potion_env.engine.numbering import ASK_HELP, DONE, DRINK, is_ending, is_placing
 from potion_env.engine.state import (
@@ -66,7 +66,7 @@ def _start(root: Record, node: Record) -> None:
     node.plan.length = 0
 
 
-@kernel
+@routine
 def _advance(node: Record, action: int) -> None:
     _play_blind(node.game, action)
     node.plan.actions[node.plan.length] = action
@@ -122,7 +122,7 @@ def _slot_for(guides: Array, guide: float) -> int:
     return worst
 
 
-@kernel
+@routine
 def _offer(
     node: Record, habit: int, beam: Array, beam_guides: Array, plans: Array, plan_guides: Array
 ) -> None:
@@ -137,7 +137,7 @@ def _offer(
             overwrite(plans[slot], node.plan)
 
 
-@kernel
+@routine
 def _expand(
     path: Array,
     tried: Array,

@@ -10,7 +10,7 @@ from potion_env.engine.cascade import cascade, height
 from potion_env.engine.desk import all_wants, wants
 from potion_env.engine.dispenser import take_cells
 from potion_env.engine.fields import AT, BASE_SIZE, IN_DESK
-from potion_env.engine.jit import entry, kernel
+from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.numbering import (
     ASK_HELP,
     BASE_OFFER,
@@ -110,7 +110,7 @@ def _sketch(seen: Array, game: Record) -> None:
             desk.green_layers[burner] = bag.items(read(seen, layers, 4)) if wild else 0
 
 
-@kernel
+@routine
 def best_fit_in(marbles: int, wanted: int, whites: bool) -> int:
     """The most holes that one pick in a track would fill."""
     best = 0
@@ -119,7 +119,7 @@ def best_fit_in(marbles: int, wanted: int, whites: bool) -> int:
     return best
 
 
-@kernel
+@routine
 def _best_pick(seen: Array, wanted: int, skipped: int) -> int:
     """The same over the tracks as they stand, but for a set of skipped ones."""
     best = 0
@@ -140,7 +140,7 @@ def _token_progress(seen: Array, kinds: int) -> float:
     return 0.0 if read(seen, AT.desk0_triples, 8) & kinds else (owned + 1) ** 2 / 9
 
 
-@kernel
+@routine
 def _describe_gain(seen: Array, desk: Record, gain: int, row: Array) -> None:
     """What holding these further marbles would do for the tiles."""
     held, wanted = desk.held + gain, all_wants(desk)
@@ -164,7 +164,7 @@ def _describe_gain(seen: Array, desk: Record, gain: int, row: Array) -> None:
     row[NEAREST] = 1 / nearest
 
 
-@kernel
+@routine
 def _take(seen: Array, game: Record, effect: int, marks: int) -> tuple[int, int]:
     """The marbles that these marks bring, and the holes that the pick could fill afterwards."""
     gain = 0 if effect == LAVAMANCING else marbles_at(game, marks)
@@ -182,7 +182,7 @@ def _take(seen: Array, game: Record, effect: int, marks: int) -> tuple[int, int]
     return gain, max(best, _best_pick(seen, wanted, touched))
 
 
-@kernel
+@routine
 def _describe_take(seen: Array, game: Record, gain: int, then: int, row: Array) -> None:
     _describe_gain(seen, game.desks[0], gain, row)
     if not game.picked:
@@ -190,7 +190,7 @@ def _describe_take(seen: Array, game: Record, gain: int, then: int, row: Array) 
         row[NEXT_PICK_GAIN] = (then - _best_pick(seen, missing(game.desks[0]), 0)) / 2
 
 
-@kernel
+@routine
 def _describe_effect(seen: Array, game: Record, effects: int, row: Array) -> None:
     """The best that one of a set of effects offers, judged as marks are."""
     desk = game.desks[0]
@@ -250,7 +250,7 @@ def _describe_cell(seen: Array, game: Record, cell: int, row: Array) -> None:
     row[TIEBREAKING if game.phase == TIEBREAK else PICKING] = 1
 
 
-@kernel
+@routine
 def _describe_tile(
     seen: Array, desk: Record, holes: int, kinds: int, points: int, others: int, row: Array
 ) -> None:
@@ -293,7 +293,7 @@ def _describe_ending(seen: Array, kept: int, row: Array) -> None:
     row[ENDING] = 1
 
 
-@kernel
+@routine
 def _describe(seen: Array, game: Record, action: int, row: Array) -> None:
     desk = game.desks[0]
     if action < CELLS:
@@ -335,14 +335,14 @@ def _describe(seen: Array, game: Record, action: int, row: Array) -> None:
         row[DRAFTING] = 1
 
 
-@kernel
+@routine
 def _copy(seen: Array, start: int, count: int, scale: float, out: Array, at: int) -> int:
     for i in range(count):
         out[at + i] = min(seen[start + i] * scale, 4.0)
     return at + count
 
 
-@kernel
+@routine
 def _summarise_desk(seen: Array, game: Record, place: int, out: Array, at: int) -> int:
     desk, start = game.desks[place], desk_start(place)
     spare = read(seen, start + IN_DESK.spare, 8)

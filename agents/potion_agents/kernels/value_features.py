@@ -12,7 +12,7 @@ from potion_env.engine.cascade import cascade, colour_at, cut, height
 from potion_env.engine.desk import stack_height, stack_top
 from potion_env.engine.dispenser import BOTTOM_CELLS, SEEN_ROWS, reachable, refresh_previews
 from potion_env.engine.ending import end_is_triggered
-from potion_env.engine.jit import entry, kernel
+from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.potions import seat_after
 from potion_env.engine.skills import ALIKE, DIFFERENT, spare_tiles
 from potion_env.engine.state import (
@@ -55,7 +55,7 @@ def _add_haul(combos: Record, haul: int) -> None:
     combos.hauls[combos.count - 1] = haul
 
 
-@kernel
+@routine
 def _combos(memo: Array, track: int) -> Record:
     combos = memo[(track ^ track >> 11 ^ track >> 22) % len(memo)]
     if combos.track != track:
@@ -68,7 +68,7 @@ def _combos(memo: Array, track: int) -> Record:
     return combos
 
 
-@kernel
+@routine
 def _earns_token(game: Record, desk: Record, kinds: int) -> bool:
     """Whether these further tiles would earn a Skill token."""
     spare = spare_tiles(game, desk) + kinds
@@ -83,10 +83,11 @@ def _reach(desk: Record, near: int, hauls: Array, count: int, best: Array) -> No
     wanted = missing(desk)
     first = bag.without(desk.needs[near], desk.held)
     second = bag.without(desk.needs[1 - near], desk.held)
+    both, nearer, further = best[0], best[1], best[2]
     for i in range(count):
-        best[0] = max(best[0], fit(hauls[i], wanted))
-        best[1] = max(best[1], fit(hauls[i], first))
-        best[2] = max(best[2], fit(hauls[i], second))
+        both = max(both, fit(hauls[i], wanted))
+        nearer, further = max(nearer, fit(hauls[i], first)), max(further, fit(hauls[i], second))
+    best[0], best[1], best[2] = both, nearer, further
 
 
 @kernel
@@ -125,7 +126,7 @@ def _write_chances(
     return at + 3
 
 
-@kernel
+@routine
 def _write_burner(game: Record, desk: Record, burner: int, out: Array, at: int) -> int:
     tile = desk.tile[burner]
     if tile != NO_TILE:
@@ -139,7 +140,7 @@ def _write_burner(game: Record, desk: Record, burner: int, out: Array, at: int) 
     return at + 6 + ALL_KINDS
 
 
-@kernel
+@routine
 def _write_desk(game: Record, seat: int, memo: Array, best: Array, out: Array) -> None:
     desk, top, loot = game.desks[seat], -(1 << 40), 0
     wanted, spare = missing(desk), spare_tiles(game, desk)

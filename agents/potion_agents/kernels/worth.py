@@ -7,7 +7,7 @@ from potion_env.engine.bits import count_bits
 from potion_env.engine.desk import all_wants, wants
 from potion_env.engine.dispenser import refresh_previews
 from potion_env.engine.ending import end_is_triggered, share_of_win
-from potion_env.engine.jit import entry, kernel
+from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.skills import ALIKE, DIFFERENT, spare_tiles
 from potion_env.engine.state import (
     ALL_KINDS,
@@ -35,7 +35,7 @@ _TOWARD_FIVE = np.array([0.0, 0.3, 0.7, 1.3, 2.2])
 _TOWARD_TRIPLE = np.array([0.0, 0.3, 1.4])
 
 
-@kernel
+@routine
 def best_pick(game: Record, wanted: int) -> int:
     """The most holes that a regular pick would fill."""
     refresh_previews(game)
@@ -59,7 +59,7 @@ def _tokens(game: Record, desk: Record, spare: int, hope: float) -> float:
     return points
 
 
-@kernel
+@routine
 def _worth_filling(game: Record, desk: Record, first: int, hope: float, taste: Record) -> float:
     """A desk's worth if its held marbles go to one burner first."""
     points, held = float(desk.score), desk.held
@@ -115,7 +115,7 @@ def hope_of(game: Record, turns_to_come: bool) -> float:
     return 0.8 if game.countdown == 1 else 1.0
 
 
-@kernel
+@routine
 def _prospects(game: Record, seat: int, taste: Record) -> float:
     """A seat's worth at the start of someone's turn."""
     if game.phase == OVER:
@@ -126,7 +126,7 @@ def _prospects(game: Record, seat: int, taste: Record) -> float:
     return worth
 
 
-@kernel
+@routine
 def lead(game: Record, seat: int, taste: Record) -> float:
     """A seat's prospects less the others', with the best of them counting most."""
     best, total = -1e9, 0.0

@@ -126,7 +126,6 @@ class _Run:
 
     def learn(self, show: bool) -> None:
         settings, learner = self.settings, self.learner
-        interval = settings.snapshot_steps or learner.snapshot_steps
         started, done = time.monotonic() - self.seconds, settings.progress(self.steps, self.seconds)
         form = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         with (
@@ -139,12 +138,18 @@ class _Run:
                 steps, losses = learner.learn(done)
                 self.steps, self.seconds = self.steps + steps, time.monotonic() - started
                 done = settings.progress(self.steps, self.seconds)
-                if done >= 1 or self.steps % interval < steps:
+                if done >= 1 or self._snapshot_is_due():
                     losses = self._snapshot(losses)
                 for name, value in losses.items():
                     board.add_scalar(name, value, self.steps)
                 bar.set_postfix_str(self._status(), refresh=False)
                 bar.update(min(done, 1) - bar.n)
+
+    def _snapshot_is_due(self) -> bool:
+        """At first the gaps double, since most is learned early."""
+        interval = self.settings.snapshot_steps or self.learner.snapshot_steps
+        last = self.rows[-1]["steps"] if self.rows else 0
+        return self.steps - last >= min(interval, max(last, interval / 16))
 
     def _status(self) -> str:
         status = f"{self.steps:,} steps at {self.steps / self.seconds:,.0f}/s"

@@ -8,7 +8,25 @@ from potion_env.engine.state import TURN
 
 from ..arena.match import Match
 from ..arena.table import Columns, Table
+from ..bots.planner import Planner, Value
 from ..bots.value import FeatureWriter
+
+
+class HastyPlanner(Planner):
+    """A small search that sticks to its plan until it draws. More games teach more than better ones."""
+
+    def __init__(self, value: Value | None = None) -> None:
+        super().__init__(samples=1, width=4, plans=12, value=value)
+
+    def reset(self, seat: int, seed: int | None) -> None:
+        super().reset(seat, seed)
+        self._to_do: dict[int, list[int]] = {}
+
+    def _recall(self, row: int, key: int) -> int:
+        return self._to_do[row].pop() if self._to_do.get(row) else -1
+
+    def _remember(self, row: int, keys: list[int], actions: list[int]) -> None:
+        self._to_do[row] = actions[::-1]
 
 
 def play_turns(match: Match, deals: range) -> Columns:

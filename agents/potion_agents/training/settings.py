@@ -22,7 +22,7 @@ class Settings:
     device: str = _setting("cpu", "torch device for the network, such as cuda")
     threads: int = _setting(1, "threads for torch; more than one seldom pays", 1, 1024)
     snapshot_steps: int | None = _setting(
-        None, "steps between ratings and checkpoints (default: 500,000; for value, 100,000)", 1
+        None, "most steps between ratings and checkpoints (default: 500,000; for value, 200,000)", 1
     )
     rating_games: int = _setting(200, "games against each anchor, to rate a snapshot", 1)
     final_games: int = _setting(1000, "games against each opponent, for the closing report", 1)

@@ -16,19 +16,13 @@ from potion_env.engine.state import BASE_PLAYERS
 from ..arena.match import Match, enter
 from ..arena.table import Columns
 from ..arena.workers import run_chunks
-from ..bots.planner import Planner
 from ..bots.value import POINTS, LearnedValue, centred, layer_shapes
 from ..bots.weights import Tensors, Weights
 from .network import linear_layers, tensors_of
-from .self_play import play_turns
+from .self_play import HastyPlanner, play_turns
 from .settings import Settings
 
 _WIDTHS = {"hidden1": 128, "hidden2": 64}
-_QUICK_SEARCH: dict[str, Any] = {
-    "samples": 1,
-    "width": 4,
-    "plans": 10,
-}  # more games beat better ones
 _MEMORY = 800_000  # turns kept for fitting
 _REVISITS = 12  # turns from that memory for each new turn, in one epoch
 
@@ -49,7 +43,7 @@ def td_targets(
 
 
 class ValueLearner:
-    snapshot_steps = 100_000
+    snapshot_steps = 200_000
 
     def __init__(self, settings: Settings, rules: list[Rules], pool: tuple[Executor, int]) -> None:
         if any(each.colours > 4 for each in rules):
@@ -65,7 +59,7 @@ class ValueLearner:
         return Weights("value", tensors_of(self.network), tuple(dict.fromkeys(self.rules)))
 
     def agent(self) -> Agent:
-        return Planner(value=LearnedValue(self.weights()), **_QUICK_SEARCH)
+        return HastyPlanner(LearnedValue(self.weights()))
 
     def start(self, rng: np.random.Generator) -> None:
         self._rng = rng
@@ -80,7 +74,7 @@ class ValueLearner:
 
     def _play(self) -> Columns:
         rules = self.rules[self._updates % len(self.rules)]
-        agent = self.agent() if self._updates else Planner(**_QUICK_SEARCH)
+        agent = self.agent() if self._updates else HastyPlanner()
         seed = int(self._rng.integers(2**63))
         match = Match(enter({"learner": agent}, False), rules, self.settings.games, seed)
         chunks = list(run_chunks(play_turns, match, self._pool))

@@ -1,0 +1,190 @@
+"""What is timed. Each function sets up a workload and returns a call that does some steps."""
+
+import random
+
+import numpy as np
+
+import potion_env
+from potion_env import GameBatch, explode
+
+
+def aec_loop(env, sample=False):
+    rng = random.Random(0)
+
+    def run():
+        steps = 0
+        env.reset()
+        for agent in env.agent_iter():
+            observation, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+                continue
+            mask = observation["action_mask"]
+            env.step(
+                env.action_space(agent).sample(mask) if sample else rng.choice(mask.nonzero()[0])
+            )
+            steps += 1
+        return steps
+
+    return run
+
+
+def our_aec(sample=False, players=2):
+    return aec_loop(potion_env.env(players=players), sample)
+
+
+def pettingzoo_aec(sample=False):
+    from pettingzoo.classic import connect_four_v3
+
+    return aec_loop(connect_four_v3.env(), sample)
+
+
+def our_batch(size=1024, warm_up=1500, **settings):
+    batch = GameBatch(size, seed=0, **settings)
+    batch.reset()
+
+    def run():
+        batch.step(batch.random_actions())
+        return size
+
+    for _ in range(warm_up):  # until the games are in all stages, and restart at the usual rate
+        run()
+    return run
+
+
+def pgx_batch(game="connect_four", size=1024):
+    import jax
+    import pgx
+    from pgx.experimental import act_randomly, auto_reset
+
+    env = pgx.make(game)
+    step_all = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def step(state, key):
+        key, choosing, stepping = jax.random.split(key, 3)
+        actions = act_randomly(choosing, state.legal_action_mask)
+        return step_all(state, actions, jax.random.split(stepping, size)), key
+
+    key = jax.random.PRNGKey(0)
+    carry = jax.jit(jax.vmap(env.init))(jax.random.split(key, size)), key
+
+    def run():
+        nonlocal carry
+        for _ in range(10):
+            carry = step(*carry)
+        jax.block_until_ready(carry)
+        return 10 * size
+
+    return run
+
+
+def our_playouts(players=2):
+    batch = GameBatch(1024, seed=0, players=players)
+
+    def run():
+        batch.reset()
+        return int(batch.playout().steps.sum())
+
+    return run
+
+
+def open_spiel_playouts():
+    import pyspiel
+
+    game, rng = pyspiel.load_game("connect_four"), random.Random(0)
+
+    def run():
+        steps = 0
+        for _ in range(50):
+            state = game.new_initial_state()
+            while not state.is_terminal():
+                state.apply_action(rng.choice(state.legal_actions()))
+                steps += 1
+        return steps
+
+    return run
+
+
+def _picks():
+    return GameBatch(20_000, seed=0).tracks.reshape(-1, 16), np.random.default_rng(0).integers(
+        8, size=100_000
+    )
+
+
+def our_explode():
+    tracks, rows = _picks()
+    return lambda: len(explode(tracks, rows)[0])
+
+
+def _explode_one(track, row):
+    counts = [0] * 4
+    counts[track[row]] = 1
+    low, high = row, row + 1
+    while low > 0 and high < 16 and track[low - 1] == track[high]:
+        colour, before = track[high], high - low
+        while low > 0 and track[low - 1] == colour:
+            low -= 1
+        while high < 16 and track[high] == colour:
+            high += 1
+        counts[colour] += high - low - before
+    return track[:low] + track[high:] + [-1] * (high - low), counts
+
+
+def python_explode():
+    """From lists to lists: it is not charged for converting arrays."""
+    tracks, rows = (array.tolist() for array in _picks())
+
+    def run():
+        return len([_explode_one(track, row) for track, row in zip(tracks, rows, strict=True)])
+
+    expected = zip(*(array.tolist() for array in explode(tracks, rows)), strict=True)
+    assert list(map(_explode_one, tracks, rows)) == list(expected)
+    return run
+
+
+def our_training():
+    import torch
+
+    from potion_agents.training import Settings
+    from potion_agents.training.ppo import PpoLearner
+
+    torch.set_num_threads(1)
+    learner = PpoLearner(Settings(), [potion_env.Rules()], allow_pickle=False)
+    learner.start(np.random.default_rng(0))
+    return lambda: learner.learn(progress=0)[0]
+
+
+def plain_training():
+    """MaskablePPO as its documentation sets it up, with our rollout length, batch size and epochs."""
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    import potion_agents
+    from potion_agents.training import Settings
+
+    ours, greedy = Settings(), potion_agents.load("greedy")
+    env = DummyVecEnv(
+        [lambda: potion_env.PotionGymEnv(opponents=greedy, reward="margin")] * ours.envs
+    )
+    model = MaskablePPO(
+        "MlpPolicy",
+        env,
+        n_steps=ours.rollout,
+        batch_size=ours.batch_size,
+        n_epochs=ours.epochs,
+        policy_kwargs={"net_arch": [256, 256]},
+        device="cpu",
+    )
+
+    def run():
+        model.learn(ours.envs * ours.rollout, reset_num_timesteps=False)
+        return ours.envs * ours.rollout
+
+    return run
+
+
+def greedy_arena():
+    import potion_agents
+
+    return lambda: potion_agents.compare(["greedy", "greedy"], 2048, workers=1).games
