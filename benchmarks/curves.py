@@ -13,7 +13,10 @@ parser.add_argument("runs", nargs="+", type=Path)
 parser.add_argument("--out", default="docs/images/learning-curves.png")
 args = parser.parse_args()
 
-runs = {run.name: list(csv.DictReader((run / "progress.csv").read_text().splitlines())) for run in args.runs}
+runs = {
+    run.name: list(csv.DictReader((run / "progress.csv").read_text().splitlines()))
+    for run in args.runs
+}
 columns = [c for c in next(iter(runs.values()))[0] if c.startswith(PREFIX) and "random" not in c]
 figure = Figure(figsize=(9, 3.4), layout="constrained")
 for axes, column in zip(figure.subplots(1, len(columns), sharey=True), columns, strict=True):

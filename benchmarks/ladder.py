@@ -38,7 +38,12 @@ def main():
             for players in counts:
                 out = args.out / f"{agent.replace(':', '-')}-{anchor}-{players}"
                 results = potion_agents.compare(
-                    [agent, anchor], args.games, players=players, seed=SEED, workers=args.workers, out=out
+                    [agent, anchor],
+                    args.games,
+                    players=players,
+                    seed=SEED,
+                    workers=args.workers,
+                    out=out,
                 )
                 rate, low, high = (100 * number for number in results.win_rate())
                 cells.append(f"{rate:.1f}% ({low:.1f}-{high:.1f})")

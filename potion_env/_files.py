@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -56,13 +56,14 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _number(text: str) -> float | int:
+    """Some editors and languages write 2 as 2.0."""
     number = float(text)
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
-def parse_json(text: str, source: object) -> Any:
+def parse_json(text: str, source: object, number: Callable[[str], float] = float) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_refuse_repeats, parse_float=_number)
+        return json.loads(text, object_pairs_hook=_refuse_repeats, parse_float=number)
     except RecursionError:
         raise ValueError(f"{source} is nested too deeply: the limit is a few levels") from None
     except ValueError as error:
@@ -70,7 +71,7 @@ def parse_json(text: str, source: object) -> Any:
 
 
 def read_json(path: FilePath, megabytes: int = 1) -> Any:
-    return parse_json(read_text(path, megabytes), path)
+    return parse_json(read_text(path, megabytes), path, _number)
 
 
 @contextlib.contextmanager

@@ -99,3 +99,16 @@ def explode(
             others = cascade.differing(taken, (colour + 1) * cascade.EVERY_ROW)
             counts[block, colour] = ROWS - count_bits(others)
     return after.reshape(*shape, ROWS), counts.reshape(*shape, colours)
+
+
+def blasts(track: NDArray[np.int8], row: int) -> list[list[int]]:
+    """The rows that one pick takes from a track, blast by blast, starting with the picked row."""
+    packed = pack_tracks(np.pad(track, (0, ROWS - len(track)), constant_values=-1)[None])
+    below, above = cascade.split(packed, np.array([row]))
+    found, low, high = [[row]], row, row + 1
+    while True:
+        down, up = (int(count[0]) for count in cascade.explosion(below, above, True))
+        if not down:
+            return found
+        found.append([*range(low - down, low), *range(high, high + up)])
+        below, above, low, high = below >> 4 * down, above >> 4 * up, low - down, high + up

@@ -199,6 +199,17 @@ class Game:
 
         return describe(self)
 
+    def _repr_svg_(self) -> str:
+        from .render import board, shapes  # noqa: PLC0415
+
+        return shapes.to_svg(board.picture(self))
+
+    def image(self) -> NDArray[np.uint8]:
+        """The board as (height, width, 3) pixels, the same size all through a game."""
+        from .render import board, shapes  # noqa: PLC0415
+
+        return np.array(shapes.to_image(board.picture(self)))
+
     def __repr__(self) -> str:
         return f"<Game: round {self.round}, {self.phase}, seat {self.current_player}, scores {self.scores}>"
 

@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from ._checks import brief, keyed, listed, readable_format
+from ._checks import brief, keyed, listed, readable_format, whole
 from ._files import FilePath, read_json, write_json
 from .actions import NAMES, TRACK_NAMES, Action
 from .engine import bag, calls
 from .engine.state import ROWS, TRACKS
 from .game import Game
 from .position.notation import pack_track, read_marbles, write_track
+from .render.text import seat_names
 
 FORMAT = 1
 _KEYS = ("start", "tiles", "moves", "result", "format", "names", "notes")
@@ -69,7 +70,7 @@ class Record:
 
     def __init__(self, start: Game, names: Sequence[str] | None = None) -> None:
         players = start.rules.players
-        names = [f"player_{seat}" for seat in range(players)] if names is None else names
+        names = seat_names(start) if names is None else names
         self.names: list[str] = listed(names, "names", players, players)
         for name in self.names:
             if not isinstance(name, str) or len(name) > _MAX_NAME:
@@ -167,6 +168,12 @@ class Record:
 
     def save(self, path: FilePath) -> None:
         write_json(path, self.to_dict(), indent=None)
+
+    def save_gif(self, path: FilePath, milliseconds: int = 600) -> None:
+        """An animation with a frame for each move."""
+        from .render.animation import write_gif  # noqa: PLC0415 (the drawings import this module)
+
+        write_gif(self, path, whole(milliseconds, "milliseconds", 20, 60_000))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:

@@ -6,6 +6,7 @@ import inspect
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,10 @@ def as_agent(candidate: Any, name: str) -> Agent:
             raise ValueError(f"{name} must be a class that takes no arguments: {error}") from None
     if callable(candidate) and not hasattr(candidate, "act"):
         candidate = _Function(candidate)
-    return require_agent(candidate, name)
+    try:
+        return require_agent(candidate, name)
+    except TypeError as error:
+        raise ValueError(str(error)) from None
 
 
 def _import(module: str, attribute: str) -> Any:
@@ -84,9 +88,14 @@ def _import(module: str, attribute: str) -> Any:
     importlib.invalidate_caches()
     try:
         found = importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise
+    except Exception as error:
+        missing = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
+            f"{error.name}."
+        )
+        if not missing:
+            raise ValueError(
+                f"importing {module!r} failed:\n{traceback.format_exc(limit=-1)}"
+            ) from error
         raise ValueError(
             f"{module!r} is no module in {Path.cwd()} and no built-in agent {suggest(module, BUILT_IN)}"
         ) from None

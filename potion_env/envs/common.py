@@ -11,7 +11,7 @@ from ..game import Game
 from ..layout import Layout
 from ..rules import Rules, difference
 
-RENDER_MODES = ["ansi", "human"]
+RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
 ILLEGAL_MODES = ("raise", "forfeit")
 
@@ -44,4 +44,6 @@ def starting_position(
 def render(game: Game, mode: str | None) -> Any:
     if mode == "human":
         print(game, end="\n\n")
+    if mode == "rgb_array":
+        return game.image()
     return str(game) if mode == "ansi" else None

@@ -24,9 +24,13 @@ _TASKS = {
 }
 
 
+def seat_names(game: Game) -> list[str]:
+    return [f"player_{seat}" for seat in range(game.rules.players)]
+
+
 def status(game: Game, names: Sequence[str] | None = None) -> str:
     """Whose move it is and what is asked of them, or the result."""
-    names = names or [f"player_{seat}" for seat in range(game.rules.players)]
+    names = names or seat_names(game)
     if not game.is_over:
         task = f"mark marbles for {game.effect}" if game.effect else _TASKS[game.phase]
         return f"{names[game.current_player]} to {task}"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import potion_env
 
 from ..extras import MissingExtra
-from . import arena, train
+from . import arena, play, train
 
 _INTERRUPTED = 130
 
@@ -17,7 +17,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="potion", description=potion_env.__doc__)
     top.add_argument("--version", action="version", version=f"potion-env {potion_env.__version__}")
     commands = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (train, arena):
+    for module in (train, arena, play):
         module.add_commands(commands)
     return top
 

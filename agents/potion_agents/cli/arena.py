@@ -9,13 +9,11 @@ from potion_env._files import replacing
 from ..arena.dataset import dataset
 from ..arena.running import compare
 from ..extras import needs_extra
-from .options import AGENTS, add_pickle, add_rules, given_rules
+from .options import AGENTS, add_command, add_pickle, add_rules, given_rules
 
 
 def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=about, description=f"{about[0].upper()}{about[1:]}."
-    )
+    parser = add_command(commands, name, about)
     parser.add_argument("entrants", nargs="+", metavar="AGENT", help=AGENTS)
     parser.add_argument("--games", type=int, metavar="N", help="for each line-up (default: 1000)")
     parser.add_argument(

@@ -13,6 +13,11 @@ AGENTS = (
 )
 
 
+def add_command(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
+    description = f"{about[0].upper()}{about[1:]}."
+    return commands.add_parser(name, help=about, description=description)  # type: ignore[no-any-return]
+
+
 def add_rules(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group = parser.add_argument_group("rules", argument_default=argparse.SUPPRESS)
     many: dict[str, Any] = {"nargs": "+"} if several else {}

@@ -11,12 +11,11 @@ from potion_env import Rules
 
 from .. import training
 from ..training.settings import Settings, type_of
-from .options import add_pickle, add_rules, given_rules
+from .options import add_command, add_pickle, add_rules, given_rules
 
 
 def add_commands(commands: Any) -> None:
-    about = "train an agent into a run folder"
-    parser = commands.add_parser("train", help=about, description=f"{about.capitalize()}.")
+    parser = add_command(commands, "train", "train an agent into a run folder")
     parser.add_argument("--out", metavar="DIR", help="a new folder (default: runs/DATE-TIME)")
     parser.add_argument(
         "--resume", nargs="?", const="", metavar="DIR", help="continue the run in DIR, or in --out"

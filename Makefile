@@ -1,0 +1,46 @@
+# Each target builds what it needs in a virtual environment, from the versions in constraints/.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+ARGS ?=
+
+.PHONY: train play test test-slow test-integrations lint notebooks bench
+
+train: $(VENV)/has-train  ## the five-minute run; or e.g. ARGS="--players 3 --minutes 10"
+	$(BIN)/python train.py $(ARGS)
+
+play: $(VENV)/has-web
+	$(BIN)/potion play $(ARGS)
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-slow: $(VENV)/has-test $(VENV)/has-notebooks
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
+
+# These libraries pin other versions, so they get an environment of their own.
+test-integrations: $(VENV)-integrations/ready
+	$(VENV)-integrations/bin/pytest tests/integrations
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: $(VENV)/has-notebooks
+	PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb
+
+bench: $(VENV)/has-peers
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml constraints/main.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints/main.txt -e ".[$*]"
+	touch $@
+
+$(VENV)-integrations/ready: pyproject.toml constraints/integrations.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -c constraints/integrations.txt -e ".[integrations]"
+	touch $@

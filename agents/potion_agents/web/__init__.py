@@ -1,0 +1,1 @@
+"""`potion play` and `potion replay`: games with people, in a browser or a terminal."""

@@ -1,0 +1,51 @@
+"""The champion's opinion of a recorded game."""
+
+from typing import Any
+
+from potion_env import GameBatch, Record
+
+from ..bots.planner import Planner
+from ..bots.value import LearnedValue
+from ..loading import load
+from .sitting import advice, adviser_for
+
+
+class Review:
+    def __init__(self, record: Record) -> None:
+        self.record, self.games = record, list(record.replay())
+        self.adviser = adviser_for(record.game.rules)
+        self._agent = load(self.adviser, seed=0)
+        self.chances, self.differences = self._chances(), self._differences()
+
+    def _turn_starts(self) -> list[int]:
+        games = self.games
+        turns = [(game.round, game.current_player, game.phase == "draft") for game in games]
+        return [
+            i
+            for i, game in enumerate(games)
+            if game.phase == "turn" and (i == 0 or turns[i] != turns[i - 1])
+        ]
+
+    def _chances(self) -> list[dict[str, Any]]:
+        """Each seat's chance of winning at the start of each turn; only the champion has one."""
+        value = self._agent.value if isinstance(self._agent, Planner) else None
+        moments = self._turn_starts() + [len(self.games) - 1] * self.games[-1].is_over
+        if not (isinstance(value, LearnedValue) and moments):
+            return []
+        chances, _ = value.estimate(GameBatch.from_games(self.games[at] for at in moments))
+        return [
+            {"at": at, "seats": seats}
+            for at, seats in zip(moments, chances.round(3).tolist(), strict=True)
+        ]
+
+    def _differences(self) -> dict[int, str]:
+        """In each turn, the first move that the adviser would have played otherwise.
+
+        Later ones would mostly repeat it, as the adviser tries to get back to its own plan.
+        """
+        found, starts, looking = {}, set(self._turn_starts()), True
+        for at, (game, move) in enumerate(zip(self.games, self.record.moves, strict=False)):
+            looking = looking or at in starts or game.phase == "draft"
+            if looking and (better := advice(self._agent, game)) != move.name:
+                found[at], looking = better, False
+        return found

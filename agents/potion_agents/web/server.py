@@ -1,0 +1,177 @@
+"""The local web server. It answers only its own page, on this machine."""
+
+import dataclasses
+import socket
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import APIRouter, Body, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from potion_env import KINDS, Record, Rules
+from potion_env._checks import keyed, whole
+from potion_env.rules import OPTIONS
+
+from . import views
+from .review import Review
+from .sitting import Sitting
+
+HOST = "127.0.0.1"
+_PAGE_OPTIONS = [name for name in OPTIONS if name not in ("players", "tiles")]  # never a path
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+Json = dict[str, Any]
+
+
+def _refusal(status: int, reason: object) -> JSONResponse:
+    return JSONResponse({"error": str(reason)}, status)
+
+
+async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Other sites can make a browser send requests here, even under a host name of their own."""
+    host = request.headers.get("host", "")
+    if host.partition(":")[0] not in (HOST, "localhost"):
+        return _refusal(403, f"this server answers only as {HOST} or localhost")
+    foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if request.headers.get("origin", f"http://{host}") != f"http://{host}" or (
+        foreign and request.url.path != "/"
+    ):
+        return _refusal(403, "this server answers only its own page")
+    response = await answer(request)
+    response.headers.update(_HEADERS)
+    return response
+
+
+@dataclasses.dataclass
+class _Playing:
+    """The routes of `potion play`. They are coroutines, so they run one at a time."""
+
+    sitting: Sitting
+    folder: Path
+    version: int = 0  # counts changes, so that a second tab or a double click cannot move twice
+
+    async def state(self) -> Json:
+        sitting, record = self.sitting, self.sitting.record
+        rules = sitting.rules.to_dict()
+        return views.table(record.game, record.names, not sitting.agent_to_move) | {
+            "mode": "play",
+            "version": self.version,
+            "names": record.names,
+            "log": views.log(record),
+            "marbles": views.MARBLES,
+            "agent_to_move": sitting.agent_to_move,
+            "can_undo": sitting.last_human_move is not None,
+            "setup": {
+                "seats": sitting.seats,
+                "players": sitting.choices,
+                "kinds": KINDS,
+                "rules": {name: rules[name] for name in _PAGE_OPTIONS},
+            },
+        }
+
+    def _require(self, version: int) -> None:
+        if version != self.version:
+            raise ValueError("the game has moved on since this page was drawn")
+
+    async def _changed(self) -> Json:
+        self.version += 1
+        return await self.state()
+
+    async def move(
+        self, version: Annotated[int, Body()], move: Annotated[str | None, Body()] = None
+    ) -> Json:
+        """Play a person's move or, given none, let the agent move."""
+        self._require(version)
+        before = self.sitting.record.game
+        if move is None:
+            self.sitting.advance()
+        else:
+            self.sitting.play(move)
+        return await self._changed() | views.motion(before, self.sitting.record.moves[-1].name)
+
+    async def undo(self) -> Json:
+        self.sitting.undo()
+        return await self._changed()
+
+    async def new(
+        self, seats: Annotated[list[str], Body()], rules: Annotated[Json, Body()]
+    ) -> Json:
+        options = keyed(rules, "rules", _PAGE_OPTIONS) | {"players": len(seats)}
+        chosen = Rules(tiles=self.sitting.rules.tiles, **options)
+        self.sitting = Sitting(seats, chosen, None, self.sitting.named)
+        return await self._changed()
+
+    async def hint(self) -> Json:
+        return dict(zip(("adviser", "move"), self.sitting.hint(), strict=True))
+
+    async def save(self) -> Json:
+        """On disk and not as a download, because a record shows what is hidden."""
+        return {"path": str(self.sitting.save(self.folder))}
+
+
+def _app(routes: APIRouter) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.middleware("http")(_guard)
+    for error in (ValueError, RuntimeError, OSError):
+        app.add_exception_handler(error, lambda _, error: _refusal(400, error))
+    app.include_router(routes, prefix="/api")
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+def play_app(sitting: Sitting, folder: Path) -> FastAPI:
+    playing, routes = _Playing(sitting, folder), APIRouter()
+    routes.add_api_route("/state", playing.state)
+    for route in (playing.move, playing.undo, playing.new, playing.hint, playing.save):
+        routes.add_api_route(f"/{route.__name__}", route, methods=["POST"])
+    return _app(routes)
+
+
+def replay_app(record: Record) -> FastAPI:
+    review, routes = Review(record), APIRouter()
+
+    @routes.get("/state")
+    async def state(at: int = 0) -> Json:
+        game = review.games[whole(at, "at", 0, len(record.moves))]
+        moved = views.motion(review.games[at - 1], record.moves[at - 1].name) if at else {}
+        return (
+            views.table(game, record.names, False)
+            | moved
+            | {
+                "mode": "replay",
+                "at": at,
+                "names": record.names,
+                "log": views.log(record),
+                "adviser": review.adviser,
+                "chances": review.chances,
+                "differences": review.differences,
+            }
+        )
+
+    return _app(routes)
+
+
+def serve(app: FastAPI, port: int | None, open_browser: bool) -> None:
+    """With no port given, 8642 or else any free one."""
+    try:
+        listener = socket.create_server(
+            (HOST, 8642 if port is None else whole(port, "port", 0, 65535))
+        )
+    except OSError as error:
+        if port is not None:
+            raise OSError(f"cannot listen on port {port}: {error.strerror}") from None
+        listener = socket.create_server((HOST, 0))
+    address = f"http://{HOST}:{listener.getsockname()[1]}/"
+    print(f"Open {address} (Ctrl-C stops the server)", flush=True)
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,0 +1,112 @@
+"""A game between people and agents, for the page and for the terminal."""
+
+import copy
+import itertools
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from potion_env import Agent, Game, IllegalAction, Record, Rules
+from potion_env._checks import brief, listed, suggest
+from potion_env.envs.agent import BatchedAgent
+
+from ..loading import BUILT_IN, load
+
+HUMAN = "human"
+
+
+def adviser_for(rules: Rules) -> str:
+    """The strongest built-in agent that knows these rules."""
+    return "champion" if rules.colours == 4 else "planner"
+
+
+def advice(adviser: Agent, game: Game) -> str:
+    return game.action_names[adviser.act(game.determinize(0))]
+
+
+def _names(seats: Sequence[str]) -> list[str]:
+    names = ["Player" if seat == HUMAN else Path(seat).name[:100] for seat in seats]
+    return [
+        f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name
+        for i, name in enumerate(names)
+    ]
+
+
+class Sitting:
+    """A seat is "human", a built-in name, or a name among `named`, the agents loaded beforehand."""
+
+    def __init__(
+        self, seats: Sequence[str], rules: Rules, seed: int | None, named: Mapping[str, Agent]
+    ) -> None:
+        self.named, self.rules = named, rules
+        self.seats: list[str] = listed(seats, "seats", rules.players, rules.players)
+        self.record = Record(Game(rules, seed=seed), _names(self.seats))
+        self._rng = np.random.default_rng(seed)
+        self._agents = {
+            seat: self._seat(seat, name) for seat, name in enumerate(seats) if name != HUMAN
+        }
+
+    @property
+    def choices(self) -> list[str]:
+        return list(dict.fromkeys([HUMAN, *self.named, *BUILT_IN]))
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**63))
+
+    def _seat(self, seat: int, name: str) -> Agent:
+        if name not in self.choices:
+            raise ValueError(f"unknown player {brief(name)} {suggest(name, self.choices)}")
+        agent = copy.deepcopy(self.named[name]) if name in self.named else load(name)
+        if isinstance(
+            agent, BatchedAgent
+        ):  # compile, and refuse a wrong variant, before play starts
+            agent.act(Game(self.rules, seed=0))
+        if hasattr(agent, "reset"):
+            agent.reset(seat, self._seed())
+        return agent
+
+    @property
+    def agent_to_move(self) -> bool:
+        game = self.record.game
+        return not game.is_over and game.current_player in self._agents
+
+    def play(self, move: str) -> None:
+        if self.agent_to_move:
+            raise IllegalAction("it is an agent's move")
+        self.record.play(move)
+
+    def advance(self) -> None:
+        """Let the agent whose move it is play one action."""
+        if not self.agent_to_move:
+            raise IllegalAction("it is not an agent's move")
+        game = self.record.game
+        try:
+            self.record.play(self._agents[game.current_player].act(game.determinize(self._seed())))
+        except Exception as error:
+            name = self.record.names[game.current_player]
+            raise RuntimeError(f"{name} failed: {type(error).__name__}: {error}") from error
+
+    @property
+    def last_human_move(self) -> int | None:
+        moves = enumerate(self.record.moves)
+        return max((i for i, move in moves if move.seat not in self._agents), default=None)
+
+    def undo(self) -> None:
+        """Take back a person's last move, and the agents' moves since."""
+        if self.last_human_move is None:
+            raise IllegalAction("there is no move to take back")
+        self.record = self.record.first(self.last_human_move)
+
+    def hint(self) -> tuple[str, str]:
+        """Who advises, and the move."""
+        name = adviser_for(self.rules)
+        return name, advice(load(name, seed=0), self.record.game)
+
+    def save(self, folder: Path) -> Path:
+        stamp = time.strftime("potion-%Y%m%d-%H%M%S")
+        paths = (folder / f"{stamp}{f'-{n}' if n else ''}.json" for n in itertools.count())
+        path = next(path for path in paths if not path.exists())
+        self.record.save(path)
+        return path.resolve()

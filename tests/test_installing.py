@@ -1,0 +1,95 @@
+"""Installs, the compile cache, and bounds checks. Each of these compiles from cold."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, python
+
+pytestmark = pytest.mark.slow
+
+PLAY = "import potion_env; game = potion_env.Game(seed=0); print(game.countdown, game.round)"
+
+
+def copy_source(folder):
+    for package in (ROOT / "potion_env", ROOT / "agents" / "potion_agents"):
+        shutil.copytree(
+            package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__")
+        )
+
+
+def test_no_stale_kernel_runs_after_an_edit_in_another_file(tmp_path):
+    copy_source(tmp_path)
+    # An agent's kernel, through the engine's `next_legal`, in a file that it does not live in.
+    code = (
+        "import numpy as np, potion_agents.kernels.greedy as g, potion_env.engine.state as s\n"
+        "games, actions = np.zeros(1, s.GAME), np.zeros(1, int)\n"
+        "games['legal'][0, 2] = 1\n"
+        "g.greedy_actions(games, np.ones(1, bool), actions); print(actions[0])"
+    )
+    first, second = (python("-c", code, cwd=tmp_path) for _ in range(2))
+    assert (first.stdout, first.stderr.count("compiling")) == ("112\n", 1)
+    assert (second.stdout, second.stderr) == ("112\n", "")
+    source = tmp_path / "potion_env" / "engine" / "legal.py"
+    source.write_text(source.read_text().replace("WORD = 56", "WORD = 57"))
+    assert python("-c", code, cwd=tmp_path).stdout == "114\n"
+
+
+def test_it_plays_with_nowhere_to_cache(tmp_path):
+    copy_source(tmp_path)
+    # Files in the way of the folders stop even root, whom permissions do not.
+    (tmp_path / "potion_env" / "engine" / "__pycache__").touch()
+    (tmp_path / "blocked").touch()
+    nowhere = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], tmp_path / "blocked" / "home"
+    )
+    assert python("-c", PLAY, cwd=tmp_path, **nowhere).stdout == "4 1\n"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_mangled_input_and_every_agent_stay_in_bounds():
+    tests = (
+        "tests/test_fuzzing.py",
+        "tests/test_agents.py",
+        "-k",
+        "fuzzing or every_variant or know_these",
+    )
+    assert " passed" in python("-m", "pytest", "-q", *tests, cwd=ROOT, NUMBA_BOUNDSCHECK=1).stdout
+    beyond = "import numpy as np, potion_env.engine.calls as c, potion_env as p; c.deal_games(p.Game()._records, np.array([1]))"
+    assert "IndexError" in python("-c", beyond, check=False, NUMBA_BOUNDSCHECK=1).stderr
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_plays_and_trains_from_another_folder(source, tmp_path):
+    target = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        python("-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
+        (target,) = tmp_path.glob("*.whl")
+    python("-m", "venv", tmp_path / "venv")
+    tools = tmp_path / "venv" / "bin"
+    subprocess.run([tools / "pip", "install", "--no-deps", target], check=True)
+    # Borrow the dependencies from this environment. Its editable potion-env does not come along.
+    packages = tmp_path / "venv" / os.path.relpath(site.getsitepackages()[0], sys.prefix)
+    (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+
+    def run(*command):
+        return subprocess.check_output([tools / command[0], *command[1:]], cwd=tmp_path, text=True)
+
+    assert str(packages) in run(
+        "python", "-c", "import potion_agents; print(potion_agents.__file__)"
+    )
+    assert "greedy" in run(
+        "potion",
+        "train",
+        "--out=run",
+        "--steps=1",
+        "--envs=32",
+        "--rating-games=2",
+        "--final-games=2",
+    )
+    assert "2 games" in run("potion", "arena", "run", "ppo", "--games=2", "--workers=1")
+    assert (packages / "potion_agents" / "web" / "static" / "index.html").exists()

@@ -1,0 +1,221 @@
+"""Training: the policy's two forms, run folders, resuming, and the league."""
+
+import csv
+import errno
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+
+from potion_agents import compare, load
+from potion_agents.bots.weights import Weights, read_tensors
+from potion_agents.cli import main
+from potion_agents.loading import PRETRAINED
+from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
+from potion_agents.training.league import League
+from potion_agents.training.value import td_targets
+from potion_env import GameBatch, Rules
+from support import DATA, ROOT, VARIANTS
+
+TINY = {"envs": 16, "rollout": 16, "batch_size": 128, "rating_games": 2, "final_games": 2}
+SHORT = Rules(max_rounds=12)
+
+
+def tiny(out, rules=SHORT, **settings):
+    return train(out, Settings(**TINY | settings), rules, progress=False)
+
+
+def log(folder):
+    return list(csv.DictReader((folder / "progress.csv").read_text().splitlines()))
+
+
+def checkpoint(folder):
+    return read_tensors(folder / "checkpoint.safetensors", 1)
+
+
+@pytest.mark.parametrize("variant", ["base", "everything"])
+def test_the_weights_file_gives_torchs_outputs(variant, tmp_path):
+    rules = Rules(**VARIANTS[variant])
+    model = MaskablePPO(
+        SharedScorerPolicy, PotionVecEnv(8, rules, illegal="raise"), n_steps=32, seed=0
+    )
+    model.learn(512)
+    model.policy.export(tmp_path / "agent.safetensors", rules)
+    batch, agent = GameBatch(200, rules, seed=0), load(tmp_path / "agent.safetensors")
+    batch.reset()
+    for stop in range(200):
+        step = batch.step(batch.random_actions(), np.arange(200) > stop)
+    with torch.no_grad():
+        expected = model.policy.get_distribution(
+            torch.tensor(step.observation), step.action_mask
+        ).distribution.probs
+    logits = agent.logits(step.observation, step.action_mask)
+    assert torch.tensor(logits).softmax(1).numpy() == pytest.approx(expected.numpy(), abs=1e-5)
+    assert (agent.act_batch(batch) == logits.argmax(axis=1)).all()
+    with pytest.raises(ValueError, match="outside the observation space"):
+        agent.logits(step.observation + 50, step.action_mask)
+
+
+@pytest.mark.parametrize("policy", [SharedScorerPolicy, "MlpPolicy"])
+def test_train_save_load_and_evaluate_make_no_illegal_move(policy, tmp_path):
+    envs = PotionVecEnv(4, SHORT, illegal="raise")
+    MaskablePPO(policy, envs, n_steps=32, seed=0).learn(128).save(tmp_path / "model.zip")
+    returns, _ = evaluate_policy(
+        MaskablePPO.load(tmp_path / "model.zip"), envs, 4, return_episode_rewards=True, warn=False
+    )
+    assert len(returns) == 4
+    assert (
+        compare(
+            [tmp_path / "model.zip", "greedy"], 2, rules=SHORT, allow_pickle=True, workers=1
+        ).games
+        == 2
+    )
+
+
+def test_the_command_learns_and_reports(tmp_path, capsys):
+    flags = "--steps 16384 --envs 64 --batch-size 256 --rating-games 2 --final-games 40 --players 3"
+    assert main(["train", "--out", str(tmp_path), *flags.split()]) == 0
+    against, players, games, rate = capsys.readouterr().out.splitlines()[-2].split()[:4]
+    assert (against, players, games) == ("random", "3", "42")
+    assert float(rate.rstrip("%")) > 90
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "agent.safetensors", "latest.safetensors", "checkpoint.safetensors", "settings.json",
+        "progress.csv", "curve.png", "tensorboard",
+    }  # fmt: skip
+    assert main(["train", "--out", str(tmp_path)]) == 1
+    assert "pass --resume" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"opponent": "league", "steps": 1024},
+        {"algo": "value", "steps": 300, "games": 6, "workers": 1},
+    ],
+    ids=str,
+)
+def test_the_same_seed_gives_the_same_agent(settings, tmp_path):
+    rules = [SHORT, Rules(3, skills="achievements", max_rounds=12)]
+    runs = [
+        tiny(tmp_path / str(n), rules, seed=seed, **settings).read_bytes()
+        for n, seed in enumerate([1, 1, 2])
+    ]
+    assert runs[0] == runs[1] != runs[2]
+    assert Weights.load(tmp_path / "0" / "agent.safetensors").trained_on == tuple(rules)
+
+
+def test_a_full_disk_loses_only_the_latest_steps(tmp_path, monkeypatch):
+    tiny(tmp_path, steps=512, opponent="league", snapshot_steps=256)
+    tensors, about = checkpoint(tmp_path)
+
+    def fill_disk(path, data):
+        with path.open("wb") as file:
+            file.write(data[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "write_bytes", fill_disk)
+        resume(tmp_path, steps=1024, progress=False)
+    assert checkpoint(tmp_path)[1] == about
+    assert not list(tmp_path.glob(".*"))
+
+    resume(tmp_path, progress=False)
+    later, about_later = checkpoint(tmp_path)
+    assert [row["steps"] for row in log(tmp_path)] == ["256", "512", "768", "1024"]
+    assert later["optimizer.0.step"] == 2 * tensors["optimizer.0.step"]
+    assert [member["name"] for member in about_later["learner"]][2:] == [
+        "random",
+        "step 256",
+        "step 512",
+        "step 768",
+        "step 1024",
+    ]
+    assert (later["league.3.score.weight"] == tensors["league.3.score.weight"]).all()
+    with pytest.raises(ValueError, match="keeps its opponent"):
+        resume(tmp_path, opponent="greedy")
+
+
+@pytest.mark.parametrize("algo", ["ppo", "value"])
+def test_released_run_folders_resume(algo, tmp_path):
+    folder = shutil.copytree(DATA / f"run-{algo}-v1", tmp_path / "run")
+    before = log(folder)
+    resume(folder, steps=int(before[-1]["steps"]) + 1, progress=False)
+    assert log(folder)[:-1] == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--minutes 1 --steps 5", "not both"),
+        ("--device cuda:99", "device 'cuda:99' cannot be used"),
+        ("--opponent gredy", "did you mean 'greedy'"),
+        ("--opponent ppo --mandragora --envs 8", "trained for the base game"),
+        ("--players 2 5", "one variant"),
+        ("--algo value --ectoplasm --workers 1", "base game"),
+        ("--gamma 2", "gamma must be"),
+        ("--resume", "no run to resume"),
+    ],
+)
+def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, tmp_path, capsys):
+    assert main(["train", "--out", str(tmp_path / "run"), *flags.split()]) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_league_favours_those_that_still_win():
+    weights, rng = Weights.load(PRETRAINED / "ppo-v1.safetensors"), np.random.default_rng(0)
+    league, drawn = League("league", weights, False), []
+    league.add("old", weights, 0)
+    for _ in range(3000):
+        for member, result in ((1, 0.8), (2, 1.0), (3, 0.4)):
+            league.note(member, result)
+    for _ in range(300):
+        league.draw_lineup(rng)
+        drawn += league.lineup[1:]
+    assert drawn.count(3) > 5 * drawn.count(1) > 25 * drawn.count(2)
+
+
+def test_temporal_difference_targets():
+    turns = {
+        "to_go": np.array([2, 1, 0, 0]),
+        "win": np.eye(2)[[0, 0, 0, 1]],
+        "final": np.zeros((4, 2)),
+    }
+    estimates = np.array([[0.5, 0.5], [0.2, 0.8], [0.6, 0.4], [0.9, 0.1]])
+    assert td_targets(turns, estimates, np.zeros((4, 2)), 0.5)[0][:, 0] == pytest.approx(
+        [0.5, 0.8, 1, 0]
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_killed_run_resumes(stop, tmp_path):
+    flags = [
+        f"--{name.replace('_', '-')}={value}"
+        for name, value in (TINY | {"snapshot_steps": 256}).items()
+    ]
+    with subprocess.Popen([sys.executable, ROOT / "train.py", "--out", tmp_path, *flags]) as run:
+        while run.poll() is None and not (tmp_path / "progress.csv").exists():
+            time.sleep(0.1)
+        time.sleep(1)
+        run.send_signal(stop)
+    assert run.returncode in (130, -signal.SIGKILL)
+    steps = checkpoint(tmp_path)[1]["rows"][-1]["steps"]
+    assert main(["train", "--resume", str(tmp_path), "--steps", str(steps + 256)]) == 0
+    assert [int(row["steps"]) for row in log(tmp_path)] == list(range(256, steps + 257, 256))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", list(VARIANTS)[1:])
+def test_a_short_run_beats_random_in_every_variant(variant, tmp_path):
+    rules = Rules(**VARIANTS[variant])
+    agent = tiny(tmp_path, rules, steps=32768, envs=64, rollout=32, batch_size=256)
+    assert compare([agent, "random"], 120, rules=rules, workers=1).win_rate().low > 0.75
