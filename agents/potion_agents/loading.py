@@ -24,7 +24,7 @@ from .bots.value import LearnedValue
 from .bots.weights import Weights
 
 PRETRAINED = Path(__file__).with_name("pretrained")
-_CHAMPION_SEARCH = {"samples": 16, "width": 16, "plans": 64}
+_CHAMPION_SEARCH = {"samples": 8, "width": 16, "plans": 48}
 
 
 def _from_weights(weights: Weights) -> Callable[..., Agent]:

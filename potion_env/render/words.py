@@ -10,4 +10,4 @@ POTIONS = {
     "balm": "Balm of Stickiness: take two or more neighbours of one colour in one track.",
     "lavamancing": "Lavamancing: return up to five marbles of one colour from one track.",
 }
-LITTLE_HELP = "Little Help: take any one marble, with no explosion, for 2 points."
+LITTLE_HELP = "Little Help: take any one marble, with no explosion, at a cost of 2 points."

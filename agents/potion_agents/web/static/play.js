@@ -71,7 +71,7 @@ function onKey(event, choice) {
 function show(next) {
   state = next;
   const people = state.setup.seats.flatMap((player, seat) => (player === "human" ? [seat] : []));
-  draw(state, people.length === 1 ? people[0] : state.seat);
+  draw(state, people.includes(state.seat) && matchMedia("(max-width: 700px)").matches ? state.seat : people[0]);
   drawLog(state, (name) => [name]);
   $("choices").replaceChildren();
   state.choices.forEach(offer);

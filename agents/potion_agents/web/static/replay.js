@@ -50,12 +50,12 @@ function logEntry(move, index) {
   const className = index === state.at ? "current" : "";
   const link = element("button", { className, tabIndex: -1, onclick: () => jump(index) }, move);
   const better = state.differences[index];
-  return better ? [link, element("em", {}, `(${state.adviser}: ${better})`)] : [link];
+  return better ? [link, element("em", {}, ` (${state.adviser}: ${better})`)] : [link];
 }
 
 function show(next) {
   state = next;
-  draw(state, state.seat);
+  draw(state, 0);
   drawLog(state, logEntry);
   drawChart();
   $("position").max = state.log.length;
