@@ -156,7 +156,7 @@ def our_training():
 
 
 def plain_training():
-    """MaskablePPO as its documentation sets it up, with our rollout length, batch size and epochs."""
+    """MaskablePPO set up in the usual way, with our rollout length, batch size and epochs."""
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 

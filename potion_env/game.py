@@ -211,7 +211,8 @@ class Game:
         return np.array(shapes.to_image(board.picture(self)))
 
     def __repr__(self) -> str:
-        return f"<Game: round {self.round}, {self.phase}, seat {self.current_player}, scores {self.scores}>"
+        due = f"round {self.round}, {self.phase}, seat {self.current_player}"
+        return f"<Game: {due}, scores {self.scores}>"
 
     # The whole game, hidden parts included
 

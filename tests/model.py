@@ -1,4 +1,4 @@
-"""The rules again, in plain Python over positions and move names. It shares no code with the engine.
+"""The rules again, in plain Python over positions and move names. It shares no engine code.
 
 Chance is the one thing that it does not decide: it collects the marbles that an action returns,
 and `land` then checks the engine's tracks against them.

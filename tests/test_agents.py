@@ -147,7 +147,8 @@ def test_a_copied_agent_plays_the_same(name):
 def test_shipped_agents_are_small_and_need_no_torch():
     assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 3e6
     code = (
-        "import sys, potion_env; assert 'potion_agents' not in sys.modules; import potion_agents as a\n"
+        "import sys, potion_env; assert 'potion_agents' not in sys.modules\n"
+        "import potion_agents as a\n"
         "for name in a.BUILT_IN: a.load(name).act(potion_env.Game())\n"
         "print('torch' in sys.modules)"
     )

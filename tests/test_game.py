@@ -28,12 +28,13 @@ COPIES = [copy.copy, copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thin
 def test_action_numbers():
     names = Game().action_names
     assert len(names) == 119
-    assert {n: names[n] for n in (0, 9, 39, 40, 41, 48, 49, 50, 51, 63, 81, 82, 83, 84, 102, 103, 106, 118)} == {
-        0: "a1", 9: "b2", 39: "e8", 40: "help", 41: "drink wisdom", 48: "drink lavamancing", 49: "done",
-        50: "place red 1", 51: "place red 1 blue", 63: "place blue 2", 81: "place yellow 2", 82: "end",
-        83: "keep red red red", 84: "keep red red blue", 102: "keep yellow yellow yellow",
-        103: "opponent 1", 106: "draw 1", 118: "draft 8",
+    promised = {
+        0: "a1", 9: "b2", 39: "e8", 40: "help", 41: "drink wisdom", 48: "drink lavamancing",
+        49: "done", 50: "place red 1", 51: "place red 1 blue", 63: "place blue 2",
+        81: "place yellow 2", 82: "end", 83: "keep red red red", 84: "keep red red blue",
+        102: "keep yellow yellow yellow", 103: "opponent 1", 106: "draw 1", 118: "draft 8",
     }  # fmt: skip
+    assert {number: names[number] for number in promised} == promised
     assert Game(players=6).action_names[:119] == names
     assert Game(ectoplasm=True).action_names == Game(players=6).action_names
     assert (ACTIONS[9].cell, ACTIONS[51].colours, ACTIONS[108].index) == ((1, 1), (0, 1), 2)
@@ -53,9 +54,8 @@ def playthrough(options):
         if step % 100 == 0:
             lines.append(f"\n{game}\n")
         observations.update(game.observe().tobytes() + game.state().tobytes())
-        lines.append(
-            f"{game.current_player}: {game.action_names[action]} ({action}) of {len(game.legal_actions())}"
-        )
+        name, choices = game.action_names[action], len(game.legal_actions())
+        lines.append(f"{game.current_player}: {name} ({action}) of {choices}")
     return "\n".join([*lines, f"\n{game}\n", f"observations {observations.hexdigest()}\n"])
 
 

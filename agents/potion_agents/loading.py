@@ -97,7 +97,8 @@ def _import(module: str, attribute: str) -> Any:
                 f"importing {module!r} failed:\n{traceback.format_exc(limit=-1)}"
             ) from error
         raise ValueError(
-            f"{module!r} is no module in {Path.cwd()} and no built-in agent {suggest(module, BUILT_IN)}"
+            f"{module!r} is no module in {Path.cwd()} and no built-in agent "
+            f"{suggest(module, BUILT_IN)}"
         ) from None
     try:
         return functools.reduce(getattr, attribute.split("."), found)

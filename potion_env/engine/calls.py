@@ -64,9 +64,8 @@ def first_illegal(games: Array, actions: Array, active: Array, skip_finished: bo
     """The first active game whose action is not legal, or -1."""
     for i in range(len(games)):
         game = games[i]
-        if active[i] and not is_legal(game, actions[i]):
-            if not (skip_finished and game.phase == OVER):
-                return i
+        if active[i] and not (is_legal(game, actions[i]) or (skip_finished and game.phase == OVER)):
+            return i
     return -1
 
 

@@ -63,7 +63,7 @@ def _announce() -> None:
 
 
 def kernel(function: F) -> F:
-    """Compile into the kernels that use it. Called from Python, it runs as written, on arrays too."""
+    """Compile into the kernels that use it. From Python it runs as written, on arrays too."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(F, _Kernel(function, targetoptions=options))
 

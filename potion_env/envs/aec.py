@@ -168,5 +168,5 @@ class PotionEnv(AECEnv[str, Observation, Any]):
 
 
 def env(rules: Rules | None = None, **settings: Any) -> PotionEnv:
-    """A PettingZoo AEC environment: `render_mode`, `reward`, `illegal` and any option of `Rules`."""
+    """A PettingZoo AEC env. Settings: `render_mode`, `reward`, `illegal`, options of `Rules`."""
     return PotionEnv(rules, **settings)

@@ -1,4 +1,4 @@
-"""The board as panels. The page lays them out itself; `picture` lays them out for everything else."""
+"""The board as panels. The page lays them out itself; `picture` does so for everything else."""
 
 import math
 from collections.abc import Sequence

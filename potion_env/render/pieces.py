@@ -94,7 +94,7 @@ def heap(counts: Sequence[int], x: float, y: float, width: float, height: float)
 
 
 def _layers(burner: Burner) -> dict[int, list[int | None]]:
-    """The marble in each hole, or None. Which stand-in fills which hole is not kept, nor matters."""
+    """The marble in each hole, or None. Which stand-in fills which hole does not matter."""
     loose, layers = list(burner.holds), {}
     for colour, holes in enumerate(burner.tile.recipe):
         own = GREEN if colour in burner.green_layers else colour

@@ -66,9 +66,13 @@ def circle(
     return Box(x - radius, y - radius, 2 * radius, 2 * radius, radius, fill, outline, line)
 
 
+def _attribute(value: object) -> str:
+    return html.escape(f"{value:.5g}" if isinstance(value, float) else str(value))
+
+
 def _tag(tag: str, content: str = "", **attributes: Any) -> str:
     written = "".join(
-        f' {name.replace("_", "-")}="{html.escape(f"{value:.5g}" if isinstance(value, float) else str(value))}"'
+        f' {name.replace("_", "-")}="{_attribute(value)}"'
         for name, value in attributes.items()
         if value not in (None, "")
     )

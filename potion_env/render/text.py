@@ -32,7 +32,8 @@ def status(game: Game, names: Sequence[str] | None = None) -> str:
     """Whose move it is and what is asked of them, or the result."""
     names = names or seat_names(game)
     if not game.is_over:
-        task = f"mark marbles for {game.effect}" if game.effect else _TASKS[game.phase]
+        effect = "Little Help" if game.effect == "help" else game.effect
+        task = f"mark marbles for {effect}" if effect else _TASKS[game.phase]
         return f"{names[game.current_player]} to {task}"
     winners = [names[seat] for seat in game.winners]
     if not winners:

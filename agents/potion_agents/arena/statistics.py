@@ -1,4 +1,4 @@
-"""Intervals and tests. The unit is always the deal, because games on one deal are not independent."""
+"""Intervals and tests. The unit is the deal, because games on one deal are not independent."""
 
 import math
 from typing import Any, NamedTuple

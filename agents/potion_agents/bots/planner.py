@@ -75,7 +75,8 @@ class Planner(BatchedAgent):
         help: "free" to decide on Little Help, or "never", or "always".
         value: `value(leaves, seat)` gives a number for each game of a batch, higher if better for
             `seat`. Each leaf is over, or at the start of the next player's turn.
-        skills, big_tiles, deny: weights of `HandMadeValue`, which guides the beam and is the default `value`.
+        skills, big_tiles, deny: weights of `HandMadeValue`, which guides the beam and is the
+            default `value`.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """The `potion` command."""
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import potion_env
 from ..extras import MissingExtra
 from . import arena, play, train
 
-_INTERRUPTED = 130
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def parser() -> argparse.ArgumentParser:
@@ -28,6 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
             args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `potion arena ... | head`: nothing is wrong, so say nothing
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
     except (ValueError, OSError, RuntimeError, MissingExtra) as error:
         print("potion: error:", error, *getattr(error, "__notes__", ()), file=sys.stderr)
         return 1

@@ -186,7 +186,7 @@ def list_plans(
     plan_guides: Array,
     plans: Array,
 ) -> int:
-    """Beam search, a move per level; the best few plans of each level are kept. Returns how many."""
+    """Beam search, a move per level, keeping the best few plans of each. Returns how many."""
     for slot in range(len(seen)):
         seen[slot] = 0
     root, count, width = worlds[0], 0, 1

@@ -53,7 +53,7 @@ def train(
 def resume(
     out: FilePath, *, allow_pickle: bool = False, progress: bool = True, **changes: Any
 ) -> Path:
-    """Continue a run from its checkpoint. `changes` may lengthen it or move it to other hardware."""
+    """Continue a run from its checkpoint. `changes` may lengthen it or change its hardware."""
     folder = RunFolder(out)
     settings, rules = folder.read_settings()
     saved = dataclasses.asdict(settings) | {"rules": rules}
@@ -209,4 +209,5 @@ class _Run:
                 rates = results.win_rate()._asdict(), results.margin()._asdict()
                 counts = str(rules.players), f"{results.games:,}"
                 rows.append([opponent, *counts, *map(with_interval, rates, (".1%", "+.1f"))])
-        return f"{self.folder.best}, on unseen deals with seats rotated (95% intervals):\n{table(rows)}"
+        heading = f"{self.folder.best}, on unseen deals with seats rotated (95% intervals):"
+        return f"{heading}\n{table(rows)}"

@@ -13,7 +13,7 @@ from ..bots.value import FeatureWriter
 
 
 class HastyPlanner(Planner):
-    """A small search that sticks to its plan until it draws. More games teach more than better ones."""
+    """A small search that sticks to its plan: more games teach more than better ones."""
 
     def __init__(self, value: Value | None = None) -> None:
         super().__init__(samples=1, width=4, plans=12, value=value)
