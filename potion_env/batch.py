@@ -85,7 +85,8 @@ class GameBatch:
         games = list(games)
         if not games or not all(isinstance(game, Game) for game in games):
             raise ValueError(f"from_games needs one or more Game objects, not {brief(games)}")
-        batch = cls(len(games), **({"rules": games[0].rules} | settings))
+        settings.setdefault("rules", games[0].rules)
+        batch = cls(len(games), **settings)
         for game in games:
             batch._require_same_rules(game.rules)
         batch._records, batch._first_seed = state.join([game._records for game in games]), None

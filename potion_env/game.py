@@ -70,7 +70,7 @@ class Game:
         return masks.ravel()
 
     def legal_actions(self) -> list[int]:
-        return self.action_mask().nonzero()[0].tolist()  # type: ignore[no-any-return]
+        return self.action_mask().nonzero()[0].tolist()
 
     @property
     def action_names(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, registry, types
+from numba.core.types.misc import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,9 +28,7 @@ class _Kernel(registry.CPUDispatcher):
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # One version per kernel, not one for every integer width and constant argument.
-        widened = [
-            types.int64 if isinstance(a, types.Integer) else types.unliteral(a) for a in args
-        ]
+        widened = [types.int64 if isinstance(a, types.Integer) else unliteral(a) for a in args]
         return super().get_call_template(tuple(widened), kws)
 
 

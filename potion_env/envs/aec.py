@@ -19,7 +19,7 @@ from . import common
 Observation = dict[str, NDArray[np.int8]]
 
 
-class PotionEnv(AECEnv[str, Observation, Any]):
+class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
     """Potion Explosion for PettingZoo. It checks its own input, so it needs no wrappers."""
 
     metadata = {  # noqa: RUF012 (PettingZoo's convention)
@@ -60,7 +60,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):
         self._game: Game | None = None
         self._seeds = np.random.default_rng()
 
-    def observation_space(self, agent: str) -> spaces.Space[Observation]:
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
@@ -86,14 +86,14 @@ class PotionEnv(AECEnv[str, Observation, Any]):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._skip_agent_selection = None
         self._over = False
         self._totals = self._standings()
         if self.render_mode == "human":
             self.render()
 
-    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         self.game  # noqa: B018 (raises before reset)
         for _ in range(max_iter):
             if not self.agents:
@@ -103,7 +103,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._game is None or not self.agents:
             raise RuntimeError("no game is being played: call reset() before last()")
-        return super().last(observe)
+        return super().last(observe)  # type: ignore[no-any-return]
 
     def observe(self, agent: str) -> Observation:
         if agent not in self._seats:

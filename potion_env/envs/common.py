@@ -16,7 +16,7 @@ RENDER_FPS = 2
 ILLEGAL_MODES = ("raise", "forfeit")
 
 
-def box(layout: Layout) -> spaces.Box:
+def box(layout: Layout) -> spaces.Box[Any]:
     return spaces.Box(*layout.bounds(), dtype=np.int8)
 
 

@@ -56,7 +56,8 @@ class PotionVectorEnv(VectorEnv[Any, Any, Any]):
         return self._games.observe(), self._info()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        games, info = self._games, {}
+        games = self._games
+        info: dict[str, Any] = {}
         finished_before = games.batch.is_over
         outcome = games.step(actions, ~finished_before)
         ended = outcome.terminated | outcome.truncated

@@ -24,7 +24,7 @@ _CHUNK_GAMES = 32  # with the executor's window, this bounds the memory in use
 
 
 def _decisions(match: Match, deals: range) -> Columns:
-    steps = []
+    steps: list[tuple[NDArray[Any], ...]] = []
 
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
         games = batch.take(moving)

@@ -155,7 +155,7 @@ class Table:
 
     def results(self) -> Columns:
         desks = self.batch._records["desks"][:, : self.match.rules.players]
-        recorded = (self.deal < self.match.recorded_deals).nonzero()[0]
+        recorded = (self.deal < self.match.recorded_deals).nonzero()[0].tolist()
         return {
             "deal": self.deal,
             "turns": self.batch._records["round"].copy(),

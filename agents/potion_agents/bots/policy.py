@@ -24,8 +24,8 @@ class Features(NamedTuple):
 
 def features(observations: NDArray[Any], masks: NDArray[Any]) -> Features:
     """The network's input, from observations that the engine wrote."""
-    observations = np.require(observations, np.int8, "CW")
-    masks = np.require(masks, np.bool_, "CW")
+    observations = np.require(observations, np.int8, ["C", "W"])
+    masks = np.require(masks, np.bool_, ["C", "W"])
     games, actions = masks.nonzero()
     summaries = np.zeros((len(observations), SUMMARY_SIZE), np.float32)
     rows = np.zeros((len(games), ROW_SIZE), np.float32)

@@ -65,7 +65,9 @@ def _server() -> ModuleType:
 
 def run_play(args: argparse.Namespace) -> None:
     seats = [HUMAN if seat.lower() == HUMAN else seat for seat in args.seats]
-    rules = Rules(**{"players": max(2, len(seats))} | given_rules(args))
+    options = given_rules(args)
+    options.setdefault("players", max(2, len(seats)))
+    rules = Rules(**options)
     if len(seats) < 2:
         seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), adviser_for(rules)][:2]
     seats += seats[-1:] * (rules.players - len(seats))

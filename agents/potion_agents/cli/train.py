@@ -61,8 +61,9 @@ def run(args: argparse.Namespace) -> None:
         if args.resume is None:
             training.train(out, Settings(**settings), rules, allow_pickle=args.allow_pickle)
         else:
-            kept = {"rules": rules} if given_rules(args) else {}
-            training.resume(out, allow_pickle=args.allow_pickle, **settings, **kept)
+            if given_rules(args):
+                settings["rules"] = rules
+            training.resume(out, allow_pickle=args.allow_pickle, **settings)
     except (KeyboardInterrupt, OSError) as stop:
         if not isinstance(stop, FileExistsError | FileNotFoundError):
             stop.add_note(

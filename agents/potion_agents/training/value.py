@@ -117,7 +117,9 @@ class ValueLearner:
     def _fit(self, rounds: list[list[Tensor]]) -> dict[str, float]:
         size, totals = self.settings.batch_size, np.zeros(2)
         batches = [
-            (part, rows) for part in rounds for rows in torch.randperm(len(part[0])).split(size)
+            (part, rows)
+            for part in rounds
+            for rows in torch.split(torch.randperm(len(part[0])), size)
         ]
         batches = [batch for batch in batches if len(batch[1]) > size // 2] or batches
         for index in self._rng.permutation(len(batches)):

@@ -105,8 +105,8 @@ class _Playing:
     async def new(
         self, seats: Annotated[list[str], Body()], rules: Annotated[Json, Body()]
     ) -> Json:
-        options = keyed(rules, "rules", _PAGE_OPTIONS) | {"players": len(seats)}
-        chosen = Rules(tiles=self.sitting.rules.tiles, **options)
+        options = keyed(rules, "rules", _PAGE_OPTIONS)
+        chosen = Rules(players=len(seats), tiles=self.sitting.rules.tiles, **options)
         self.sitting = Sitting(seats, chosen, None, self.sitting.named)
         return await self._changed()
 

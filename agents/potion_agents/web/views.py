@@ -90,7 +90,8 @@ def motion(before: Game, move: str) -> dict[str, Any]:
     if before.effect:
         marked = [divmod(cell, 8) for cell in before.marks]
         taken = [] if after.effect else [marked + (taken[0] if taken else [])]
-    gone, rolls = {cell for blast in taken for cell in blast}, {}
+    gone = {cell for blast in taken for cell in blast}
+    rolls: dict[int, float] = {}
     for track in {track for track, _ in gone}:
         staying = [row for row in range(2 * SEEN) if (track, row) not in gone][:SEEN]
         rolls |= {
