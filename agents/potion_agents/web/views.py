@@ -91,7 +91,7 @@ def motion(before: Game, move: str) -> dict[str, Any]:
         marked = [divmod(cell, 8) for cell in before.marks]
         taken = [] if after.effect else [marked + (taken[0] if taken else [])]
     gone = {cell for blast in taken for cell in blast}
-    rolls: dict[int, float] = {}
+    rolls: dict[str, float] = {}
     for track in {track for track, _ in gone}:
         staying = [row for row in range(2 * SEEN) if (track, row) not in gone][:SEEN]
         rolls |= {
