@@ -16,7 +16,7 @@ RENDER_FPS = 2
 ILLEGAL_MODES = ("raise", "forfeit")
 
 
-def box(layout: Layout) -> spaces.Box[Any]:
+def box(layout: Layout) -> "spaces.Box[Any]":  # quoted: Box is not generic in gymnasium 1.2
     return spaces.Box(*layout.bounds(), dtype=np.int8)
 
 
