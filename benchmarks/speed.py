@@ -30,6 +30,12 @@ SECTIONS = {
         "Pgx backgammon": partial(w.pgx_batch, "backgammon"),
         "Pgx connect_four": w.pgx_batch,
     },
+    "parts": {
+        "observe() alone": partial(w.our_part, "observe"),
+        "action_mask() alone": partial(w.our_part, "action_mask"),
+        "random_actions() alone": partial(w.our_part, "random_actions"),
+        "the whole step": w.our_batch,
+    },
     "playout": {
         "playout(), 2 players": w.our_playouts,
         "playout(), 4 players": partial(w.our_playouts, 4),
@@ -46,7 +52,10 @@ SECTIONS = {
     },
     "explode": {"explode (tracks)": w.our_explode, "Python loop (tracks)": w.python_explode},
     "training": {"train.py": w.our_training, "MLP on DummyVecEnv": w.plain_training},
-    "arena": {"greedy against greedy, one process (games)": w.greedy_arena},
+    "arena": {
+        "greedy against greedy, two workers (games)": partial(w.greedy_arena, 2),
+        "greedy against greedy, one (games)": partial(w.greedy_arena, 1),
+    },
 }
 
 

@@ -52,6 +52,14 @@ def our_batch(size=1024, warm_up=1500, **settings):
     return run
 
 
+def our_part(method):
+    batch = GameBatch(1024, seed=0)
+    batch.reset()
+    for _ in range(1500):
+        batch.step(batch.random_actions())
+    return lambda: len(getattr(batch, method)())
+
+
 def pgx_batch(game="connect_four", size=1024):
     import jax
     import pgx
@@ -184,7 +192,8 @@ def plain_training():
     return run
 
 
-def greedy_arena():
+def greedy_arena(workers):
+    """Starting the workers is included. Their CPU time is not, so read the wall time."""
     import potion_agents
 
-    return lambda: potion_agents.compare(["greedy", "greedy"], 2048, workers=1).games
+    return lambda: potion_agents.compare(["greedy", "greedy"], 20_000, workers=workers).games

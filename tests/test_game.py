@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 
 import potion_env
-from potion_env import ACTIONS, Game, IllegalAction, Rules, observation_layout, symmetries, symmetry
+from potion_env import (
+    ACTIONS,
+    KINDS,
+    Game,
+    IllegalAction,
+    Rules,
+    Tile,
+    observation_layout,
+    symmetries,
+    symmetry,
+)
 from support import (
     DATA,
     VARIANTS,
@@ -239,3 +249,12 @@ def test_there_are_480_symmetries():
     assert len({sym.action.tobytes() for sym in symmetries()}) == 480
     with pytest.raises(ValueError, match="ordering of 0 to 4"):
         symmetry(stacks=[1, 2, 3, 4, 5])
+
+
+def test_determinizing_keeps_the_tiles_of_the_largest_table():
+    copies = [15, 8, 7, 4, 3, 2] + [1] * 57 + [13]
+    tiles = [Tile(f"t{n}", KINDS[n % 6], 5, (1, 1, 1, 1), True, c) for n, c in enumerate(copies)]
+    for seed in range(20):
+        game = midgame(seed, moves=seed, tiles=tiles)
+        assert contents(game.determinize(seed).to_dict()) == contents(game.to_dict())
+        assert with_other_secrets(game).determinize(1).to_dict() == game.determinize(1).to_dict()

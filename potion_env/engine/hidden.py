@@ -1,7 +1,7 @@
 """The line between what players see and what they do not."""
 
 from . import bag
-from .bits import times
+from .bits import bit_length, times
 from .cascade import bag_of, height
 from .chance import any_item, any_member, roll, scramble
 from .desk import stack_height, stack_top
@@ -39,17 +39,24 @@ def _redeal_marbles(game: Record) -> None:
 def _redeal_tiles(game: Record) -> None:
     """Shuffle the buried tiles so that nothing of their old order shows through."""
     shown = 0 if game.phase == DRAFT else 1
+    # Counting forgets the order faster than sorting: a set of tiles for each binary digit.
+    ones = twos = fours = eights = 0
+    for stack in range(STACKS):
+        for place in range(game.stack_start[stack] + shown, game.stack_end[stack]):
+            carry = 1 << game.pile[place]
+            ones, carry = ones ^ carry, ones & carry
+            twos, carry = twos ^ carry, twos & carry
+            fours, eights = fours ^ carry, eights | fours & carry
     # The shelf's unused end has room for every tile in the stacks, so it serves as scratch.
     scratch, first = game.shelf, game.shelved
     last = first
-    for stack in range(STACKS):
-        for place in range(game.stack_start[stack] + shown, game.stack_end[stack]):
-            at = last
-            while at > first and scratch[at - 1] > game.pile[place]:
-                scratch[at] = scratch[at - 1]
-                at -= 1
-            scratch[at] = game.pile[place]
-            last += 1
+    for copies, tiles in ((1, ones), (2, twos), (4, fours), (8, eights)):
+        while tiles:
+            tile = bit_length(tiles) - 1
+            tiles ^= 1 << tile
+            for _ in range(copies):
+                scratch[last] = tile
+                last += 1
     for stack in range(STACKS):
         for place in range(game.stack_start[stack] + shown, game.stack_end[stack]):
             drawn = first + roll(game, last - first)
