@@ -12,7 +12,7 @@ from typing import Any
 
 import loky
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from potion_env._checks import readable_format, whole
 from potion_env._files import FilePath, read_json, replacing, write_json

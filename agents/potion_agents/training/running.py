@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from potion_env import Rules
 from potion_env._files import FilePath
