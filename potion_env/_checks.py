@@ -5,6 +5,7 @@ import reprlib
 import secrets
 from collections.abc import Collection, Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -43,8 +44,8 @@ def flag(value: object, name: str) -> bool:
 
 
 def tidy(text: str) -> str:
-    """A typed name in lower case, with single spaces."""
-    return " ".join(text.lower().split())
+    """Text without its typist's habits: case, spacing, and how accents or wide letters are kept."""
+    return " ".join(normalize("NFKC", normalize("NFKC", text).lower()).split())
 
 
 def suggest(word: object, choices: Collection[str]) -> str:

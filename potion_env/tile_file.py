@@ -15,7 +15,7 @@ from .tiles import COLUMNS, Tile, make_table
 _YES = ("yes", "y", "true", "t", "x", "1", "✓", "✔", "wahr", "vrai", "ja", "oui")
 _NO = ("no", "n", "false", "f", "", "0", "-", "falsch", "faux", "nein", "non")
 # At most two decimals: "1.000" might be a thousand.
-_WHOLE = re.compile(r"'?([+-]?[0-9]{1,12})(?:[.,]0{0,2})?")
+_NUMBER = re.compile(r"'?([+-]?[0-9]{1,12}(?:[.,][0-9]{0,2})?(?:e[+-]?[0-9]{1,2})?)")
 
 Rows = list[tuple[int, list[str]]]  # line number and cells
 
@@ -55,8 +55,9 @@ def _value(column: str, cell: str) -> Any:
         return cell
     if column == "starter":
         return cell in _YES if cell in _YES + _NO else cell
-    number = _WHOLE.fullmatch("0" if cell in ("", "-") else cell)
-    return int(number[1]) if number else cell
+    written = _NUMBER.fullmatch("0" if cell in ("", "-") else cell)
+    number = float(written[1].replace(",", ".")) if written else None
+    return int(number) if number is not None and number.is_integer() else cell
 
 
 def _records(path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:

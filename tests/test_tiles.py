@@ -37,6 +37,8 @@ SAVED = {
     "empty for 0": joined([["" if cell in ("0", "no") else cell for cell in row] for row in ROWS]),
     "TRUE": TEXT.replace("yes", "TRUE").replace(",no", ",FALSE"),
     "x": TEXT.replace("yes", "x"),
+    "wide letters": TEXT.translate({ord(c): ord(c) + 0xFEE0 for c in "love5"}),
+    "scientific": joined([[f"{int(c):.2E}" if c.isdigit() else c for c in row] for row in ROWS]),
     "decimals": joined(
         [[f"{cell},0" if cell.isdigit() else cell for cell in row] for row in ROWS], ";"
     ),
@@ -46,6 +48,11 @@ SAVED = {
 def read(tmp_path, data, **options):
     (tmp_path / "my.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
     return Rules(tiles=tmp_path / "my.csv", **options)
+
+
+def test_accents_read_the_same_composed_or_not(tmp_path):
+    table = read(tmp_path, TEXT.replace("love-5", "Philtre-e\u0301")).table
+    assert "philtre-\u00e9" in [tile.name for tile in table]
 
 
 def test_the_built_in_table_balances():

@@ -1,6 +1,6 @@
 """Marbles as letters."""
 
-from .._checks import brief
+from .._checks import brief, tidy
 from ..engine import bag
 from ..engine.state import ALL_COLOURS, LETTERS, MAX_TILES
 
@@ -11,7 +11,7 @@ def read_marbles(text: object, key: str, colours: int) -> list[int]:
     """Colours from letters, in either case and with any spaces or commas between."""
     if not isinstance(text, str):
         raise ValueError(f'{key} must be a string of marbles such as "RBKY", not {brief(text)}')
-    letters = "".join(text.replace(",", " ").split()).upper()
+    letters = tidy(text).replace(",", "").replace(" ", "").upper()
     if len(letters) >= MAX_TILES:
         raise ValueError(f"{key} has {len(letters)} marbles, more than the box holds")
     for letter in letters:
