@@ -69,7 +69,7 @@ class GameBatch:
         reuse_buffers: bool = False,
         **options: Any,
     ) -> None:
-        self._rules = resolve(rules, options)
+        self._rules = resolve(rules, options, GameBatch)
         self._threads = whole(threads, "threads", 1, 256)
         self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
         self._autoreset = flag(autoreset, "autoreset")
@@ -123,6 +123,8 @@ class GameBatch:
         if seed is not None:
             calls.seed_games(self._records, seed, np.arange(len(self)))
             self._dice = new_dice(len(self), seed)
+        else:
+            calls.branch_games(self._records, np.arange(len(self)))
         calls.deal_games(self._records, np.arange(len(self)))
 
     # Playing

@@ -27,7 +27,7 @@ class Game:
     def __init__(
         self, rules: Rules | None = None, *, seed: int | None = None, **options: Any
     ) -> None:
-        self._rules = resolve(rules, options)
+        self._rules = resolve(rules, options, Game)
         self._records = blank_records(self._rules, 1)
         calls.seed_games(self._records, seed_bits(seed), ONLY)
         calls.deal_games(self._records, ONLY)
@@ -247,7 +247,10 @@ class Game:
         rules: Rules | None = None,
         **options: Any,
     ) -> Self:
-        """A game from a position. `seed` replaces its generator; `rules` fill in its options."""
+        """A game from a position. `seed` replaces its generator, and keywords its options.
+
+        `rules` supply the options that neither gives.
+        """
         return cls._of(*positions.read(position, seed, rules, options))
 
     def save(self, path: FilePath) -> None:

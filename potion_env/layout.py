@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._checks import brief, suggest
 from .engine import fields
 from .engine.state import BASE_COLOURS
 from .rules import Rules, resolve
@@ -35,7 +36,12 @@ class Layout(Mapping[str, Field]):
             self._fields[spec.name] = Field(place, spec.shape, spec.low, spec.high, spec.meaning)
 
     def __getitem__(self, name: str) -> Field:
+        if name not in self._fields:
+            raise KeyError(f"no field {brief(name)} {suggest(name, self._fields)}")
         return self._fields[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._fields
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)

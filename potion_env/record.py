@@ -65,18 +65,21 @@ def _redirect(game: Game, recorded: Mapping[str, str]) -> None:
     calls.resume_one(game._records, False)
 
 
+def _checked_names(names: object, game: Game) -> list[str]:
+    checked = listed(names, "names", game.rules.players, game.rules.players)
+    for name in checked:
+        if not isinstance(name, str) or len(name) > _MAX_NAME:
+            raise ValueError(f"names must be text of up to {_MAX_NAME} letters, not {brief(name)}")
+    return checked
+
+
 class Record:
     """A game and the moves that led to it. Play through `record.play` to add to it."""
 
     def __init__(self, start: Game, names: Sequence[str] | None = None) -> None:
-        players = start.rules.players
-        names = seat_names(start) if names is None else names
-        self.names: list[str] = listed(names, "names", players, players)
-        for name in self.names:
-            if not isinstance(name, str) or len(name) > _MAX_NAME:
-                raise ValueError(
-                    f"names must be text of up to {_MAX_NAME} characters, not {brief(name)}"
-                )
+        if not isinstance(start, Game):
+            raise TypeError(f"a record starts from a Game, not {brief(start)}")
+        self.names = _checked_names(seat_names(start) if names is None else names, start)
         self.notes: dict[str, Any] = {}  # any JSON values; saved with the record
         self._start, self._game = start.copy(), start.copy()
         self._moves: list[Move] = []
@@ -128,7 +131,7 @@ class Record:
         del start["resume"]["generator"], start["rules"]["tiles"]
         return {
             "format": FORMAT,
-            "names": list(self.names),
+            "names": _checked_names(self.names, self._start),
             "tiles": [tile.to_dict() for tile in self._start.rules.table],
             "start": start,
             "moves": [
@@ -136,7 +139,7 @@ class Record:
                 for move in self._moves
             ],
             "result": self._result(),
-            "notes": self.notes,
+            "notes": keyed(self.notes, "notes", self.notes),
         }
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -155,11 +156,13 @@ def _check_enough_tiles(rules: Rules) -> None:
         )
 
 
-def resolve(rules: Rules | None, options: Mapping[str, Any]) -> Rules:
-    """The rules that a constructor was given: as an object, as keywords, or both."""
+def resolve(rules: Rules | None, options: Mapping[str, Any], taker: Any = Rules) -> Rules:
+    """The rules that `taker` was given: as an object, as keywords, or both."""
     for name in options:
         if name not in OPTIONS:
-            raise TypeError(f"unknown option {brief(name)} {suggest(name, OPTIONS)}")
+            own = inspect.signature(taker).parameters.values()
+            valid = dict.fromkeys([*(p.name for p in own if p.kind == p.KEYWORD_ONLY), *OPTIONS])
+            raise TypeError(f"unknown option {brief(name)} {suggest(name, valid)}")
     if rules is None:
         return Rules(**options)
     if not isinstance(rules, Rules):

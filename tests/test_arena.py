@@ -4,15 +4,17 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from potion_agents import EntrantError, compare, dataset, load
+from potion_agents import EntrantError, Planner, compare, dataset, load
 from potion_agents.arena import statistics
 from potion_agents.cli import main
+from potion_agents.loading import PRETRAINED
 from potion_env import Game, Record
 from support import DATA, python
 
@@ -194,7 +196,8 @@ def test_a_run_that_loses_a_worker_resumes(tmp_path):
 def test_the_released_format_still_opens(tmp_path):
     saved = shutil.copytree(DATA / "arena-v1", tmp_path / "run")
     results = compare(["greedy", "random"], 8, out=saved, workers=1).to_dict()
-    assert results == json.loads((DATA / "arena-v1" / "results.json").read_text())  # times included
+    released = json.loads((DATA / "arena-v1" / "results.json").read_text())
+    assert results == released | {"version": results["version"]}  # times included
 
 
 class Faulty:
@@ -256,6 +259,10 @@ def test_the_command_with_a_module_from_the_current_folder(tmp_path):
     ("arguments", "cause"),
     [
         ("arena greedy plannr", "did you mean 'planner'"),
+        ("play humna greedy", "did you mean 'human'"),
+        ("arena mine.py greedy", "as module:attribute"),
+        ("arena nope.zip greedy --allow-pickle", "there is no file nope.zip\n"),
+        ("arena greedy fractions:Fraction:x=1", "cannot take these settings"),
         ("arena greedy", "at least two"),
         ("arena greedy random --games 0", "games must be"),
         ("arena greedy random --players 9", "players must be"),
@@ -293,3 +300,73 @@ def test_the_released_dataset_format_is_still_written(tmp_path):
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "d.parquet")[released.columns], released
     )
+
+
+def test_a_sweep_leaves_the_ratings_in_doubt():
+    best, middle, worst = statistics.ratings(np.tile(2 * np.triu(np.ones((3, 3)), 1), (10, 1, 1)))
+    assert best.value > middle.value > worst.value
+    assert best.low + 100 < best.value < best.high - 100
+
+
+def test_a_folder_is_resumed_only_by_the_same_agents(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "two.py").write_text(
+        "def pick(game, index=0):\n    return game.legal_actions()[index]\n"
+        "def last(game):\n    return pick(game, -1)\n"
+    )
+    makers = [
+        lambda: "two:pick",
+        lambda: "./two.py:last",
+        lambda: "two:pick:index=-1",
+        lambda: first_move,
+        lambda: lambda game: game.legal_actions()[-1],
+        lambda: load("planner:samples=1"),
+        lambda: load("planner:samples=2"),
+        lambda: load("champion:samples=2"),
+    ]
+
+    def play(number, folder):
+        entrants = {"me": makers[number](), "other": "greedy"}
+        return compare(entrants, 2, max_rounds=1, workers=1, out=str(folder)).to_dict()
+
+    for number in range(len(makers)):
+        assert play(number, number) == play(number, number)
+    for number in range(len(makers)):
+        with pytest.raises(FileExistsError, match="other entrants"):
+            play(number - 1, number)
+    assert play(0, 0)["entrants"][1]["identity"] == "greedy-v1"
+
+
+def test_a_failed_start_does_not_block_its_folder(tmp_path):
+    with pytest.raises(EntrantError):
+        compare([lambda game: 0, "greedy"], 2, workers=1, out=tmp_path)
+    assert compare(["random", "greedy"], 4, workers=1, out=tmp_path).games == 4
+
+
+def test_a_subclass_that_redefines_act_is_played_by_it():
+    class Lazy(Planner):
+        def act(self, game):
+            return first_move(game)
+
+    games = [compare([a, "greedy"], 2, max_rounds=4, workers=1) for a in (Lazy, first_move)]
+    assert games[0].margin().value == games[1].margin().value
+
+
+def test_a_run_folder_named_like_a_built_in_agent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("greedy").mkdir()
+    shutil.copy(PRETRAINED / "ppo-v1.safetensors", "greedy/agent.safetensors")
+    with pytest.warns(UserWarning, match="write ./greedy"):
+        assert not hasattr(load("greedy"), "logits")
+    assert hasattr(load("./greedy"), "logits")
+    assert hasattr(load(Path("greedy")), "logits")
+
+
+@pytest.mark.parametrize("command", ["arena greedy random --stats", "replay record.json --gif"])
+def test_an_output_overwrites_no_other_kind_of_file(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(DATA / "record-v1.json", "record.json")
+    for target in ("record.json", "."):
+        assert main([*command.split(), target]) == 1
+        assert "would overwrite" in capsys.readouterr().err
+    assert Record.load("record.json").game.is_over

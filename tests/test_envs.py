@@ -19,7 +19,16 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 import potion_agents
 from potion_agents.training import PotionVecEnv
-from potion_env import IllegalAction, PotionGymEnv, PotionVectorEnv, env
+from potion_env import (
+    Game,
+    GameBatch,
+    IllegalAction,
+    PotionGymEnv,
+    PotionVectorEnv,
+    Record,
+    env,
+    observation_layout,
+)
 from support import VARIANTS, midgame, position
 
 pytestmark = pytest.mark.filterwarnings(
@@ -297,3 +306,63 @@ def test_masks_survive_subprocesses():
         masks.append(get_action_masks(envs))
         envs.close()
     assert (masks[0] == masks[1]).all()
+
+
+def test_copies_of_one_game_restart_as_different_games():
+    start = position(["RB"], {"brewing": ["wisdom-4"]}, countdown=0)
+    envs = PotionVectorEnv(64)
+    _, info = envs.reset(seed=0, options={"position": start})
+    batch = GameBatch.from_games([Game(seed=0, max_rounds=1)] * 64)
+    for _ in range(30):
+        seen, *_, info = envs.step(info["action_mask"].argmax(axis=1))
+        batch.step(batch.action_mask().argmax(axis=1))
+    assert len({row[:180].tobytes() for row in seen}) == len(set(batch.keys())) == 64
+
+
+def test_the_vector_env_resets_only_the_masked_games():
+    envs = PotionVectorEnv(2)
+    before, _ = envs.reset(seed=0)
+    after, _ = envs.reset(options={"reset_mask": np.array([True, False])})
+    assert (before == after).all(axis=1).tolist() == [False, True]
+
+
+def test_an_updated_opponent_plays_in_every_seat_from_the_next_game():
+    class Versioned:
+        version = 0
+
+        def reset(self, seat, seed):
+            self.seat = seat
+
+        def act(self, game):
+            played.add((self.seat, self.version))
+            return game.legal_actions()[0]
+
+    opponent = Versioned()
+    single = PotionGymEnv(players=3, seat=2, opponents=opponent)
+    for opponent.version in (1, 2):
+        played = set()
+        single.reset()
+        assert played == {(0, opponent.version), (1, opponent.version)}
+
+
+def test_a_position_does_not_replace_chosen_rules_silently():
+    saved = Game(seed=0).to_dict()
+    with pytest.warns(UserWarning, match="own skills replaces"):
+        env(skills="achievements").reset(options={"position": saved})
+    assert Game.from_dict(saved, skills="achievements").rules.skills == "achievements"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda: env(rewards="win"), "did you mean 'reward'"),
+        (lambda: PotionGymEnv(opponent=None), "did you mean 'opponents'"),
+        (lambda: GameBatch(4, thread=2), "did you mean 'threads'"),
+        (lambda: potion_agents.load("greedy").act(env()), "takes a Game"),
+        (lambda: Record(env()), "starts from a Game"),
+        (lambda: observation_layout()["fit"], "did you mean 'fits'"),
+    ],
+)
+def test_common_mistakes_are_explained(mistake, cause):
+    with pytest.raises((TypeError, KeyError), match=cause):
+        mistake()

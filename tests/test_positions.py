@@ -201,3 +201,11 @@ def test_released_formats_still_open():
     record = Record.load(DATA / "record-v1.json")
     assert record.game.is_over
     assert record.to_dict() == json.loads((DATA / "record-v1.json").read_text())
+
+
+@pytest.mark.parametrize("field", ["notes", "names"])
+def test_a_record_that_could_not_be_loaded_is_not_saved(field, tmp_path):
+    record = Record(Game(seed=0))
+    setattr(record, field, ["one"])
+    with pytest.raises(ValueError, match=field):
+        record.save(tmp_path / "record.json")

@@ -20,6 +20,7 @@ from potion_agents.bots.weights import Weights, read_tensors
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
 from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
+from potion_agents.training.folder import RunFolder
 from potion_agents.training.league import League
 from potion_agents.training.value import td_targets
 from potion_env import GameBatch, Rules
@@ -86,7 +87,7 @@ def test_the_command_learns_and_reports(tmp_path, capsys):
     against, players, games, rate = capsys.readouterr().out.splitlines()[-2].split()[:4]
     assert (against, players, games) == ("random", "3", "42")
     assert float(rate.rstrip("%")) > 90
-    assert {path.name for path in tmp_path.iterdir()} == {
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
         "agent.safetensors", "latest.safetensors", "checkpoint.safetensors", "settings.json",
         "progress.csv", "curve.png", "tensorboard",
     }  # fmt: skip
@@ -125,7 +126,7 @@ def test_a_full_disk_loses_only_the_latest_steps(tmp_path, monkeypatch):
         patch.setattr(Path, "write_bytes", fill_disk)
         resume(tmp_path, steps=1024, progress=False)
     assert checkpoint(tmp_path)[1] == about
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob("*.partial"))
 
     resume(tmp_path, progress=False)
     later, about_later = checkpoint(tmp_path)
@@ -160,6 +161,9 @@ def test_released_run_folders_resume(algo, tmp_path):
         ("--opponent ppo --mandragora --envs 8", "trained for the base game"),
         ("--players 2 5", "one variant"),
         ("--algo value --ectoplasm --workers 1", "base game"),
+        ("--opponent leage", "did you mean 'league'"),
+        ("--algo value --opponent self", "always plays itself"),
+        ("--resume elsewhere", "its own folder"),
         ("--gamma 2", "gamma must be"),
         ("--resume", "no run to resume"),
     ],
@@ -219,3 +223,28 @@ def test_a_short_run_beats_random_in_every_variant(variant, tmp_path):
     rules = Rules(**VARIANTS[variant])
     agent = tiny(tmp_path, rules, steps=32768, envs=64, rollout=32, batch_size=256)
     assert compare([agent, "random"], 120, rules=rules, workers=1).win_rate().low > 0.75
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with RunFolder(tmp_path).claimed(), pytest.raises(FileExistsError, match="another run"):
+        tiny(tmp_path, steps=1)
+    assert tiny(tmp_path, steps=1).exists()
+
+
+def test_resuming_checks_the_rules_and_needs_the_checkpoint(tmp_path):
+    agent = tiny(tmp_path, Rules(players=3, mandragora=True, max_rounds=5), steps=1).read_bytes()
+    assert main(["train", "--resume", str(tmp_path), "--players", "3"]) == 0
+    with pytest.raises(ValueError, match="keeps its players"):
+        resume(tmp_path, players=4)
+    with pytest.raises(ValueError, match="did you mean 'minutes'"):
+        resume(tmp_path, minute=3)
+    (tmp_path / "checkpoint.safetensors").unlink()
+    with pytest.raises(FileNotFoundError, match=r"checkpoint\.safetensors is missing"):
+        resume(tmp_path)
+    assert (tmp_path / "agent.safetensors").read_bytes() == agent
+
+
+def test_a_variants_policy_is_not_exported_as_the_base_games(tmp_path):
+    model = MaskablePPO(SharedScorerPolicy, PotionVecEnv(2, ectoplasm=True))
+    with pytest.raises(ValueError, match=r"env\.rules"):
+        model.policy.export(tmp_path / "agent.safetensors")

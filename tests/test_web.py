@@ -89,6 +89,12 @@ def test_the_terminal(tmp_path, monkeypatch, capsys):
     assert (len(moves), moves[0].name) == (3, "draft 2")
 
 
+def test_the_terminal_saves_the_game_when_an_agent_fails(tmp_path, capsys):
+    assert main(["play", "greedy", "math:sqrt", "--terminal", "--out", str(tmp_path)]) == 1
+    assert "math:sqrt failed: TypeError" in capsys.readouterr().err
+    assert len(Record.load(next(tmp_path.iterdir())).moves) == 1
+
+
 @contextlib.contextmanager
 def serving(*arguments):
     command = [

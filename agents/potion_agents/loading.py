@@ -7,7 +7,8 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from .bots.planner import Planner
 from .bots.policy import Policy
 from .bots.value import LearnedValue
 from .bots.weights import Weights
+from .extras import needs_extra
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 _CHAMPION_SEARCH = {"samples": 8, "width": 16, "plans": 48}
@@ -58,6 +60,13 @@ _VERSIONS: dict[str, Callable[[], Callable[..., Agent]]] = {
 }
 _LATEST = {name.rpartition("-v")[0]: name for name in _VERSIONS}
 BUILT_IN = tuple(_LATEST)
+
+
+class _Unknown(ValueError):
+    def __str__(self) -> str:
+        name, valid = self.args
+        others = "a weights file or module:attribute also works"
+        return f"unknown agent {brief(name)} {suggest(name, valid)}; {others}"
 
 
 class _Function:
@@ -106,6 +115,18 @@ def _import(module: str, attribute: str) -> Any:
         raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None
 
 
+def _configured(found: Any, name: str, settings: dict[str, Any]) -> Any:
+    """A user's class or function, with the settings given to it."""
+    if not settings:
+        return found
+    try:
+        inspect.signature(found).bind_partial(**settings)
+    except TypeError as error:
+        raise ValueError(f"{name} cannot take these settings: {error}") from None
+    configured = functools.partial(found, **settings)
+    return configured() if isinstance(found, type) else configured
+
+
 def _setting(text: str) -> int | float | str:
     for number in (int, float):
         try:
@@ -115,6 +136,11 @@ def _setting(text: str) -> int | float | str:
     return text
 
 
+def spec_of(given: FilePath) -> str:
+    """A `Path` always means a file, even if it is spelt like a built-in agent."""
+    return given.strip() if isinstance(given, str) else str(Path(given).expanduser().absolute())
+
+
 def split_settings(spec: str) -> tuple[str, dict[str, Any]]:
     """Split `planner:samples=8,help=never` into the name and the settings."""
     name, colon, text = spec.strip().rpartition(":")
@@ -122,6 +148,12 @@ def split_settings(spec: str) -> tuple[str, dict[str, Any]]:
         return spec.strip(), {}
     pairs = [part.partition("=") for part in text.split(",")]
     return name, {key.strip(): _setting(value.strip()) for key, _, value in pairs}
+
+
+def split_import(name: str) -> tuple[str, str] | None:
+    """The module and the attribute, if the name has that form."""
+    written = re.fullmatch(r"(?:\.[/\\])?([\w.]+?)(?:\.py)?:([\w.]+)", name)
+    return (written[1], written[2]) if written else None
 
 
 def versioned(name: str) -> str | None:
@@ -136,7 +168,14 @@ def weights_path(name: str) -> Path:
 
 def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
     if built_in := versioned(name):
+        if (Path(name) / "agent.safetensors").exists():
+            warnings.warn(
+                f"{name} names the built-in agent; for your run folder, write ./{name}",
+                stacklevel=3,
+            )
         return _VERSIONS[built_in]()
+    if re.search(r"\.py(:|$)", name):
+        raise ValueError(f"{name}: name Python code as module:attribute, from the module's folder")
     path = weights_path(name)
     if path.suffix == ".zip":
         if not allow_pickle:
@@ -144,15 +183,14 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
                 f"{name} is a Stable-Baselines3 zip, which can run code when loaded: "
                 "if you trust it, pass --allow-pickle (in Python, allow_pickle=True)"
             )
-        from .bots.sb3 import Sb3Agent  # noqa: PLC0415 (needs torch)
-
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no file {path}")
+        with needs_extra("train"):
+            from .bots.sb3 import Sb3Agent  # noqa: PLC0415
         return functools.partial(Sb3Agent, path)
     if path.exists() or path.suffix == ".safetensors" or os.sep in name:
         return _from_weights(Weights.load(path))
-    raise ValueError(
-        f"unknown agent {brief(name)} {suggest(name, BUILT_IN)}; "
-        "a weights file or module:attribute also works"
-    )
+    raise _Unknown(name, BUILT_IN)
 
 
 def load(
@@ -164,13 +202,15 @@ def load(
     """
     if not isinstance(spec, str | os.PathLike):
         raise TypeError(f"an agent is loaded from a name or a path, not {brief(spec)}")
-    name, written = split_settings(os.fspath(spec))
+    name, written = split_settings(spec_of(spec))
     settings = written | settings
-    if imported := re.fullmatch(r"([\w.]+?)(?:\.py)?:([\w.]+)", name):
-        if versioned(imported[1]):
+    if imported := split_import(name):
+        if versioned(imported[0]):
             raise ValueError(f"{name}: write a built-in agent's settings as name=value")
-        found = _import(imported[1], imported[2])
-        return as_agent(functools.partial(found, **settings)() if settings else found, name)
+        agent = as_agent(_configured(_import(*imported), name, settings), name)
+        if seed is not None and hasattr(agent, "reset"):
+            agent.reset(0, seed)
+        return agent
     make = _maker(name, allow_pickle)
     valid = [key for key in inspect.signature(make).parameters if key != "seed"]
     for key in settings:
@@ -178,3 +218,11 @@ def load(
             hint = suggest(key, valid) if valid else "(it takes none)"
             raise ValueError(f"{name} has no setting {brief(key)} {hint}")
     return make(seed=seed, **settings)
+
+
+def load_or(spec: str, words: Sequence[str], allow_pickle: bool) -> Agent:
+    """`load`, for a caller that also understands some words of its own."""
+    try:
+        return load(spec, allow_pickle=allow_pickle)
+    except _Unknown:
+        raise _Unknown(spec, [*words, *BUILT_IN]) from None

@@ -54,6 +54,13 @@ def seed_games(games: Array, seed: int, streams: Array) -> None:
 
 
 @entry
+def branch_games(games: Array, indices: Array) -> None:
+    """Give each row a future of its own, though it may hold a copy of another's game."""
+    for i in indices:
+        games[i].rng = stream(games[i].rng, i)
+
+
+@entry
 def deal_games(games: Array, indices: Array) -> None:
     for i in indices:
         deal(games[i])
@@ -111,6 +118,7 @@ def restart_games(
 ) -> None:
     for i in indices:
         game = games[i]
+        game.rng = stream(game.rng, i)  # as in `branch_games`
         deal(game)
         seats[i] = game.seat
         observe(game, game.seat, observations[i])

@@ -38,7 +38,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         illegal: str = "raise",
         **options: Any,
     ) -> None:
-        self.rules = resolve(rules, options)
+        self.rules = resolve(rules, options, PotionEnv)
         self.render_mode = common.check_render_mode(render_mode)
         self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
         self._forfeits = choice(illegal, "illegal", common.ILLEGAL_MODES) == "forfeit"

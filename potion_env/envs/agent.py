@@ -40,6 +40,8 @@ class BatchedAgent:
         return int(self._rng.integers(2**63))
 
     def act(self, game: Game) -> int:
+        if not isinstance(game, Game):
+            raise TypeError(f"act takes a Game, such as env.unwrapped.game, not {brief(game)}")
         if game.is_over:
             raise ValueError("the game is over: there is no move to choose")
         return int(self.act_batch(GameBatch._around(game), np.ones(1, np.bool_))[0])
@@ -66,27 +68,53 @@ def require_agent(agent: object, name: str) -> Agent:
     return agent
 
 
+def _plays_batches(agent: Agent) -> bool:
+    """A subclass that redefines only `act` means that, not the `act_batch` that it inherits."""
+    for owner in (agent, *type(agent).__mro__):
+        defined = getattr(owner, "__dict__", ())
+        if "act_batch" in defined or "act" in defined:
+            return "act_batch" in defined
+    return hasattr(agent, "act_batch")
+
+
+def _copy_of(agent: Agent) -> Agent:
+    try:
+        return copy.deepcopy(agent)
+    except TypeError as error:
+        raise TypeError(
+            f"an agent with reset() is copied for each game, but this one cannot be ({error}): "
+            "give it a __deepcopy__ method"
+        ) from None
+
+
 class Player:
     """An agent at the tables of a batch. It is handed only determinized games."""
 
     def __init__(self, agent: Agent, batch: GameBatch) -> None:
         self.agent = agent
-        self.batched = hasattr(agent, "act_batch")
+        self.batched = _plays_batches(agent)
         self.asked = 0  # the game that `act` was last called for
         self._shown = batch.determinize(0)
-        self._copies: dict[tuple[int, int], Agent] = {}
-
-    def _at(self, row: int, seat: int) -> Any:
-        """An agent that resets remembers its game, so each table and seat gets its own copy."""
-        if self.batched or not hasattr(self.agent, "reset"):
-            return self.agent
-        if (row, seat) not in self._copies:
-            self._copies[row, seat] = copy.deepcopy(self.agent) if self._copies else self.agent
-        return self._copies[row, seat]
+        self._seated: dict[int, dict[int, Agent]] = {}  # by row and seat
+        self._busy_at: int | None = None  # the row where the agent itself sits
 
     def sit(self, row: int, seat: int, seed: int) -> None:
-        if hasattr(self.agent, "reset"):
-            self._at(row, seat).reset(seat, seed)
+        """An agent that resets remembers its game, so while it is busy a copy takes the seat."""
+        if not hasattr(self.agent, "reset"):
+            return
+        agent: Any = self.agent
+        if not self.batched:
+            if self._busy_at is None:
+                self._busy_at = row
+            else:
+                agent = _copy_of(agent)
+            self._seated.setdefault(row, {})[seat] = agent
+        agent.reset(seat, seed)
+
+    def leave(self, row: int) -> None:
+        self._seated.pop(row, None)
+        if self._busy_at == row:
+            self._busy_at = None
 
     def show(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> GameBatch:
         if self._shown.rules is not batch.rules or len(self._shown) != len(batch):
@@ -102,6 +130,6 @@ class Player:
         actions = np.zeros(len(batch), np.int64)
         for row in active.nonzero()[0].tolist():
             self.asked, game = row, shown[row]
-            action = self._at(row, game.current_player).act(game)
+            action = self._seated.get(row, {}).get(game.current_player, self.agent).act(game)
             actions[row] = action_number(action, shown.rules.num_actions)
         return actions

@@ -1,5 +1,6 @@
 """What the adapters share: spaces, starting a game, and rendering."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from gymnasium import spaces
 from .._checks import choice
 from ..game import Game
 from ..layout import Layout
-from ..rules import Rules, difference
+from ..rules import OPTIONS, Rules, difference
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
@@ -36,6 +37,9 @@ def starting_position(
     game = Game.from_dict(position, seed if saved else next_seed, rules=rules)
     if (game.rules.players, game.rules.colours) != (rules.players, rules.colours):
         raise ValueError(f"the position does not fit this env: {difference(game.rules, rules)}")
+    chosen = [name for name in OPTIONS if getattr(rules, name) != getattr(Rules(), name)]
+    if lost := [name for name in chosen if getattr(game.rules, name) != getattr(rules, name)]:
+        warnings.warn(f"the position's own {', '.join(lost)} replaces this env's", stacklevel=3)
     if game.is_over:
         raise ValueError("the position is of a game that is over")
     return game

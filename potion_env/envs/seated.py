@@ -42,7 +42,7 @@ class SeatedGames:
         illegal: str = "forfeit",
         **options: Any,
     ) -> None:
-        self.rules = resolve(rules, options)
+        self.rules = resolve(rules, options, SeatedGames)
         players = self.rules.players
         self.batch = GameBatch(size, self.rules, reward=reward, autoreset=False)
         self._fixed_seat = None if seat is None else whole(seat, "seat", 0, players - 1)
@@ -76,6 +76,7 @@ class SeatedGames:
             self.batch.reset(next_seed if seed is None else seed)
         else:
             self.batch._records = state.take(game._records, rows * 0)
+            calls.branch_games(self.batch._records, rows[1:])
             self.batch._first_seed = None
         for player in self.players:
             if player.batched:
@@ -100,6 +101,8 @@ class SeatedGames:
         others = (self.seats[rows, None] + np.arange(1, players)) % players
         self.playing[rows[:, None], others] = self.choose_opponents(rows)
         for row, seats in zip(rows.tolist(), others.tolist(), strict=True):
+            for player in self.players:
+                player.leave(row)
             for other in seats:
                 player = self.players[self.playing[row, other]]
                 if not player.batched or len(self.batch) == 1:

@@ -108,7 +108,9 @@ class _Reader:
             needs = read_bag(given["needs"], f"{key}.needs", BASE_COLOURS)
         else:
             holds = read_bag(given.get("holds", ""), f"{key}.holds", self.rules.colours)
-            needs = bag.without(recipe, holds)
+            if bag.without(holds, recipe):
+                raise ValueError(f"{key}.holds has marbles outside the recipe: give needs as well")
+            needs = recipe - holds
         if bag.without(needs, recipe):
             raise ValueError(f"{key}.needs is outside the recipe of {self.rules.table[row].name}")
         if needs == 0:
@@ -182,7 +184,7 @@ class _Reader:
 
 
 def _rules(given: object, seats: int, defaults: Rules | None, options: Mapping[str, Any]) -> Rules:
-    options = {"players": seats, **options, **keyed(given, "rules", OPTIONS)}
+    options = {"players": seats, **keyed(given, "rules", OPTIONS), **options}
     try:
         rules = resolve(defaults, options)
     except (ValueError, OSError) as error:

@@ -75,7 +75,8 @@ def dataset(
     path = Path(out).expanduser()
     if path.exists():
         raise FileExistsError(f"{out} already exists: choose a new name, or remove it")
-    match = Match(enter(entrants, allow_pickle), resolve(rules, options), games, seed, _CHUNK_GAMES)
+    rules = resolve(rules, options, dataset)
+    match = Match(enter(entrants, allow_pickle), rules, games, seed, _CHUNK_GAMES)
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
     store = Store(path.with_name(f"{path.name}.parts"), match)

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import dataclasses
-import hashlib
+import functools
 import itertools
 import math
 import os
@@ -15,7 +15,8 @@ from typing import Any, Self, TypeAlias
 from potion_env import Agent, Rules
 from potion_env._checks import brief, whole
 
-from ..loading import as_agent, load, split_settings, versioned, weights_path
+from ..loading import as_agent, load, spec_of, split_settings, versioned, weights_path
+from . import identity
 
 Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
@@ -24,28 +25,26 @@ Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
 class Entrant:
     name: str
     source: str | Agent  # text is loaded again by each worker
-    identity: str  # tells a resumed run whether this is still the same agent
     folder: str
     allow_pickle: bool
 
     @classmethod
     def of(cls, name: str, given: Any, allow_pickle: bool) -> Self:
         if not isinstance(given, str | os.PathLike):
-            agent = as_agent(given, name)
-            return cls(name, agent, type(agent).__qualname__, "", False)
-        spec = os.fspath(given).strip()
+            return cls(name, as_agent(given, name), "", False)
+        spec = spec_of(given)
         load(spec, allow_pickle=allow_pickle)  # so that a bad name fails before any game
         base = split_settings(spec)[0]
-        settings, path = spec.removeprefix(base), weights_path(base)
         if built_in := versioned(base):
-            return cls(name, spec, built_in + settings, "", False)
-        if path.is_file():
-            spec = f"{path.resolve()}{settings}"
-        else:
-            module = sys.modules[base.partition(":")[0].removesuffix(".py")]
-            path = Path(module.__file__ or "")
-        digest = hashlib.sha256(path.read_bytes() if path.is_file() else b"").hexdigest()
-        return cls(name, spec, f"{digest[:16]}{settings}", str(Path.cwd()), allow_pickle)
+            return cls(name, built_in + spec.removeprefix(base), "", False)
+        if weights_path(base).is_file():
+            spec = f"{weights_path(base).resolve()}{spec.removeprefix(base)}"
+        return cls(name, spec, str(Path.cwd()), allow_pickle)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        source = self.source
+        return identity.of_spec(source) if isinstance(source, str) else identity.of_object(source)
 
     def fresh_agent(self) -> Agent:
         """An agent with no memory of other chunks, so that their order cannot matter."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import KINDS, Record
+from potion_env import KINDS, Record, __version__
 
 from ..extras import needs_extra
 from . import statistics
@@ -34,6 +34,7 @@ class Results:
         self._match, self._sequential = match, sequential
         self._columns = {key: np.concatenate([chunk[key] for chunk in chunks]) for key in chunks[0]}
         self.names = [entrant.name for entrant in match.entrants]
+        self._identities = [entrant.identity for entrant in match.entrants]
         self.games = len(self._columns["deal"])
         self._deals = self.games // len(match.seatings)
 
@@ -87,6 +88,7 @@ class Results:
         milliseconds = 1000 * float(columns["seconds"][:, index].sum())
         return {
             "name": self.names[index],
+            "identity": self._identities[index],
             "games": int(seats.any(axis=1).sum()),
             "win_rate": _written(self.win_rate(index)),
             "margin": _written(self.margin(index)),
@@ -105,6 +107,7 @@ class Results:
         match, names = self._match, self.names
         summary = {
             "format": FORMAT,
+            "version": __version__,
             "rules": match.rules.to_dict(),
             "seed": int(match.seed),
             "games": self.games,

@@ -47,7 +47,7 @@ def compare(
     games = (20_000 if until_significant else 1000) if games is None else games
     chunk_games = 32 if until_significant else Match.chunk_games
     field = enter(entrants, allow_pickle)
-    match = Match(field, resolve(rules, options), games, seed, chunk_games, records)
+    match = Match(field, resolve(rules, options, compare), games, seed, chunk_games, records)
     if len(field) < 2 or (until_significant and len(field) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(field)}")

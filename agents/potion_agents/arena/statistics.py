@@ -70,13 +70,15 @@ def ratings(wins: NDArray[Any]) -> list[Estimate]:
 
     deals, entrants = wins.shape[:2]
 
-    def fit(weights: NDArray[Any]) -> Any:
-        # Half a win each way keeps the rating of an entrant that never lost finite.
-        totals = np.tensordot(weights, wins, 1) + 0.5 * (1 - np.eye(entrants))
+    def fit(weights: Any, prior: Any) -> Any:
+        totals = np.tensordot(weights, wins, 1) + prior * (1 - np.eye(entrants))
         return _ELO * choix.ilsr_pairwise_dense(totals, max_iter=5000, tol=1e-6)
 
+    # Half a win each way keeps the rating of an entrant that never lost finite. The Bayesian
+    # bootstrap reweighs those halves along with the deals, so that a sweep leaves some doubt.
     rng = np.random.default_rng(0)
-    # A Bayesian bootstrap over deals, with the half wins left as they are.
-    resampled = [fit(deals * rng.dirichlet(np.ones(deals))) for _ in range(_RESAMPLES)]
+    priors = rng.gamma(0.5, size=(_RESAMPLES, entrants, entrants)).clip(0.01)
+    resampled = [fit(rng.exponential(size=deals), prior) for prior in priors]
     low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0)
-    return [Estimate(*map(float, row)) for row in zip(fit(np.ones(deals)), low, high, strict=True)]
+    fitted = fit(np.ones(deals), 0.5)
+    return [Estimate(*map(float, row)) for row in zip(fitted, low, high, strict=True)]

@@ -19,6 +19,7 @@ from potion_env.engine.ending import WIN
 from potion_env.envs.agent import BatchedAgent, Player
 from potion_env.rules import blank_records
 
+from ..bots.weights import WrongVariant
 from .match import Match
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -101,6 +102,8 @@ class Table:
                     if isinstance(player.agent, BatchedAgent):  # load its kernels off the clock
                         player.agent.act(Game(self.match.rules, seed=0))
                     player.sit(row, seat, self._seed())
+                except WrongVariant:
+                    raise
                 except Exception:
                     raise self._crash(index, row, self.batch[row].determinize(0)) from None
 

@@ -22,6 +22,7 @@ from .match import Match
 from .table import Columns, EntrantError
 
 FORMAT = 1
+_FAILURE = "failure.json"
 
 
 class Store:
@@ -30,16 +31,17 @@ class Store:
     def __init__(self, folder: FilePath, match: Match) -> None:
         self.folder = Path(folder).expanduser()
         path, settings = self.folder / "match.json", {"format": FORMAT} | match.to_dict()
-        if not path.exists():
-            if self.folder.exists() and (self.folder.is_file() or any(self.folder.glob("[!.]*"))):
-                raise FileExistsError(f"{folder} holds other files: choose a new or empty folder")
+        held = {file.name for file in self.folder.glob("[!.]*")}
+        if self.folder.is_file() or (held and path.name not in held):
+            raise FileExistsError(f"{folder} holds other files: choose a new or empty folder")
+        if held <= {path.name, _FAILURE}:  # no game has finished here, so nothing is lost
             write_json(path, settings)
         saved = read_json(path)
         readable_format(saved.get("format") if isinstance(saved, dict) else None, str(path), FORMAT)
         if changed := [key for key in settings if settings[key] != saved.get(key)]:
             raise FileExistsError(
                 f"{folder} holds a run with other {' and '.join(changed)}: "
-                "repeat its command to resume it, or choose a new folder"
+                "repeat its command to resume it, or remove it, or choose another --out"
             )
 
     def _path(self, deals: range) -> Path:
@@ -95,7 +97,7 @@ def open_executor(
 
 def _save_failure(error: EntrantError, store: Store | None) -> None:
     folder = store.folder if store else Path(tempfile.mkdtemp(prefix="potion-arena-"))
-    error.path = folder / "failure.json"
+    error.path = folder / _FAILURE
     error.record.save(error.path)
 
 

@@ -10,6 +10,8 @@ from potion_env import GameBatch, observation_layout
 from potion_env._files import FilePath
 from potion_env.envs.agent import BatchedAgent
 
+from .weights import WrongVariant
+
 
 class Sb3Agent(BatchedAgent):
     def __init__(self, path: FilePath, seed: int | None = None) -> None:
@@ -22,7 +24,7 @@ class Sb3Agent(BatchedAgent):
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         if self._model.observation_space.shape != (observation_layout(batch.rules).size,):
-            raise ValueError(
+            raise WrongVariant(
                 f"{self._path} was trained for another variant: its observation differs"
             )
         rows = batch._active_column(active) & ~batch.is_over

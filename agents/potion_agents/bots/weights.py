@@ -26,6 +26,10 @@ _METADATA_KEY = "potion-env"
 _MODELS = ("policy", "value")
 
 
+class WrongVariant(ValueError):
+    """An agent was given expansions other than those that it was trained for."""
+
+
 def _digest(tensors: Mapping[str, NDArray[Any]]) -> str:
     return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
 
@@ -119,7 +123,7 @@ class Weights:
     def check_rules(self, rules: Rules) -> None:
         """Refuse other expansions; warn of other options, under which it can still play."""
         if all(variant_name(rules) != variant_name(known) for known in self.trained_on):
-            raise ValueError(
+            raise WrongVariant(
                 f"{self.source} was trained for {variant_name(self.trained_on[0])}, not for "
                 f"{variant_name(rules)}: train an agent for this variant with `potion train`"
             )

@@ -9,7 +9,7 @@ from potion_env._files import replacing
 from ..arena.dataset import dataset
 from ..arena.running import compare
 from ..extras import needs_extra
-from .options import AGENTS, add_command, add_pickle, add_rules, given_rules
+from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
 
 
 def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
@@ -60,6 +60,7 @@ def run_arena(args: argparse.Namespace) -> None:
     if args.records and not args.out:
         raise ValueError("--records needs --out, the folder to save them in")
     if args.stats:
+        require_replaceable("--stats", args.stats, ".parquet")
         with needs_extra("data"):
             import pandas  # noqa: F401, PLC0415 (to fail before the games, not after)
             import pyarrow  # noqa: F401, PLC0415

@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from potion_env.rules import OPTIONS, PROFESSORS, SKILL_RULES
@@ -49,6 +50,13 @@ def add_rules(parser: argparse.ArgumentParser, several: bool = False) -> None:
 
 def given_rules(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(args).items() if name in OPTIONS}
+
+
+def require_replaceable(flag: str, path: str, suffix: str) -> None:
+    """An output may replace an earlier one of its kind, but nothing else."""
+    target = Path(path).expanduser()
+    if target.is_dir() or (target.exists() and target.suffix.lower() != suffix):
+        raise FileExistsError(f"{flag} would overwrite {path}: give it a name ending in {suffix}")
 
 
 def add_pickle(parser: argparse.ArgumentParser) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 from potion_env import Record, Rules
 
 from ..extras import needs_extra
-from ..loading import load
+from ..loading import load_or
 from ..web.sitting import HUMAN, Sitting, adviser_for
 from ..web.terminal import play_in_terminal
-from .options import AGENTS, add_command, add_pickle, add_rules, given_rules
+from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
 
 
 def _add_serving(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +72,7 @@ def run_play(args: argparse.Namespace) -> None:
         seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), adviser_for(rules)][:2]
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
-    named = {seat: load(seat, allow_pickle=args.allow_pickle) for seat in seats if seat != HUMAN}
+    named = {s: load_or(s, [HUMAN], args.allow_pickle) for s in seats if s != HUMAN}
     sitting = Sitting(seats, rules, args.seed, named)
     if server:
         server.serve(server.play_app(sitting, args.out), args.port, not args.no_browser)
@@ -83,8 +83,7 @@ def run_play(args: argparse.Namespace) -> None:
 def run_replay(args: argparse.Namespace) -> None:
     record = Record.load(args.record)
     if args.gif:
-        if Path(args.gif).exists() and Path(args.gif).samefile(args.record):
-            raise ValueError("--gif would overwrite the record: give it another name")
+        require_replaceable("--gif", args.gif, ".gif")
         record.save_gif(args.gif)
         print(f"Wrote {args.gif}")
     else:

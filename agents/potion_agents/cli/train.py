@@ -3,8 +3,10 @@
 import argparse
 import dataclasses
 import itertools
+import os
 import shlex
 import time
+from pathlib import Path
 from typing import Any
 
 from potion_env import Rules
@@ -16,7 +18,7 @@ from .options import add_command, add_pickle, add_rules, given_rules
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "train", "train an agent into a run folder")
-    parser.add_argument("--out", metavar="DIR", help="a new folder (default: runs/DATE-TIME)")
+    parser.add_argument("--out", metavar="DIR", help="a new folder (default: one in runs/)")
     parser.add_argument(
         "--resume", nargs="?", const="", metavar="DIR", help="continue the run in DIR, or in --out"
     )
@@ -53,17 +55,17 @@ def _all_rules(options: dict[str, Any]) -> list[Rules]:
 def run(args: argparse.Namespace) -> None:
     names = [field.name for field in dataclasses.fields(Settings)]
     settings = {name: value for name, value in vars(args).items() if name in names}
-    out = args.resume or args.out or time.strftime("runs/%Y%m%d-%H%M%S")
-    rules = _all_rules(given_rules(args))
+    out = args.resume or args.out or time.strftime(f"runs/%Y%m%d-%H%M%S-{os.getpid()}")
     if args.resume == "" and not args.out:
         raise ValueError("--resume needs the run's folder")
+    if args.resume and args.out and Path(args.resume).resolve() != Path(args.out).resolve():
+        raise ValueError("a run resumes in its own folder: to keep it as it is, resume a copy")
     try:
         if args.resume is None:
+            rules = _all_rules(given_rules(args))
             training.train(out, Settings(**settings), rules, allow_pickle=args.allow_pickle)
         else:
-            if given_rules(args):
-                settings["rules"] = rules
-            training.resume(out, allow_pickle=args.allow_pickle, **settings)
+            training.resume(out, allow_pickle=args.allow_pickle, **settings, **given_rules(args))
     except (KeyboardInterrupt, OSError) as stop:
         if not isinstance(stop, FileExistsError | FileNotFoundError):
             stop.add_note(

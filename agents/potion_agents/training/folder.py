@@ -1,10 +1,13 @@
 """A run folder: settings, checkpoint, logs and agents. Every file is replaced whole."""
 
+import contextlib
 import csv
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
 import torch
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
@@ -30,11 +33,27 @@ class RunFolder:
         self.latest = self.path / "latest.safetensors"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self._settings = self.path / "settings.json"
+        self._resuming = False
 
     def require_empty(self) -> None:
         if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
             advice = "pass --resume to continue it, or " if self._settings.exists() else ""
             raise FileExistsError(f"{self.path} is not empty: {advice}choose another --out")
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out. The system frees the lock even if this process is killed."""
+        lock = filelock.FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise FileExistsError(f"another run is training in {self.path}") from None
+        try:
+            if not self._resuming:
+                self.require_empty()
+            yield
+        finally:
+            lock.release()
 
     def write_settings(self, settings: Settings, rules: list[Rules]) -> None:
         saved = {
@@ -48,6 +67,9 @@ class RunFolder:
     def read_settings(self) -> tuple[Settings, list[Rules]]:
         if not self._settings.exists():
             raise FileNotFoundError(f"there is no run to resume in {self.path}")
+        if (self.path / "progress.csv").exists() and not self.checkpoint.exists():
+            raise FileNotFoundError(f"{self.checkpoint} is missing, so the run cannot go on")
+        self._resuming = True
         saved, where = read_json(self._settings), str(self._settings)
         readable_format(saved.get("format") if isinstance(saved, dict) else None, where, FORMAT)
         names = [field.name for field in dataclasses.fields(Settings)]

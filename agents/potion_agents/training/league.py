@@ -12,7 +12,7 @@ from potion_env.envs.seated import SeatedGames
 
 from ..bots.policy import Policy
 from ..bots.weights import Tensors, Weights
-from ..loading import load
+from ..loading import load_or
 
 _SCRIPTED = ("greedy", "random")
 _SNAPSHOTS = 12
@@ -34,7 +34,7 @@ class League:
         self.follows = opponent in ("self", "league")
         self.members = [self._frozen("self", learner)] if self.follows else []
         for name in _SCRIPTED if self.grows else [] if self.follows else [opponent]:
-            self.members.append(Member(name, load(name, allow_pickle=allow_pickle)))
+            self.members.append(Member(name, load_or(name, ["self", "league"], allow_pickle)))
         self._fixed = len(self.members)
         self.lineup = [0]
 

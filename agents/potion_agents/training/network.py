@@ -10,7 +10,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from potion_env import Rules
+from potion_env import Rules, observation_layout
 from potion_env._files import FilePath
 from potion_env.engine import fields
 
@@ -106,4 +106,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
 
     def export(self, path: FilePath, *trained_on: Rules) -> None:
         """Write a weights file that `potion_agents.load` plays without torch."""
-        self._weights(trained_on or [Rules()]).save(path)
+        trained_on = trained_on or (Rules(),)
+        if any((observation_layout(r).size,) != self.observation_space.shape for r in trained_on):
+            raise ValueError("give the rules that it was trained on: export(path, env.rules)")
+        self._weights(trained_on).save(path)

@@ -14,7 +14,9 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from potion_env import Rules
+from potion_env._checks import brief, keyed
 from potion_env._files import FilePath
+from potion_env.rules import OPTIONS, resolve
 
 from ..arena.report import table, with_interval
 from ..arena.running import compare
@@ -39,7 +41,9 @@ def train(
     progress: bool = True,
 ) -> Path:
     """Train into a new folder and return the best agent's path. Several rules take turns."""
-    rules = list(rules) if isinstance(rules, Sequence) else [rules or Rules()]
+    if not isinstance(settings, Settings | None):
+        raise TypeError(f"settings must be a Settings object, not {brief(settings)}")
+    rules = [resolve(each, {}) for each in (rules if isinstance(rules, Sequence) else [rules])]
     variants = {variant_name(each) for each in rules}
     if len(variants) != 1:
         raise ValueError(
@@ -56,16 +60,23 @@ def resume(
     """Continue a run from its checkpoint. `changes` may lengthen it or change its hardware."""
     folder = RunFolder(out)
     settings, rules = folder.read_settings()
-    saved = dataclasses.asdict(settings) | {"rules": rules}
-    for name, value in changes.items():
-        if name not in _MAY_CHANGE and value != saved.get(name):
+    saved = dataclasses.asdict(settings)
+    for name, value in keyed(changes, "resume", [*saved, *OPTIONS]).items():
+        same = _repeats(rules, name, changes.pop(name)) if name in OPTIONS else value == saved[name]
+        if not (same or name in _MAY_CHANGE):
             raise ValueError(
                 f"a resumed run keeps its {name}; it may change {', '.join(_MAY_CHANGE)}"
             )
-    changes.pop("rules", None)
     if "minutes" in changes or "steps" in changes:
         changes = {"minutes": None, "steps": None} | changes
     return _run(folder, dataclasses.replace(settings, **changes), rules, allow_pickle, progress)
+
+
+def _repeats(rules: list[Rules], option: str, given: Any) -> bool:
+    """Whether an option is given as the run already has it."""
+    values = given if option in ("players", "skills") and isinstance(given, list) else [given]
+    again = [dataclasses.replace(rules[0], **{option: value}) for value in values]
+    return {getattr(each, option) for each in again} == {getattr(each, option) for each in rules}
 
 
 def _check_device(device: str) -> None:
@@ -97,6 +108,8 @@ def _run(
                 {"executor": pool[0], "workers": pool[1]},
             )
         run = _Run(folder, settings, learner, arena)
+        stack.enter_context(folder.claimed())  # this late, so that a bad start leaves no folder
+        folder.write_settings(settings, rules)
         run.learn(progress)
         if progress:
             print(run.report())
@@ -122,7 +135,6 @@ class _Run:
         rng = np.random.default_rng([settings.seed, self.steps])
         torch.manual_seed(int(rng.integers(2**63)))
         learner.start(rng)
-        folder.write_settings(settings, learner.rules)  # last, so that a bad start leaves no folder
 
     def learn(self, show: bool) -> None:
         settings, learner = self.settings, self.learner

@@ -54,6 +54,8 @@ class Settings:
                 real(value, field.name, low, high)
             elif not isinstance(value, str):
                 raise ValueError(f"{field.name} must be text, not {value!r}")
+        if self.algo == "value" and self.opponent != Settings.opponent:
+            raise ValueError("opponent is for ppo: the value algorithm always plays itself")
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
 

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import time
+import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -59,9 +60,7 @@ class Sitting:
         if name not in self.choices:
             raise ValueError(f"unknown player {brief(name)} {suggest(name, self.choices)}")
         agent = copy.deepcopy(self.named[name]) if name in self.named else load(name)
-        if isinstance(
-            agent, BatchedAgent
-        ):  # compile, and refuse a wrong variant, before play starts
+        if isinstance(agent, BatchedAgent):  # compile now, and refuse a wrong variant
             agent.act(Game(self.rules, seed=0))
         if hasattr(agent, "reset"):
             agent.reset(seat, self._seed())
@@ -86,7 +85,9 @@ class Sitting:
             self.record.play(self._agents[game.current_player].act(game.determinize(self._seed())))
         except Exception as error:
             name = self.record.names[game.current_player]
-            raise RuntimeError(f"{name} failed: {type(error).__name__}: {error}") from error
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__}: {error} ({Path(where.filename).name}:{where.lineno})"
+            raise RuntimeError(f"{name} failed: {cause}") from error
 
     @property
     def last_human_move(self) -> int | None:

@@ -33,7 +33,11 @@ def play_in_terminal(sitting: Sitting, folder: Path) -> None:
     shown = None
     while not (game := sitting.record.game).is_over:
         if sitting.agent_to_move:
-            sitting.advance()
+            try:
+                sitting.advance()
+            except RuntimeError as error:
+                error.add_note(f"\nThe game so far is saved in {sitting.save(folder)}")
+                raise
             move = sitting.record.moves[-1]
             print(f"player_{move.seat} ({sitting.record.names[move.seat]}): {move.name}")
             continue
