@@ -26,7 +26,7 @@ from .bots.weights import Weights
 from .extras import needs_extra
 
 PRETRAINED = Path(__file__).with_name("pretrained")
-_CHAMPION_SEARCH = {"samples": 8, "width": 16, "plans": 48}
+_CHAMPION_SEARCH = {"samples": 12, "width": 32, "plans": 64}
 
 
 def _from_weights(weights: Weights) -> Callable[..., Agent]:
