@@ -55,6 +55,24 @@ def test_greedy_v1_never_changes():
     assert type(load("greedy")) is type(load("greedy-v1"))
 
 
+@pytest.mark.parametrize(
+    ("name", "scores"),
+    [
+        ("random-v1", [1, 48, 55, 4]),
+        ("planner-v1", [93, 40, 50, 95]),
+        ("mcts-v1", [60, 31, 41, 52]),
+        ("always-help-v1", [93, 40, 42, 81]),
+        ("never-help-v1", [64, 42, 17, 73]),
+        ("skill-rush-v1", [80, 29, 50, 82]),
+        ("big-tiles-v1", [66, 31, 52, 69]),
+        ("deny-v1", [61, 29, 62, 69]),
+    ],
+)
+def test_a_seeded_match_of_a_versioned_agent_never_changes(name, scores):
+    results = potion_agents.compare([name, "greedy-v1"], 2, seed=1, max_rounds=8, workers=1)
+    assert results.to_pandas()["score"].tolist() == scores
+
+
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_no_seeded_move_depends_on_what_is_hidden(name):
     game = Game(seed=2, players=3)
