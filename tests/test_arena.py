@@ -337,7 +337,29 @@ def test_a_folder_is_resumed_only_by_the_same_agents(tmp_path, monkeypatch):
     assert play(0, 0)["entrants"][1]["identity"] == "greedy-v1"
 
 
+def test_a_folder_is_taken_from_the_start_of_its_match(tmp_path):
+    def intruder(game):
+        with pytest.raises(FileExistsError, match="other entrants"):
+            compare(["random", "greedy"], 2, workers=1, out=tmp_path / "run")
+        return first_move(game)
+
+    assert compare([intruder, "greedy"], 2, max_rounds=1, workers=1, out=tmp_path / "run").games
+    (tmp_path / "match.json").write_text('{"mine": 1}')
+    shutil.rmtree(tmp_path / "run")
+    with pytest.raises(ValueError, match="format"):
+        compare(["random", "greedy"], 2, workers=1, out=tmp_path)
+    assert (tmp_path / "match.json").read_text() == '{"mine": 1}'
+
+
+def test_a_record_is_not_overwritten_by_its_own_animation(tmp_path, capsys):
+    path = str(shutil.copy(DATA / "record-v1.json", tmp_path / "record.gif"))
+    assert main(["replay", path, "--gif", path]) == 1
+    assert "would overwrite the record" in capsys.readouterr().err
+
+
 def test_a_failed_start_does_not_block_its_folder(tmp_path):
+    with pytest.raises(ValueError, match="workers"):
+        compare(["random", "greedy"], 2, workers=0, out=tmp_path)
     with pytest.raises(EntrantError):
         compare([lambda game: 0, "greedy"], 2, workers=1, out=tmp_path)
     assert compare(["random", "greedy"], 4, workers=1, out=tmp_path).games == 4

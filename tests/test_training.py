@@ -87,7 +87,7 @@ def test_the_command_learns_and_reports(tmp_path, capsys):
     against, players, games, rate = capsys.readouterr().out.splitlines()[-2].split()[:4]
     assert (against, players, games) == ("random", "3", "42")
     assert float(rate.rstrip("%")) > 90
-    assert {path.name for path in tmp_path.glob("[!.]*")} == {
+    assert {path.name for path in tmp_path.iterdir()} - {".lock"} == {
         "agent.safetensors", "latest.safetensors", "checkpoint.safetensors", "settings.json",
         "progress.csv", "curve.png", "tensorboard",
     }  # fmt: skip
@@ -126,7 +126,7 @@ def test_a_full_disk_loses_only_the_latest_steps(tmp_path, monkeypatch):
         patch.setattr(Path, "write_bytes", fill_disk)
         resume(tmp_path, steps=1024, progress=False)
     assert checkpoint(tmp_path)[1] == about
-    assert not list(tmp_path.glob("*.partial"))
+    assert {path.name for path in tmp_path.glob(".*")} <= {".lock"}
 
     resume(tmp_path, progress=False)
     later, about_later = checkpoint(tmp_path)

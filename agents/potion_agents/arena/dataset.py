@@ -79,7 +79,6 @@ def dataset(
     match = Match(enter(entrants, allow_pickle), rules, games, seed, _CHUNK_GAMES)
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
-    store = Store(path.with_name(f"{path.name}.parts"), match)
     names = pa.array([entrant.name for entrant in match.entrants])
     metadata = {"potion-env": json.dumps({"format": FORMAT} | match.to_dict())}
 
@@ -91,6 +90,7 @@ def dataset(
     rows = 0
     with replacing(path) as partial, ExitStack() as stack:
         pool, writer = stack.enter_context(open_executor(executor, workers, scheduler)), None
+        store = Store(path.with_name(f"{path.name}.parts"), match)
         for chunk in run_chunks(_decisions, match, pool, store, progress):
             table = pa.table({key: column(key, chunk[key]) for key in chunk}, metadata=metadata)
             writer = writer or stack.enter_context(

@@ -51,14 +51,13 @@ def compare(
     if len(field) < 2 or (until_significant and len(field) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(field)}")
-    store = None if out is None else Store(out, match)
 
     chunks, advantages = [], np.empty(0)
-    with (
-        open_executor(executor, workers, scheduler) as pool,
-        contextlib.closing(run_chunks(play_chunk, match, pool, store, progress)) as played,
-    ):
-        for chunk in played:
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(open_executor(executor, workers, scheduler))
+        store = None if out is None else Store(out, match)
+        played = run_chunks(play_chunk, match, pool, store, progress)
+        for chunk in stack.enter_context(contextlib.closing(played)):
             chunks.append(chunk)
             if until_significant:
                 advantages = np.append(advantages, Results(match, [chunk])._advantages())

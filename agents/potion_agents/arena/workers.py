@@ -22,7 +22,7 @@ from .match import Match
 from .table import Columns, EntrantError
 
 FORMAT = 1
-_FAILURE = "failure.json"
+_MATCH, _FAILURE = "match.json", "failure.json"
 
 
 class Store:
@@ -30,11 +30,10 @@ class Store:
 
     def __init__(self, folder: FilePath, match: Match) -> None:
         self.folder = Path(folder).expanduser()
-        path, settings = self.folder / "match.json", {"format": FORMAT} | match.to_dict()
-        held = {file.name for file in self.folder.glob("[!.]*")}
-        if self.folder.is_file() or (held and path.name not in held):
-            raise FileExistsError(f"{folder} holds other files: choose a new or empty folder")
-        if held <= {path.name, _FAILURE}:  # no game has finished here, so nothing is lost
+        path, settings = self.folder / _MATCH, {"format": FORMAT} | match.to_dict()
+        if not path.exists():
+            if self.folder.is_file() or any(f.name != _FAILURE for f in self.folder.glob("[!.]*")):
+                raise FileExistsError(f"{folder} holds other files: choose a new or empty folder")
             write_json(path, settings)
         saved = read_json(path)
         readable_format(saved.get("format") if isinstance(saved, dict) else None, str(path), FORMAT)
@@ -43,6 +42,11 @@ class Store:
                 f"{folder} holds a run with other {' and '.join(changed)}: "
                 "repeat its command to resume it, or remove it, or choose another --out"
             )
+
+    def release_if_empty(self) -> None:
+        """A match that stops before any chunk is done leaves the folder free for another."""
+        if not (self.folder / "chunks").exists():
+            (self.folder / _MATCH).unlink(missing_ok=True)
 
     def _path(self, deals: range) -> Path:
         return self.folder / "chunks" / f"{deals.start:09}-{deals.stop:09}.npz"
@@ -140,3 +144,5 @@ def run_chunks(
                 store.write(deals, result.result())
             elif isinstance(result, Future) and not isinstance(executor, loky.ProcessPoolExecutor):
                 result.cancel()  # our own pool is killed instead
+        if store:
+            store.release_if_empty()

@@ -84,6 +84,8 @@ def run_replay(args: argparse.Namespace) -> None:
     record = Record.load(args.record)
     if args.gif:
         require_replaceable("--gif", args.gif, ".gif")
+        if Path(args.gif).exists() and Path(args.gif).samefile(args.record):
+            raise ValueError("--gif would overwrite the record: give it another name")
         record.save_gif(args.gif)
         print(f"Wrote {args.gif}")
     else:
