@@ -39,24 +39,27 @@ def pettingzoo_aec(sample=False):
     return aec_loop(connect_four_v3.env(), sample)
 
 
-def our_batch(size=1024, warm_up=1500, **settings):
+def _under_way(size=1024, warm_up=1500, **settings):
+    """A batch whose games are in all stages, and restart at the usual rate."""
     batch = GameBatch(size, seed=0, **settings)
     batch.reset()
+    for _ in range(warm_up):
+        batch.step(batch.random_actions())
+    return batch
+
+
+def our_batch(*args, **settings):
+    batch = _under_way(*args, **settings)
 
     def run():
         batch.step(batch.random_actions())
-        return size
+        return len(batch)
 
-    for _ in range(warm_up):  # until the games are in all stages, and restart at the usual rate
-        run()
     return run
 
 
 def our_part(method):
-    batch = GameBatch(1024, seed=0)
-    batch.reset()
-    for _ in range(1500):
-        batch.step(batch.random_actions())
+    batch = _under_way()
     return lambda: len(getattr(batch, method)())
 
 

@@ -321,6 +321,8 @@ def test_copies_of_one_game_restart_as_different_games():
 
 def test_the_vector_env_resets_only_the_masked_games():
     envs = PotionVectorEnv(2)
+    with pytest.raises(RuntimeError, match=r"call reset\(\)"):
+        envs.reset(options={"reset_mask": np.array([True, False])})
     before, _ = envs.reset(seed=0)
     after, _ = envs.reset(options={"reset_mask": np.array([True, False])})
     assert (before == after).all(axis=1).tolist() == [False, True]

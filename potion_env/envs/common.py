@@ -37,8 +37,8 @@ def starting_position(
     game = Game.from_dict(position, seed if saved else next_seed, rules=rules)
     if (game.rules.players, game.rules.colours) != (rules.players, rules.colours):
         raise ValueError(f"the position does not fit this env: {difference(game.rules, rules)}")
-    chosen = [name for name in OPTIONS if getattr(rules, name) != getattr(Rules(), name)]
-    if lost := [name for name in chosen if getattr(game.rules, name) != getattr(rules, name)]:
+    replaced = [name for name in OPTIONS if getattr(game.rules, name) != getattr(rules, name)]
+    if lost := [name for name in replaced if getattr(rules, name) != getattr(Rules(), name)]:
         warnings.warn(f"the position's own {', '.join(lost)} replaces this env's", stacklevel=3)
     if game.is_over:
         raise ValueError("the position is of a game that is over")

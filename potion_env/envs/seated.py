@@ -86,7 +86,12 @@ class SeatedGames:
             raise ValueError("the position ends before the learner's seat has a move")
         self._started = True
 
+    def _require_started(self, doing: str) -> None:
+        if not self._started:
+            raise RuntimeError(f"call reset() before {doing}")
+
     def restart(self, rows: Array) -> None:
+        self._require_started("restarting some of the games")
         calls.deal_games(self.batch._records, rows)
         self._take_seats(rows, None)
 
@@ -130,8 +135,7 @@ class SeatedGames:
         return rewards
 
     def step(self, actions: ArrayLike, active: Array = None) -> Outcome:
-        if not self._started:
-            raise RuntimeError("call reset() before step()")
+        self._require_started("step()")
         batch, rows = self.batch, np.arange(len(self.batch))
         column, active = batch._action_column(actions), batch._active_column(active)
         if (batch.is_over & active).any():
@@ -174,8 +178,7 @@ class SeatedGames:
 
     def masks(self) -> NDArray[np.bool_]:
         """A finished game allows `end`, because samplers fail on an empty mask."""
-        if not self._started:
-            raise RuntimeError("call reset() before action_masks()")
+        self._require_started("action_masks()")
         masks = self.batch.action_mask()
         masks[self.batch.is_over, END] = True
         return masks

@@ -54,10 +54,8 @@ class PotionVectorEnv(VectorEnv[Any, Any, Any]):
         if options and options.get("reset_mask") is not None:
             if seed is not None or options.get("position") is not None:
                 raise ValueError("reset_mask restarts some games, and takes no seed or position")
-            self._games.masks()  # raises before the first reset
-            self._games.restart(
-                self._games.batch._active_column(options["reset_mask"]).nonzero()[0]
-            )
+            chosen = self._games.batch._active_column(options["reset_mask"])
+            self._games.restart(chosen.nonzero()[0])
         else:
             self._games.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))

@@ -13,7 +13,7 @@ import numpy as np
 from potion_env import Agent
 from potion_env.envs.agent import BatchedAgent
 
-from ..loading import split_import, split_settings, versioned, weights_path
+from ..loading import split_import, split_settings, weights_path
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
 
@@ -22,12 +22,10 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def of_spec(spec: str) -> str:
-    """For an agent that has been loaded by this text: its versioned name, or its file's digest."""
+def of_file(spec: str) -> str:
+    """For an agent that has been loaded from weights or a module: a digest of that file."""
     name = split_settings(spec)[0]
     settings, path = spec.removeprefix(name), weights_path(name)
-    if built_in := versioned(name):
-        return built_in + settings
     if imported := split_import(name):
         path, settings = Path(sys.modules[imported[0]].__file__ or ""), f":{imported[1]}{settings}"
     return _digest(path.read_bytes() if path.is_file() else b"") + settings

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import functools
 import itertools
 import math
 import os
@@ -16,7 +15,7 @@ from potion_env import Agent, Rules
 from potion_env._checks import brief, whole
 
 from ..loading import as_agent, load, spec_of, split_settings, versioned, weights_path
-from . import identity
+from .identity import of_file, of_object
 
 Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
@@ -25,26 +24,24 @@ Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
 class Entrant:
     name: str
     source: str | Agent  # text is loaded again by each worker
+    identity: str  # tells a resumed run whether this is still the same agent
     folder: str
     allow_pickle: bool
 
     @classmethod
     def of(cls, name: str, given: Any, allow_pickle: bool) -> Self:
         if not isinstance(given, str | os.PathLike):
-            return cls(name, as_agent(given, name), "", False)
+            agent = as_agent(given, name)
+            return cls(name, agent, of_object(agent), "", False)
         spec = spec_of(given)
         load(spec, allow_pickle=allow_pickle)  # so that a bad name fails before any game
         base = split_settings(spec)[0]
         if built_in := versioned(base):
-            return cls(name, built_in + spec.removeprefix(base), "", False)
+            spec = built_in + spec.removeprefix(base)
+            return cls(name, spec, spec, "", False)
         if weights_path(base).is_file():
             spec = f"{weights_path(base).resolve()}{spec.removeprefix(base)}"
-        return cls(name, spec, str(Path.cwd()), allow_pickle)
-
-    @functools.cached_property
-    def identity(self) -> str:
-        source = self.source
-        return identity.of_spec(source) if isinstance(source, str) else identity.of_object(source)
+        return cls(name, spec, of_file(spec), str(Path.cwd()), allow_pickle)
 
     def fresh_agent(self) -> Agent:
         """An agent with no memory of other chunks, so that their order cannot matter."""

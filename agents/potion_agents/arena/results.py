@@ -34,7 +34,6 @@ class Results:
         self._match, self._sequential = match, sequential
         self._columns = {key: np.concatenate([chunk[key] for chunk in chunks]) for key in chunks[0]}
         self.names = [entrant.name for entrant in match.entrants]
-        self._identities = [entrant.identity for entrant in match.entrants]
         self.games = len(self._columns["deal"])
         self._deals = self.games // len(match.seatings)
 
@@ -88,7 +87,7 @@ class Results:
         milliseconds = 1000 * float(columns["seconds"][:, index].sum())
         return {
             "name": self.names[index],
-            "identity": self._identities[index],
+            "identity": self._match.entrants[index].identity,
             "games": int(seats.any(axis=1).sum()),
             "win_rate": _written(self.win_rate(index)),
             "margin": _written(self.margin(index)),

@@ -33,7 +33,6 @@ class RunFolder:
         self.latest = self.path / "latest.safetensors"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self._settings = self.path / "settings.json"
-        self._resuming = False
 
     def require_empty(self) -> None:
         if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
@@ -49,8 +48,6 @@ class RunFolder:
         except filelock.Timeout:
             raise FileExistsError(f"another run is training in {self.path}") from None
         try:
-            if not self._resuming:
-                self.require_empty()
             yield
         finally:
             lock.release()
@@ -69,7 +66,6 @@ class RunFolder:
             raise FileNotFoundError(f"there is no run to resume in {self.path}")
         if (self.path / "progress.csv").exists() and not self.checkpoint.exists():
             raise FileNotFoundError(f"{self.checkpoint} is missing, so the run cannot go on")
-        self._resuming = True
         saved, where = read_json(self._settings), str(self._settings)
         readable_format(saved.get("format") if isinstance(saved, dict) else None, where, FORMAT)
         names = [field.name for field in dataclasses.fields(Settings)]

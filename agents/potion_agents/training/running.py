@@ -51,7 +51,7 @@ def train(
         )
     folder = RunFolder(out)
     folder.require_empty()
-    return _run(folder, settings or Settings(), rules, allow_pickle, progress)
+    return _run(folder, settings or Settings(), rules, allow_pickle, progress, new=True)
 
 
 def resume(
@@ -62,11 +62,12 @@ def resume(
     settings, rules = folder.read_settings()
     saved = dataclasses.asdict(settings)
     for name, value in keyed(changes, "resume", [*saved, *OPTIONS]).items():
-        same = _repeats(rules, name, changes.pop(name)) if name in OPTIONS else value == saved[name]
+        same = _repeats(rules, name, value) if name in OPTIONS else value == saved[name]
         if not (same or name in _MAY_CHANGE):
             raise ValueError(
                 f"a resumed run keeps its {name}; it may change {', '.join(_MAY_CHANGE)}"
             )
+    changes = {name: value for name, value in changes.items() if name in _MAY_CHANGE}
     if "minutes" in changes or "steps" in changes:
         changes = {"minutes": None, "steps": None} | changes
     return _run(folder, dataclasses.replace(settings, **changes), rules, allow_pickle, progress)
@@ -89,7 +90,12 @@ def _check_device(device: str) -> None:
 
 
 def _run(
-    folder: RunFolder, settings: Settings, rules: list[Rules], allow_pickle: bool, progress: bool
+    folder: RunFolder,
+    settings: Settings,
+    rules: list[Rules],
+    allow_pickle: bool,
+    progress: bool,
+    new: bool = False,
 ) -> Path:
     _check_device(settings.device)
     with contextlib.ExitStack() as stack:
@@ -109,6 +115,8 @@ def _run(
             )
         run = _Run(folder, settings, learner, arena)
         stack.enter_context(folder.claimed())  # this late, so that a bad start leaves no folder
+        if new:
+            folder.require_empty()  # again: another run may have come and gone since
         folder.write_settings(settings, rules)
         run.learn(progress)
         if progress:
