@@ -1,5 +1,6 @@
 """Positions, games and checks that several test files share."""
 
+import contextlib
 import json
 import os
 import random
@@ -105,3 +106,20 @@ def python(*args, cwd=None, check=True, **environment):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    command = [
+        sys.executable,
+        "-m",
+        "potion_agents",
+        *map(str, arguments),
+        "--port=0",
+        "--no-browser",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[1]
+        finally:
+            server.terminate()

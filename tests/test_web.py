@@ -1,10 +1,8 @@
 """`potion play` and `potion replay`: the server, the terminal, and the page in a real browser."""
 
-import contextlib
 import io
 import os
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -16,7 +14,7 @@ from potion_agents.web import views
 from potion_agents.web.server import play_app
 from potion_agents.web.sitting import Sitting
 from potion_env import Record, Rules
-from support import played, position, with_other_secrets
+from support import played, position, serving, with_other_secrets
 
 
 def client_for(sitting, folder=None):
@@ -93,23 +91,6 @@ def test_the_terminal_saves_the_game_when_an_agent_fails(tmp_path, capsys):
     assert main(["play", "greedy", "math:sqrt", "--terminal", "--out", str(tmp_path)]) == 1
     assert "math:sqrt failed: TypeError" in capsys.readouterr().err
     assert len(Record.load(next(tmp_path.iterdir())).moves) == 1
-
-
-@contextlib.contextmanager
-def serving(*arguments):
-    command = [
-        sys.executable,
-        "-m",
-        "potion_agents",
-        *map(str, arguments),
-        "--port=0",
-        "--no-browser",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().split()[1]
-        finally:
-            server.terminate()
 
 
 @pytest.fixture
