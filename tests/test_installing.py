@@ -94,3 +94,37 @@ def test_an_install_plays_and_trains_from_another_folder(source, tmp_path):
     )
     assert "2 games" in run("potion", "arena", "run", "ppo", "--games=2", "--workers=1")
     assert (packages / "potion_agents" / "web" / "static" / "index.html").exists()
+
+
+# Compiles one small kernel, through the engine's `scramble` and `_STRIDE`.
+DICE = "from potion_env.engine.chance import new_dice; print(new_dice(1, 0)['rng'][0])"
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["truncated", "flipped"])
+def test_a_damaged_cache_is_compiled_again(suffix, damage, tmp_path):
+    right = python("-c", DICE, NUMBA_CACHE_DIR=tmp_path).stdout
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    data = bytearray(path.read_bytes())
+    half = len(data) // 2
+    data[half:] = b"" if damage == "truncated" else bytes(255 - byte for byte in data[half:])
+    path.write_bytes(data)
+    runs = [python("-c", DICE, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)]
+    assert [(run.stdout, "compiling" in run.stderr) for run in runs] == [(right, 1), (right, 0)]
+
+
+def test_an_upgrade_on_a_full_disk_leaves_no_stale_code(tmp_path):
+    copy_source(tmp_path)
+    old = python("-c", DICE, cwd=tmp_path).stdout
+    source = tmp_path / "potion_env" / "engine" / "chance.py"
+    source.write_text(source.read_text().replace("0x9E3779B97F4A7C15", "0x9E37"))
+    # Room for numba's index, but not for the machine code.
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))\n"
+    new = python("-B", "-c", full + DICE, cwd=tmp_path).stdout
+    assert python("-c", DICE, cwd=tmp_path).stdout == new != old
+
+
+def test_kernels_run_when_numba_is_switched_off(tmp_path):
+    own = "; import numba; print(type(numba.njit(lambda: 0)).__name__)"
+    done = python("-c", PLAY + own, NUMBA_DISABLE_JIT=1, NUMBA_CACHE_DIR=tmp_path)
+    assert done.stdout == "4 1\nfunction\n"

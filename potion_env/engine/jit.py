@@ -1,18 +1,17 @@
-"""How kernels are compiled and cached. All use of numba's internals is in this file."""
+"""How kernels are compiled."""
 
 import contextlib
 import functools
-import hashlib
-import inspect
 import multiprocessing
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, registry, types
+from numba.core import registry, types
 from numba.core.types.misc import unliteral
+
+from .cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,29 +29,6 @@ class _Kernel(registry.CPUDispatcher):
         # One version per kernel, not one for every integer width and constant argument.
         widened = [types.int64 if isinstance(a, types.Integer) else unliteral(a) for a in args]
         return super().get_call_template(tuple(widened), kws)
-
-
-class _Cache(caching.FunctionCache):
-    """numba watches only a function's own file. This watches its folder and the engine's."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        folders = Path(__file__).parent, Path(inspect.getfile(function)).parent
-        self._cache_file = caching.IndexDataCacheFile(
-            cache_path=self._cache_path,
-            filename_base=self._impl.filename_base + ("-checked" if BOUNDS_CHECKED else ""),
-            source_stamp=tuple(_fingerprint(folder) for folder in folders),
-        )
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs only the next start-up
-            super().save_overload(sig, data)
-
-
-@functools.cache
-def _fingerprint(folder: Path) -> str:
-    sources = b"\0".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()
 
 
 @functools.cache
@@ -76,12 +52,18 @@ def entry(function: F) -> F:
     """Compile a kernel that Python calls: it is cached on disk and releases the GIL."""
     dispatcher = registry.CPUDispatcher(function, targetoptions=_OPTIONS | {"nogil": True})
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = KernelCache(function)
     compile_afresh = dispatcher._compiler.compile
 
     def announce_and_compile(*args: Any) -> Any:
         _announce()
-        return compile_afresh(*args)
+        # Kernels use processor instructions, so they are compiled even under NUMBA_DISABLE_JIT.
+        # That switch stays in force for the user's own functions.
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            return compile_afresh(*args)
+        finally:
+            numba.config.DISABLE_JIT = disabled
 
     dispatcher._compiler.compile = announce_and_compile
     return cast(F, dispatcher)
