@@ -9,6 +9,7 @@ import numpy as np
 from ._checks import brief, is_whole, tidy
 from .engine import numbering
 from .engine.state import BASE_COLOURS, BURNERS, COLOURS, GREEN, KINDS, REACH, STACKS, TRACKS, WHITE
+from .tiles import short_kinds
 
 TRACK_NAMES = "abcde"
 
@@ -77,6 +78,8 @@ _NUMBERS = {name: number for number, name in enumerate(NAMES)}
 
 def _usual_name(typed: str) -> str:
     verb, *words = tidy(typed).split() or [""]
+    if verb == "drink":
+        words = [str(short_kinds(" ".join(words)))]
     if verb == "keep" and set(words) <= set(COLOURS):
         words.sort(key=COLOURS.index)
     if verb == "place" and len(words) == 3 and words[0] == words[2]:

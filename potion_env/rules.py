@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,13 +15,34 @@ from .engine import numbering, state
 from .engine.state import BASE_PLAYERS, KINDS, KINDS_IN_PLAY, Array
 from .engine.tile import design
 from .tile_file import built_in_tiles, read_tiles
-from .tiles import Tile, make_table
+from .tiles import Tile, make_table, short_kinds
 
 SKILL_RULES = ("sets", "achievements")
 PROFESSORS = ("explosiwa", "thriftymind")
 BEGINNER_KINDS = KINDS[:KINDS_IN_PLAY]
 
+R = TypeVar("R")
 
+
+def _keeping_automatic(rules: type[R]) -> type[R]:
+    """Make `dataclasses.replace` work out an automatic `mandragora` again.
+
+    It passes the caller's changes first, and then the old values in the order of the fields.
+    So a `mandragora` that comes after `_automatic` is the old value, and not the caller's.
+    """
+    initialise = rules.__init__
+
+    @functools.wraps(initialise)
+    def initialise_afresh(self: R, *args: Any, **options: Any) -> None:
+        if options.get("_automatic") and list(options)[-2:] == ["_automatic", "mandragora"]:
+            options["mandragora"] = None
+        initialise(self, *args, **options)
+
+    rules.__init__ = initialise_afresh  # type: ignore[method-assign,assignment]
+    return rules
+
+
+@_keeping_automatic
 @dataclasses.dataclass(frozen=True)
 class Rules:
     """The options of a game, checked when made. docs/rules.md describes each."""
@@ -35,9 +56,11 @@ class Rules:
     tiles: FilePath | Sequence[Tile | Mapping[str, Any]] | None = None
     ectoplasm: bool = False
     professors: str | Sequence[str] = PROFESSORS
+    # Whether `mandragora` was left to the number of players. Only `dataclasses.replace` passes it.
+    _automatic: dataclasses.InitVar[bool] = dataclasses.field(default=False, kw_only=True)
     mandragora: bool | None = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _automatic: bool) -> None:
         def settle(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
@@ -51,6 +74,7 @@ class Rules:
         settle("tiles", _tiles(self.tiles))
         settle("ectoplasm", flag(self.ectoplasm, "ectoplasm"))
         settle("professors", _professors(self.professors))
+        settle("_automatic", self.mandragora is None)
         if self.mandragora is None:
             settle("mandragora", self.dispensers == 2)
         settle("mandragora", flag(self.mandragora, "mandragora"))
@@ -105,14 +129,15 @@ def _names(value: object, name: str, choices: tuple[str, ...]) -> tuple[str, ...
     return tuple(entry for entry in choices if entry in names)
 
 
-def _kinds(kinds: object) -> tuple[str, ...] | None:
+def _kinds(kinds: Any) -> tuple[str, ...] | None:
     if kinds is None:
         return None
     if isinstance(kinds, str) and tidy(kinds) == "beginner":
         return BEGINNER_KINDS
     if isinstance(kinds, str) and len(kinds.replace(",", " ").split()) < 2:
         raise ValueError(f'kinds must be None, "beginner" or six names, not {brief(kinds)}')
-    names = _names(kinds, "kinds", KINDS)
+    several = isinstance(kinds, list | tuple | set | frozenset)
+    names = _names([*map(short_kinds, kinds)] if several else short_kinds(kinds), "kinds", KINDS)
     if len(names) != KINDS_IN_PLAY:
         raise ValueError(f"kinds must name {KINDS_IN_PLAY} kinds, not {len(names)}")
     return names
@@ -161,7 +186,8 @@ def resolve(rules: Rules | None, options: Mapping[str, Any], taker: Any = Rules)
     for name in options:
         if name not in OPTIONS:
             own = inspect.signature(taker).parameters.values()
-            valid = dict.fromkeys([*(p.name for p in own if p.kind == p.KEYWORD_ONLY), *OPTIONS])
+            keywords = [p.name for p in own if p.kind == p.KEYWORD_ONLY and p.name[0] != "_"]
+            valid = dict.fromkeys([*keywords, *OPTIONS])
             raise TypeError(f"unknown option {brief(name)} {suggest(name, valid)}")
     if rules is None:
         return Rules(**options)

@@ -1,6 +1,7 @@
 """Potion tiles, and the rules that a table of them must meet."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,6 +20,28 @@ from .engine.state import (
 RECIPE_COLUMNS = COLOURS[:BASE_COLOURS]
 COLUMNS = ("name", "kind", "points", *RECIPE_COLUMNS, "starter", "copies")
 MAX_NAME = 40
+
+# The potions' names as the game prints them, with or without their first words.
+_PRINTED_NAMES = {
+    "wisdom": "potion of wisdom",
+    "magnetism": "(potion of )?magnetic(al)? attraction",
+    "abyssal": "abyssal dra(f|ugh)t",
+    "love": "(elixir of )?blind love",
+    "prismatic": "(potion of )?prismatic joy",
+    "sands": "sands of time",
+    "balm": "(balm of )?uttermost stickiness",
+    "lavamancing": "(filter|philt(er|re)) of lavamancing",
+}
+
+
+def short_kinds(written: object) -> object:
+    """Text with each printed name of a potion, such as "Sands of Time", turned into its kind."""
+    if not isinstance(written, str):
+        return written
+    text = tidy(written)
+    for kind, printed in _PRINTED_NAMES.items():
+        text = re.sub(printed.replace(" ", "[ _-]"), kind, text)
+    return written if text == tidy(written) else text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +73,7 @@ def _tile(row: Mapping[str, Any] | Tile, where: str) -> Tile:
         raise ValueError(f"{where}: the recipe needs at least 1 hole")
     return Tile(
         name,
-        choice(row["kind"], f"{where}: kind", KINDS),
+        choice(short_kinds(row["kind"]), f"{where}: kind", KINDS),
         whole(row["points"], f"{where}: points", 0, MAX_POINTS),
         recipe,
         flag(row["starter"], f"{where}: starter"),

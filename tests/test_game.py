@@ -1,6 +1,7 @@
 """`Game`: the contract, bad input, copies, and what stays hidden."""
 
 import copy
+import dataclasses
 import hashlib
 import pickle
 import random
@@ -258,3 +259,20 @@ def test_determinizing_keeps_the_tiles_of_the_largest_table():
         game = midgame(seed, moves=seed, tiles=tiles)
         assert contents(game.determinize(seed).to_dict()) == contents(game.to_dict())
         assert with_other_secrets(game).determinize(1).to_dict() == game.determinize(1).to_dict()
+
+
+def test_replacing_options_keeps_what_was_automatic():
+    five = dataclasses.replace(Rules(), players=5)
+    assert five == Rules(5)
+    assert dataclasses.replace(five, players=2) == Game(five, players=2).rules == Rules()
+    assert (
+        dataclasses.replace(dataclasses.replace(five, max_rounds=9), players=2).mandragora is False
+    )
+    for chosen in (
+        dataclasses.replace(five, players=2, mandragora=True),
+        dataclasses.replace(Rules(5, mandragora=True), players=2),
+        dataclasses.replace(dataclasses.replace(five, mandragora=True), players=2),
+    ):
+        assert chosen == Rules(mandragora=True)
+    with pytest.raises(ValueError, match="always on"):
+        dataclasses.replace(Rules(), players=5, mandragora=False)

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from potion_env import Game, Rules
-from support import DATA, through_json
+from potion_env import KINDS, Game, Rules
+from support import DATA, played, position, through_json
 
 PATH = DATA / "tiles-v1.csv"
 TEXT = PATH.read_text()
@@ -114,3 +114,22 @@ def test_a_position_carries_the_table_itself(tmp_path):
     saved = through_json(Game(tiles=path, seed=0).to_dict())
     path.unlink()
     assert Game.from_dict(saved).rules == Rules(tiles=PATH)
+
+
+def test_kinds_as_the_game_prints_them(tmp_path):
+    printed = [
+        "Potion of Wisdom", "Potion of Magnetical Attraction", "Abyssal Draft",
+        "Elixir of Blind Love", "Prismatic Joy", "Sands of Time", "Balm of Uttermost Stickiness",
+        "Filter of Lavamancing",
+    ]  # fmt: skip
+    text = (DATA / "tiles-v1.csv").read_text()
+    for kind, name in zip(KINDS, printed, strict=True):
+        text = text.replace(f",{kind},", f",{name},")
+    (tmp_path / "tiles.csv").write_text(text)
+    assert "Sands of Time" in text
+    assert Rules(tiles=tmp_path / "tiles.csv") == Rules(tiles=DATA / "tiles-v1.csv")
+    assert (
+        Rules(kinds=printed[:6]) == Rules(kinds=", ".join(printed[:6])) == Rules(kinds="beginner")
+    )
+    desk = {"completed": ["sands-4", "wisdom-4"], "drunk": ["Potion of Wisdom"]}
+    assert played(position(["R"], desk), "drink Sands of Time").phase == "sands"

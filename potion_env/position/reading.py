@@ -28,6 +28,7 @@ from ..engine.state import (
     Record,
 )
 from ..rules import OPTIONS, Rules, blank_records, resolve
+from ..tiles import short_kinds
 from .notation import FORMAT, pack_track, read_bag, read_marbles
 from .resuming import read_resume
 
@@ -143,7 +144,7 @@ class _Reader:
         for name in listed(given.get("completed", []), f"{key}.completed", MAX_TILES):
             calls.shelve_one(self.records, seat, self.tile(name, f"{key}.completed"))
         for name in listed(given.get("drunk", []), f"{key}.drunk", MAX_TILES):
-            kind = KINDS.index(choice(name, f"{key}.drunk", KINDS))
+            kind = KINDS.index(choice(short_kinds(name), f"{key}.drunk", KINDS))
             if bag.count(desk["drunk"], kind) == bag.count(desk["completed"], kind):
                 raise ValueError(f"{key}.drunk has more {KINDS[kind]} than completed has")
             desk["drunk"] += bag.one(kind)
