@@ -48,6 +48,12 @@ def tidy(text: str) -> str:
     return " ".join(normalize("NFKC", normalize("NFKC", text).lower()).split())
 
 
+def near_miss(word: object, choices: Collection[str]) -> str | None:
+    """The choice that a word is, or is surely a misspelling of."""
+    close = difflib.get_close_matches(str(word)[:80], choices, n=1, cutoff=0.85)
+    return close[0] if close else None
+
+
 def suggest(word: object, choices: Collection[str]) -> str:
     close = difflib.get_close_matches(word[:80], choices, n=1) if isinstance(word, str) else []
     hint = f"did you mean {close[0]!r}? " if close else ""

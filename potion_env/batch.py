@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._checks import brief, choice, flag, is_whole, seed_bits, whole
+from ._memory import require_memory
 from ._threads import run_split
 from .actions import IllegalAction
 from .engine import calls, fields, state
@@ -75,7 +76,10 @@ class GameBatch:
         self._autoreset = flag(autoreset, "autoreset")
         self._reuse_buffers = flag(reuse_buffers, "reuse_buffers")
         self._buffers: _Outputs | None = None
-        self._records = blank_records(self._rules, whole(size, "size", 1))
+        size = whole(size, "size", 1)
+        each = state.GAME.itemsize + observation_size(self._rules) + self._rules.num_actions
+        require_memory(size * each, f"a batch of {brief(size)} games", "use a smaller batch")
+        self._records = blank_records(self._rules, size)
         self._first_seed: int | None = seed_bits(seed)  # None once the batch has been reset
         self._deal(self._first_seed)
 
@@ -309,7 +313,11 @@ class GameBatch:
         return rows.astype(np.int64)
 
     def take(self, indices: ArrayLike) -> Self:
-        """A new batch of copies. Repeated games have the same future but roll different dice."""
+        """A new batch of copies, which keep their hidden parts and their random generators.
+
+        So copies of one game stay alike while they are given the same actions. Only
+        `random_actions` and `playout` choose differently in each.
+        """
         rows = self._indices(indices)
         seed = int(np.bitwise_xor.reduce(self._dice["rng"][np.unique(rows)]))
         return self._holding(state.take(self._records, rows), new_dice(len(rows), seed))

@@ -9,6 +9,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 import potion_agents
 from potion_env import Game
 
@@ -123,3 +125,12 @@ def serving(*arguments):
             yield server.stdout.readline().split()[1]
         finally:
             server.terminate()
+
+
+def any_legal(masks, rng):
+    assert masks.any(axis=-1).all()
+    return np.where(masks, rng.random(masks.shape), -1).argmax(axis=-1)
+
+
+def first_move(game):
+    return game.legal_actions()[0]

@@ -209,3 +209,26 @@ def test_reset_replays_a_seed_and_otherwise_deals_anew():
     run(batch, 10)
     assert (batch.reset().observation != first.observation).any()
     assert (batch.reset(seed=0).observation == first.observation).all()
+
+
+def test_what_a_copy_a_seed_and_determinize_each_renew():
+    game = midgame()
+    copies = GameBatch.from_games([game], autoreset=False).take([0, 0])
+    assert len(set(copies.copy().playout().steps)) == 2
+    for _ in range(100):
+        copies.step(copies.action_mask().argmax(axis=1))
+    assert copies[0].to_dict() == copies[1].to_dict()
+
+    def renewed(other):
+        hidden = (other.state() != game.state()).any()
+        generators = (each.to_dict()["resume"]["generator"] for each in (game, other))
+        return hidden, len(set(generators)) == 2
+
+    assert renewed(game.copy()) == (False, False)
+    assert renewed(Game.from_dict(game.to_dict(), seed=1)) == (False, True)
+    assert renewed(game.determinize(1)) == (True, True)
+
+
+def test_a_batch_that_cannot_fit_is_refused():
+    with pytest.raises(ValueError, match=r"would need about .* GB of memory, and the limit"):
+        GameBatch(10**12)

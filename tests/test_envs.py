@@ -1,4 +1,4 @@
-"""The PettingZoo, Gymnasium and Stable-Baselines3 adapters."""
+"""The PettingZoo and Gymnasium adapters."""
 
 import copy
 import pickle
@@ -13,12 +13,8 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, render_test, seed_test
 from pettingzoo.test.state_test import test_state as check_state
 from pettingzoo.test.state_test import test_state_space as check_state_space
-from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
-from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 import potion_agents
-from potion_agents.training import PotionVecEnv
 from potion_env import (
     Game,
     GameBatch,
@@ -29,16 +25,13 @@ from potion_env import (
     env,
     observation_layout,
 )
-from support import VARIANTS, midgame, position
+from support import VARIANTS, any_legal, midgame, position
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Observation (is not|space for each)", "ignore:an illegal action"
+    "ignore:Observation (is not|space for each)",
+    "ignore:an illegal action",
+    "ignore:.*no use for 'options'",
 )
-
-
-def any_legal(masks, rng):
-    assert masks.any(axis=-1).all()
-    return np.where(masks, rng.random(masks.shape), -1).argmax(axis=-1)
 
 
 def play_aec(aec, steps=10**6, seed=0):
@@ -176,32 +169,33 @@ def test_starting_from_a_position():
 
 
 @pytest.mark.parametrize("variant", ["base", "everything"])
-def test_gymnasiums_and_sb3s_checkers(variant):
+def test_gymnasiums_checker(variant):
     check_env(gymnasium.make("PotionExplosion-v0", **VARIANTS[variant]).unwrapped)
-    check_env_for_sb3(PotionGymEnv(**VARIANTS[variant]))
 
 
 @pytest.mark.parametrize("seat", [0, 1, 2])
 @pytest.mark.parametrize("reward", ["win", "score", "margin"])
-def test_the_learners_return_is_its_seats_outcome(seat, reward):
-    single = PotionGymEnv(
-        players=3, seat=seat, reward=reward, opponents=potion_agents.load("greedy")
-    )
-    rng, total, done = np.random.default_rng(0), 0, False
+@pytest.mark.parametrize("wins", [True, False])
+def test_the_learners_return_is_its_seats_outcome(seat, reward, wins):
+    own, others = map(potion_agents.load, ["greedy", "random"] if wins else ["random", "greedy"])
+    single = PotionGymEnv(players=3, seat=seat, reward=reward, opponents=others)
+    own.reset(seat, 0)
+    total, done = 0, False
     observation, info = single.reset(seed=seat)
     while not done:
         assert single.game.current_player == seat
-        observation, gained, done, _, info = single.step(any_legal(info["action_mask"], rng))
+        observation, gained, done, _, info = single.step(own.act(single.game))
         assert (observation == single.game.observe(seat)).all()
         total += gained
     scores = single.game.scores
     expected = {
-        "win": -0.5,
+        "win": 1 if wins else -0.5,
         "score": scores[seat],
         "margin": 1.5 * (scores[seat] - np.mean(scores)),
     }
     assert total == pytest.approx(expected[reward])
-    assert (info["win"], info["margin"]) == (0, pytest.approx(expected["margin"]))
+    assert (info["win"], info["margin"]) == (wins, pytest.approx(expected["margin"]))
+    assert info["is_success"] is wins
     assert single.action_masks().any()
 
 
@@ -212,34 +206,6 @@ def test_forfeiting_warns_once():
             single.reset()
             assert single.step(0)[1:3] == (-1, True)
     assert len(caught) == 1
-
-
-def test_opponents_are_reset_and_see_only_determinized_games():
-    class Spy:
-        def reset(self, seat, seed):
-            self.seat = seat
-
-        def act(self, game):
-            assert game.current_player == self.seat
-            seen.append(game.to_dict()["stacks"])
-            return game.legal_actions()[0]
-
-    seen = []
-    single = PotionGymEnv(players=3, seat=2, opponents=Spy())
-    single.reset(seed=0)
-    assert len(seen) == 2
-    assert single.game.to_dict()["stacks"] not in seen
-
-
-def test_bad_opponents():
-    class Cheat:
-        def act(self, game):
-            return 0
-
-    with pytest.raises(TypeError, match=r"act\(game\)"):
-        PotionGymEnv(opponents="greedy")
-    with pytest.raises(IllegalAction, match="an opponent"):
-        PotionGymEnv(opponents=Cheat(), seat=1).reset()
 
 
 @pytest.mark.parametrize("mode", ["SameStep", "NextStep"])
@@ -275,39 +241,6 @@ def test_a_bad_action_moves_no_game_of_a_vector_env():
     assert (envs.step([111, 111])[0] == twin.step([111, 111])[0]).all()
 
 
-@pytest.mark.parametrize(("max_rounds", "truncated"), [(200, False), (2, True)])
-def test_sb3s_vector_env(max_rounds, truncated):
-    envs, rng = (
-        PotionVecEnv(6, opponents="greedy", players=3, max_rounds=max_rounds),
-        np.random.default_rng(0),
-    )
-    assert is_masking_supported(envs)
-    assert not envs.has_attr("nothing")
-    envs.seed(0)
-    envs.reset()
-    ends = []
-    for _ in range(150):
-        observations, rewards, dones, infos = envs.step(any_legal(get_action_masks(envs), rng))
-        ends += [(infos[row], rewards[row], observations[row]) for row in dones.nonzero()[0]]
-    assert len(ends) >= 6
-    for info, reward, observation in ends:
-        assert (info["TimeLimit.truncated"], reward) == (truncated, 0 if truncated else -0.5)
-        assert (info["terminal_observation"] != observation).any()
-
-
-def test_masks_survive_subprocesses():
-    masks = []
-    for kind in (DummyVecEnv, SubprocVecEnv):
-        envs = kind([PotionGymEnv])
-        envs.seed(0)
-        envs.reset()
-        for _ in range(20):
-            envs.step(get_action_masks(envs).argmax(axis=1))
-        masks.append(get_action_masks(envs))
-        envs.close()
-    assert (masks[0] == masks[1]).all()
-
-
 def test_copies_of_one_game_restart_as_different_games():
     start = position(["RB"], {"brewing": ["wisdom-4"]}, countdown=0)
     envs = PotionVectorEnv(64)
@@ -326,25 +259,6 @@ def test_the_vector_env_resets_only_the_masked_games():
     before, _ = envs.reset(seed=0)
     after, _ = envs.reset(options={"reset_mask": np.array([True, False])})
     assert (before == after).all(axis=1).tolist() == [False, True]
-
-
-def test_an_updated_opponent_plays_in_every_seat_from_the_next_game():
-    class Versioned:
-        version = 0
-
-        def reset(self, seat, seed):
-            self.seat = seat
-
-        def act(self, game):
-            played.add((self.seat, self.version))
-            return game.legal_actions()[0]
-
-    opponent = Versioned()
-    single = PotionGymEnv(players=3, seat=2, opponents=opponent)
-    for opponent.version in (1, 2):
-        played = set()
-        single.reset()
-        assert played == {(0, opponent.version), (1, opponent.version)}
 
 
 def test_a_position_does_not_replace_chosen_rules_silently():
@@ -368,3 +282,114 @@ def test_a_position_does_not_replace_chosen_rules_silently():
 def test_common_mistakes_are_explained(mistake, cause):
     with pytest.raises((TypeError, KeyError), match=cause):
         mistake()
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_action_spaces_sample_from_the_masks_as_given(mode):
+    single = gymnasium.make("PotionExplosion-v0", illegal="raise")
+    many = gymnasium.make_vec("PotionExplosion-v0", 3, mode, illegal="raise")
+    assert single.action_space == many.single_action_space == gymnasium.spaces.Discrete(119)
+    assert many.action_space == gymnasium.spaces.MultiDiscrete([119] * 3)
+    for each in (single, many):
+        _, info = each.reset(seed=0)
+        for _ in range(20):
+            assert info["action_mask"].dtype == bool
+            info = each.step(each.action_space.sample(mask=info["action_mask"]))[-1]
+    masks = tuple(np.eye(119, dtype=np.int8)[[5, 6, 7]])
+    assert many.action_space.sample(masks).tolist() == [5, 6, 7]
+    assert fresh().action_space("player_0").sample(Game().action_mask()) in range(111, 115)
+
+
+@pytest.mark.parametrize("dtype", ["float32", np.float32])
+def test_observations_as_floats(dtype):
+    aec = fresh(dtype=dtype)
+    seen = aec.observe("player_0")
+    assert aec.observation_space("player_0").contains(seen)
+    assert seen["observation"].dtype == aec.state().dtype == aec.state_space.dtype == np.float32
+    assert (seen["observation"] == aec.game.observe()).all()
+
+    single = gymnasium.make("PotionExplosion-v0", dtype=dtype)
+    rescaled = gymnasium.wrappers.RescaleObservation(single, np.float32(0), np.float32(1))
+    observation, _ = rescaled.reset(seed=0)
+    assert observation[observation_layout()["players"].slice] == pytest.approx(2 / 6)
+
+    many = PotionVectorEnv(2, dtype=dtype)
+    many.reset()
+    observations, *_, info = many.step([0, 0])
+    assert observations.dtype == info["final_obs"][0].dtype == np.float32
+    with pytest.raises(ValueError, match="valid: int8, float32"):
+        PotionGymEnv(dtype="uint8")
+
+
+def test_gymnasiums_vector_wrappers_with_next_step():
+    envs = gymnasium.make_vec(
+        "PotionExplosion-v0", 4, autoreset_mode="NextStep", dtype="float32", max_rounds=2
+    )
+    wrappers = gymnasium.wrappers.vector
+    envs = wrappers.RecordEpisodeStatistics(wrappers.NormalizeObservation(envs))
+    (_, info), lengths, counted = envs.reset(seed=0), np.zeros(4), []
+    for _ in range(60):
+        seen, _, _, truncated, info = envs.step(info["action_mask"].argmax(axis=1))
+        lengths += 1
+        for row in truncated.nonzero()[0]:
+            counted.append(info["episode"]["l"][row] == lengths[row])
+            lengths[row] = -1  # the next step only restarts it
+    assert len(counted) > 8 and all(counted)
+    assert (seen != seen.round()).any()
+
+
+def test_constant_info():
+    single = PotionGymEnv(constant_info=True, max_rounds=2)
+    infos, done = [single.reset(seed=0)[1]], False
+    while not done:
+        *_, done, info = single.step(infos[-1]["action_mask"].argmax())
+        infos.append(info)
+    shapes = [{key: (type(x), np.shape(x)) for key, x in info.items()} for info in infos]
+    assert all(shape == shapes[0] for shape in shapes)
+    assert set(shapes[0]) == {"action_mask", "seat", "win", "is_success", "score", "margin"}
+
+
+def test_games_after_a_position_have_the_envs_own_rules():
+    tiles = [tile.to_dict() | {"points": 77} for tile in Game().rules.table]
+    start = Game(seed=0, max_rounds=1, tiles=tiles).to_dict()
+    envs, layout = PotionVectorEnv(3), observation_layout()
+    seen, info = envs.reset(seed=0, options={"position": start})
+    restarted = np.zeros(3, bool)
+    while not restarted.all():
+        seen, _, _, truncated, info = envs.step(info["action_mask"].argmax(axis=1))
+        restarted |= truncated
+        fields = layout.split(seen)
+        assert ((fields["rounds_left"][:, 0] == 127) == restarted).all()
+        points = np.hstack([fields["offer_points"], fields["stack_points"]])
+        assert ((points == 77).any(axis=1) != restarted).all()
+
+
+def test_reset_ignores_no_option_silently():
+    for each in (env(), PotionGymEnv(), PotionVectorEnv(2)):
+        for key in ("postion", "players", "opponents"):
+            with pytest.raises(ValueError, match=f"no use for '{key}'"):
+                each.reset(options={key: 3})
+        with pytest.warns(UserWarning, match="no use for 'difficulty'"):
+            each.reset(options={"difficulty": 3})
+
+
+def test_a_setting_that_cannot_change_is_refused():
+    single = gymnasium.make("PotionExplosion-v0")
+    for name, value in [("reward", "score"), ("players", 3), ("opponent", "greedy"), ("rules", 0)]:
+        with pytest.raises(AttributeError, match=f"'{name}' cannot be set"):
+            single.set_wrapper_attr(name, value)
+        with pytest.raises(AttributeError, match=f"'{name}' cannot be set"):
+            setattr(PotionVectorEnv(2), name, value)
+
+    class Mine(PotionGymEnv):
+        def __init__(self):
+            super().__init__()
+            self.reward = 0.0
+
+    assert Mine().reward == 0
+    aec = env()
+    with pytest.raises(ValueError, match="does not fit"):
+        aec.rules = Game(players=6).rules
+    aec.rules = Game(max_rounds=7).rules
+    aec.reset()
+    assert aec.game.rules.max_rounds == 7

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import logger, spaces
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pettingzoo import AECEnv
 
 from .._checks import brief, choice
@@ -15,8 +15,9 @@ from ..game import ONLY, Game
 from ..layout import observation_layout, state_layout
 from ..rules import Rules, resolve
 from . import common
+from .spaces import ActionSpace, box, observation_dtype
 
-Observation = dict[str, NDArray[np.int8]]
+Observation = dict[str, NDArray[Any]]
 
 
 class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
@@ -36,9 +37,12 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         render_mode: str | None = None,
         reward: str = "win",
         illegal: str = "raise",
+        dtype: DTypeLike = "int8",
         **options: Any,
     ) -> None:
-        self.rules = resolve(rules, options, PotionEnv)
+        self._rules = resolve(rules, options, PotionEnv)
+        self._dtype = observation_dtype(dtype)
+        self._converts = self._dtype != np.int8
         self.render_mode = common.check_render_mode(render_mode)
         self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
         self._forfeits = choice(illegal, "illegal", common.ILLEGAL_MODES) == "forfeit"
@@ -48,15 +52,15 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.action_spaces = {agent: spaces.Discrete(self._num_actions) for agent in self._seats}
+        self.action_spaces = {agent: ActionSpace(self._num_actions) for agent in self._seats}
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=common.box(layout),
+                observation=box(layout, self._dtype),
                 action_mask=spaces.Box(0, 1, (self._num_actions,), np.int8),
             )
             for agent in self._seats
         }
-        self.state_space = common.box(state_layout(self.rules))
+        self.state_space = box(state_layout(self.rules), self._dtype)
         self._game: Game | None = None
         self._seeds = np.random.default_rng()
 
@@ -65,6 +69,16 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.action_spaces[agent]
+
+    @property
+    def rules(self) -> Rules:
+        """Can be set, for the games from the next reset on."""
+        return self._rules
+
+    @rules.setter
+    def rules(self, rules: Rules) -> None:
+        common.require_fit(resolve(rules, {}), self._rules, "this set of rules")
+        self._rules = resolve(rules, {})
 
     @property
     def game(self) -> Game:
@@ -108,13 +122,15 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
     def observe(self, agent: str) -> Observation:
         if agent not in self._seats:
             raise ValueError(f"unknown agent {brief(agent)} (valid: {', '.join(self._seats)})")
-        observation = np.empty(self._observation_size, np.int8)
+        observation: NDArray[Any] = np.empty(self._observation_size, np.int8)
         mask = np.zeros(self._num_actions, np.int8)
         calls.observe_one(self.game._records, self._seats[agent], observation, mask)
+        if self._converts:
+            observation = observation.astype(self._dtype)
         return {"observation": observation, "action_mask": mask}
 
-    def state(self) -> NDArray[np.int8]:
-        return self.game.state()
+    def state(self) -> NDArray[Any]:
+        return self.game.state().astype(self._dtype, copy=False)
 
     def step(self, action: Any) -> None:
         game = self.game
@@ -168,5 +184,5 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
 
 def env(rules: Rules | None = None, **settings: Any) -> PotionEnv:
-    """A PettingZoo AEC env. Settings: `render_mode`, `reward`, `illegal`, options of `Rules`."""
+    """A PettingZoo AEC env. It takes `render_mode`, `reward`, `illegal`, `dtype` and any rule."""
     return PotionEnv(rules, **settings)

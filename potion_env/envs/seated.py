@@ -1,22 +1,32 @@
 """A batch of games seen from one seat each, with the other seats played by agents."""
 
 import dataclasses
+import os
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._checks import choice, seed_bits, whole
+from .._files import FilePath
 from ..actions import IllegalAction
 from ..batch import GameBatch
 from ..engine import calls, state
 from ..engine.numbering import END
 from ..engine.state import Array
+from ..game import Game
 from ..rules import Rules, blank_records, resolve
-from .agent import Agent, Player, RandomAgent, require_agent
+from .agent import Agent, RandomAgent, load_agent, require_agent
 from .common import ILLEGAL_MODES, starting_position
+from .player import Display, Player
+from .spaces import observation_dtype
+
+Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
+Options: TypeAlias = Mapping[str, Any] | None
+
+_ANY_SEAT = -1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +38,12 @@ class Outcome:
     truncated: NDArray[np.bool_]
 
 
+def _as_opponent(given: Any) -> Agent:
+    if isinstance(given, str | os.PathLike):
+        return load_agent(given)
+    return RandomAgent() if given is None else require_agent(given, "an opponent")
+
+
 class SeatedGames:
     """The core of the three single-agent views. Between calls, the learner is to move."""
 
@@ -36,10 +52,11 @@ class SeatedGames:
         size: int,
         rules: Rules | None = None,
         *,
-        opponents: Agent | Sequence[Agent] | None = None,
+        opponents: Opponents = None,
         seat: int | None = None,
         reward: str = "win",
         illegal: str = "forfeit",
+        dtype: DTypeLike = "int8",
         **options: Any,
     ) -> None:
         self.rules = resolve(rules, options, SeatedGames)
@@ -48,43 +65,80 @@ class SeatedGames:
         self._fixed_seat = None if seat is None else whole(seat, "seat", 0, players - 1)
         self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
         self._warned = False
-
-        listed = isinstance(opponents, list | tuple)
-        agents: Any = opponents if listed else [RandomAgent() if opponents is None else opponents]
-        if len(agents) not in (1, players - 1):
-            raise ValueError(f"opponents must be one agent or {players - 1}, not {len(agents)}")
-        self.players = [Player(require_agent(agent, "an opponent"), self.batch) for agent in agents]
+        self.dtype = observation_dtype(dtype)
 
         self.seats = np.zeros(size, np.int64)  # the learner's
-        self.playing = np.zeros((size, players), np.int64)  # who of `players` has each other seat
+        self.playing = np.zeros((size, players), np.int64)  # who of `players` has each seat
         self._owed = np.zeros(size, np.float32)  # rewards from before the learner's first move
+        # A game that starts from a position keeps the position's rules until it ends.
+        self._other_rules: dict[int, Rules] = {}  # by row
         self._rng = np.random.default_rng()
         self._started = False
+
+        self.display = Display(self.batch)
+        self.players: list[Player] = []
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Seat these in each game from its next start."""
+        players = self.rules.players
+        given = opponents if isinstance(opponents, list | tuple) else [opponents]
+        if len(given) not in (1, players - 1):
+            raise ValueError(f"opponents must be one agent or {players - 1}, not {len(given)}")
+        new = [Player(_as_opponent(each), self.display) for each in given]
+
+        staying: list[Player] = []  # to finish their games
+        if self.players:
+            indices, playing = np.unique(self.playing, return_inverse=True)
+            staying = [self.players[index] for index in indices]
+            self.playing = playing.reshape(self.playing.shape)
+        self.opponents, self.players, self._retiring = opponents, staying + new, len(staying)
+        if self._started:
+            self._seat_batched(new)
 
     def _next_seed(self) -> int:
         return int(self._rng.integers(2**63))
 
-    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+    def reset(self, seed: int | None = None, options: Options | list[Options] = None) -> None:
+        """`options` are for all games, or in a list for each."""
         rng = self._rng if seed is None else np.random.default_rng(seed_bits(seed) % 2**64)
         next_seed = int(rng.integers(2**63))
-        game = starting_position(options, self.rules, seed, next_seed)
+        games = self._starting_positions(options, seed, next_seed)
         self._rng, self._started = rng, False
-        rows = np.arange(len(self.batch))
-        self.batch._rules = self.rules if game is None else game.rules
-        if game is None:
-            self.batch._records = blank_records(self.rules, len(rows))
+
+        size, rows = len(self.batch), np.array(list(games), np.int64)
+        self.batch._records, self.batch._first_seed = blank_records(self.rules, size), None
+        if len(games) < size:
             self.batch.reset(next_seed if seed is None else seed)
-        else:
-            self.batch._records = state.take(game._records, rows * 0)
-            calls.branch_games(self.batch._records, rows[1:])
-            self.batch._first_seed = None
-        for player in self.players:
-            if player.batched:
-                player.sit(0, 0, self._next_seed())
-        self._take_seats(rows, None if game is None else game.current_player)
+        to_move = np.full(size, _ANY_SEAT)
+        if games:
+            state.put(self.batch._records, rows, state.join([g._records for g in games.values()]))
+            calls.branch_games(self.batch._records, rows[rows > 0])
+            to_move[rows] = self.batch.current_player[rows]
+        self._other_rules = {row: g.rules for row, g in games.items() if g.rules != self.rules}
+
+        del self.players[: self._retiring]
+        self._retiring = 0
+        self._seat_batched(self.players)
+        self._take_seats(np.arange(size), to_move)
         if self.batch.is_over.any():
             raise ValueError("the position ends before the learner's seat has a move")
         self._started = True
+
+    def _starting_positions(
+        self, options: Options | list[Options], seed: int | None, next_seed: int
+    ) -> dict[int, Game]:
+        """By row, for the games that are given one."""
+        size = len(self.batch)
+        each = options if isinstance(options, list | tuple) else [options] * size
+        if len(each) != size:
+            raise ValueError(f"got options for {len(each)} games, but there are {size}")
+        distinct = {id(own): own for own in each}  # often one dict for thousands of games
+        read = {
+            key: starting_position(own, self.rules, seed, next_seed)
+            for key, own in distinct.items()
+        }
+        return {row: game for row, own in enumerate(each) if (game := read[id(own)])}
 
     def _require_started(self, doing: str) -> None:
         if not self._started:
@@ -92,29 +146,67 @@ class SeatedGames:
 
     def restart(self, rows: Array) -> None:
         self._require_started("restarting some of the games")
-        calls.deal_games(self.batch._records, rows)
-        self._take_seats(rows, None)
+        records = self.batch._records
+        for row in self._other_rules.keys() & rows.tolist():
+            del self._other_rules[row]
+            blank = blank_records(self.rules, 1)
+            blank["rng"] = records["rng"][row]
+            state.put(records, [row], blank)
+        calls.deal_games(records, rows)
+        self._take_seats(rows, np.full(len(rows), _ANY_SEAT))
+
+    def game(self, row: int) -> Game:
+        """A copy of one game."""
+        return Game._of(self._other_rules.get(row, self.rules), self.batch[row]._records)
+
+    def release_opponents(self) -> None:
+        for player in self.players:
+            player.release()
 
     def choose_opponents(self, rows: Array) -> Array:
         """For each new game, who of `players` sits in the seats after the learner's."""
-        return np.arange(self.rules.players - 1) % len(self.players)
+        current = len(self.players) - self._retiring
+        return self._retiring + np.arange(self.rules.players - 1) % current
 
-    def _take_seats(self, rows: Array, to_move: int | None) -> None:
+    def _seat_batched(self, players: list[Player]) -> None:
+        for player in players:
+            if player.batched:
+                player.sit_at_batch(0, self._next_seed(), one_game=len(self.batch) == 1)
+
+    def _take_seats(self, rows: Array, seats: Array) -> None:
+        """Start the games. `seats` are for the learner, unless it has a fixed one."""
         players = self.rules.players
-        seat = to_move if self._fixed_seat is None else self._fixed_seat
-        self.seats[rows] = self._rng.integers(players, size=len(rows)) if seat is None else seat
-        others = (self.seats[rows, None] + np.arange(1, players)) % players
+        if self._fixed_seat is not None:
+            seats[:] = self._fixed_seat
+        if (free := seats == _ANY_SEAT).any():
+            seats[free] = self._rng.integers(players, size=np.count_nonzero(free))
+        self.seats[rows] = seats
+        others = (seats[:, None] + np.arange(1, players)) % players
         self.playing[rows[:, None], others] = self.choose_opponents(rows)
-        for row, seats in zip(rows.tolist(), others.tolist(), strict=True):
+        self.playing[rows, seats] = self.playing[rows, others[:, 0]]  # so that no entry is stale
+        for row, own in zip(rows.tolist(), others.tolist(), strict=True):
             for player in self.players:
                 player.leave(row)
-            for other in seats:
+            for other in own:
                 player = self.players[self.playing[row, other]]
-                if not player.batched or len(self.batch) == 1:
+                if not player.batched:
                     player.sit(row, other, self._next_seed())
+                elif len(self.batch) == 1:
+                    player.sit_at_batch(other, self._next_seed(), one_game=True)
         among = np.zeros(len(self.batch), np.bool_)
         among[rows] = True
         self._owed[rows] = self._reply(among)[rows]
+
+    def _by_rules(self, active: Array) -> Iterator[tuple[GameBatch, Array]]:
+        """The active games in groups, each with a batch that states that group's rules."""
+        if not self._other_rules:
+            yield self.batch, active
+            return
+        groups: dict[Rules, list[int]] = {}
+        for row in active.nonzero()[0].tolist():
+            groups.setdefault(self._other_rules.get(row, self.rules), []).append(row)
+        for rules, rows in groups.items():
+            yield GameBatch._of(rules, self.batch._records), np.isin(np.arange(len(active)), rows)
 
     def _reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
@@ -123,9 +215,9 @@ class SeatedGames:
         while (waiting := among & (to_move != self.seats) & ~over).any():
             actions, due = np.zeros(len(rows), np.int64), self.playing[rows, to_move]
             for index in np.unique(due[waiting]) if len(self.players) > 1 else [0]:
-                active = waiting & (due == index)
-                chosen = self.players[index].choose(self.batch, active, self._next_seed())
-                np.copyto(actions, chosen, where=active)
+                for batch, active in self._by_rules(waiting & (due == index)):
+                    chosen = self.players[index].choose(batch, active, self._next_seed())
+                    np.copyto(actions, chosen, where=active)
             try:
                 out = self.batch._step_unobserved(actions, waiting)
             except IllegalAction as error:
@@ -149,6 +241,8 @@ class SeatedGames:
         self._started = True
         self._owed[active] = 0
         over, won = batch.is_over & active, batch.winners.any(axis=1)
+        if len(batch) == 1 and over[0]:  # a lone game may wait a long time for its reset
+            self.release_opponents()
         return Outcome(rewards, over & won, over & ~won)
 
     def _offenders(self, actions: Array, active: Array) -> Array:
@@ -173,8 +267,11 @@ class SeatedGames:
         calls.standings(self.batch._records, self.batch._reward, after)
         return (after - before)[np.arange(len(self.batch)), self.seats]
 
-    def observe(self) -> NDArray[np.int8]:
-        return self.batch.observe(self.seats)
+    def observe(self, rows: Array = None) -> NDArray[Any]:
+        """What the learner sees, in all games or in some."""
+        if rows is None:
+            return self.batch.observe(self.seats).astype(self.dtype, copy=False)
+        return self.batch.take(rows).observe(self.seats[rows]).astype(self.dtype, copy=False)
 
     def masks(self) -> NDArray[np.bool_]:
         """A finished game allows `end`, because samplers fail on an empty mask."""
@@ -191,6 +288,7 @@ class SeatedGames:
         share = winners[order, seats] / np.maximum(1, winners.sum(axis=1))
         return {
             "win": share,
+            "is_success": share > 0,  # Stable-Baselines3 logs its mean as `success_rate`
             "score": own,
             "margin": own - (scores.sum(axis=1) - own) / (self.rules.players - 1),
         }

@@ -6,31 +6,45 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from .._checks import flag
 from ..game import ONLY, Game
 from ..layout import observation_layout
 from ..rules import Rules
 from . import common
+from .attributes import SeatedAttributes, check_settable
 from .seated import SeatedGames
+from .spaces import ActionSpace, box
 
 
-class PotionGymEnv(gymnasium.Env[NDArray[np.int8], Any]):
-    """The learner has one seat, and `opponents` play the others inside `step`."""
+class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
+    """The learner has one seat, and `opponents` play the others inside `step`.
+
+    With `constant_info`, every `info` has the keys that otherwise only a game's last one has.
+    """
 
     metadata = {"render_modes": common.RENDER_MODES, "render_fps": common.RENDER_FPS}  # noqa: RUF012
 
     def __init__(
-        self, rules: Rules | None = None, *, render_mode: str | None = None, **settings: Any
+        self,
+        rules: Rules | None = None,
+        *,
+        render_mode: str | None = None,
+        constant_info: bool = False,
+        **settings: Any,
     ) -> None:
-        self._games = SeatedGames(1, rules, **settings)
-        self.rules = self._games.rules
+        games = SeatedGames(1, rules, **settings)
+        self.rules = games.rules
         self.render_mode = common.check_render_mode(render_mode)
-        self.observation_space = common.box(observation_layout(self.rules))
-        self.action_space = gymnasium.spaces.Discrete(self.rules.num_actions)
+        self.metadata = dict(self.metadata)  # Gymnasium's vector envs write to it
+        self.observation_space = box(observation_layout(self.rules), games.dtype)
+        self.action_space = ActionSpace(self.rules.num_actions)
+        self._constant_info = flag(constant_info, "constant_info")
+        self._games = games
 
     @property
     def game(self) -> Game:
         """A copy of the game being played."""
-        return self._games.batch[0]
+        return self._games.game(0)
 
     @property
     def seat(self) -> int:
@@ -39,26 +53,34 @@ class PotionGymEnv(gymnasium.Env[NDArray[np.int8], Any]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.int8], dict[str, Any]]:
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
         self._games.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        return self._observe()
+        return self._observe(ended=False)
 
-    def step(self, action: Any) -> tuple[NDArray[np.int8], float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         outcome = self._games.step([self.game._number(action)])
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])
-        observation, info = self._observe()
-        if terminated or truncated:
-            info |= {name: column.item() for name, column in self._games.results(ONLY).items()}
+        observation, info = self._observe(ended=terminated or truncated)
         return observation, float(outcome.rewards[0]), terminated, truncated, info
 
-    def _observe(self) -> tuple[NDArray[np.int8], dict[str, Any]]:
+    def _observe(self, ended: bool) -> tuple[NDArray[Any], dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        return self._games.observe()[0], {"action_mask": self.action_masks(), "seat": self.seat}
+        info = {"action_mask": self.action_masks(), "seat": self.seat}
+        if ended or self._constant_info:
+            info |= {name: column.item() for name, column in self._games.results(ONLY).items()}
+        return self._games.observe()[0], info
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self._games.masks().ravel()
 
     def render(self) -> Any:
         return common.render(self.game, self.render_mode)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        check_settable(name)  # or else the outermost wrapper would store it, to no effect
+        return super().set_wrapper_attr(name, value, force=force)
+
+    def close(self) -> None:
+        self._games.release_opponents()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
@@ -11,10 +10,12 @@ from numpy.typing import NDArray
 from ..layout import observation_layout
 from ..rules import Rules
 from . import common
+from .attributes import SeatedAttributes
 from .seated import SeatedGames
+from .spaces import ActionSpace, box
 
 
-class PotionVectorEnv(VectorEnv[Any, Any, Any]):
+class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
     """Many `PotionExplosion-v0` games in one batch, whose opponents move in batches too.
 
     A finished game restarts in the same step, with its last observation in `info["final_obs"]`.
@@ -39,25 +40,26 @@ class PotionVectorEnv(VectorEnv[Any, Any, Any]):
         mode = AutoresetMode(autoreset_mode)
         if mode == AutoresetMode.DISABLED:
             raise ValueError("autoreset_mode must be SameStep or NextStep; see also GameBatch")
-        self._games = SeatedGames(num_envs, rules, **settings)
-        self.rules, self.num_envs = self._games.rules, num_envs
+        games = SeatedGames(num_envs, rules, **settings)
+        self.rules, self.num_envs = games.rules, len(games.batch)
         self.render_mode = common.check_render_mode(render_mode)
         self.metadata = self.metadata | {"autoreset_mode": mode}
-        self.single_observation_space = common.box(observation_layout(self.rules))
-        self.single_action_space = spaces.Discrete(self.rules.num_actions)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.single_observation_space = box(observation_layout(self.rules), games.dtype)
+        self.single_action_space = ActionSpace(self.rules.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._games = games
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.int8], dict[str, Any]]:
-        if options and options.get("reset_mask") is not None:
-            if seed is not None or options.get("position") is not None:
-                raise ValueError("reset_mask restarts some games, and takes no seed or position")
-            chosen = self._games.batch._active_column(options["reset_mask"])
-            self._games.restart(chosen.nonzero()[0])
-        else:
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        options = dict(options or {})
+        if (chosen := options.pop("reset_mask", None)) is None:
             self._games.reset(seed, options)
+        elif seed is not None or common.starting_position(options, self.rules, None, 0):
+            raise ValueError("reset_mask restarts some games, and takes no seed or position")
+        else:
+            self._games.restart(self._games.batch._active_column(chosen).nonzero()[0])
         super().reset(seed=None if seed is None else int(seed))
         return self._games.observe(), self._info()
 
@@ -99,4 +101,8 @@ class PotionVectorEnv(VectorEnv[Any, Any, Any]):
         return self._games.masks()
 
     def render(self) -> tuple[Any, ...]:
-        return tuple(common.render(game, self.render_mode) for game in self._games.batch)
+        games = map(self._games.game, range(self.num_envs))
+        return tuple(common.render(game, self.render_mode) for game in games)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._games.release_opponents()

@@ -3,6 +3,7 @@
 import runpy
 
 import gymnasium
+import minari
 import pytest
 import ray
 from moviepy import VideoFileClip
@@ -40,3 +41,16 @@ def test_gymnasium_records_a_video(tmp_path):
             info = recording.step(info["action_mask"].argmax())[-1]
     with VideoFileClip(str(next(tmp_path.glob("*.mp4")))) as clip:
         assert clip.get_frame(0).shape == Game().image().shape
+
+
+def test_minari_records_infos(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env = gymnasium.make("PotionExplosion-v0", opponents="greedy", constant_info=True)
+    env = minari.DataCollector(env, record_infos=True)
+    for seed in range(2):
+        (_, info), done = env.reset(seed=seed), False
+        while not done:
+            *_, done, _, info = env.step(env.action_space.sample(info["action_mask"]))
+    episode = env.create_dataset("potion/random-v0", algorithm_name="random")[1]
+    assert episode.infos["action_mask"].shape == (len(episode) + 1, 119)
+    assert episode.infos["score"][-1] == info["score"]

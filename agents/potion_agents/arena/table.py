@@ -16,7 +16,8 @@ from potion_env import Game, GameBatch, Record
 from potion_env._checks import seed_bits
 from potion_env.engine import calls, state
 from potion_env.engine.ending import WIN
-from potion_env.envs.agent import BatchedAgent, Player
+from potion_env.envs.agent import BatchedAgent
+from potion_env.envs.player import Display, Player
 from potion_env.rules import blank_records
 
 from ..bots.weights import WrongVariant
@@ -69,7 +70,8 @@ class Table:
         self._rng = np.random.default_rng([match.seed, deals.start])
 
         entrants = len(match.entrants)
-        self._players = [Player(entrant.fresh_agent(), self.batch) for entrant in match.entrants]
+        self._display = Display(self.batch)
+        self._players = [Player(each.fresh_agent(), self._display) for each in match.entrants]
         self._seconds, self._moves = np.zeros(entrants), np.zeros(entrants, np.int64)
         self._chains = np.zeros((*self.seating.shape, LONGEST_CHAIN + 1), np.int32)
 
@@ -101,7 +103,10 @@ class Table:
                 try:
                     if isinstance(player.agent, BatchedAgent):  # load its kernels off the clock
                         player.agent.act(Game(self.match.rules, seed=0))
-                    player.sit(row, seat, self._seed())
+                    if player.batched:
+                        player.sit_at_batch(seat, self._seed())
+                    else:
+                        player.sit(row, seat, self._seed())
                 except WrongVariant:
                     raise
                 except Exception:
@@ -113,13 +118,17 @@ class Table:
             np.copyto(actions, player.choose(self.batch, active, seed), where=active)
         except (Exception, SystemExit):
             row = self._culprit(player, active, seed) if player.batched else player.asked
-            raise self._crash(index, row, player.show(self.batch, active, seed)[row]) from None
+            raise self._crash(
+                index, row, self._display.show(self.batch, active, seed)[row]
+            ) from None
         self._seconds[index] += time.perf_counter() - started
         self._moves[index] += np.count_nonzero(active)
         row = calls.first_illegal(self.batch._records, actions, active, False)
         if row >= 0:
             cause = f"played illegally: {self.batch[row]._refusal_of(int(actions[row]))}"
-            raise self._failure(index, row, cause, player.show(self.batch, active, seed)[row])
+            raise self._failure(
+                index, row, cause, self._display.show(self.batch, active, seed)[row]
+            )
 
     def _culprit(self, player: Player, active: NDArray[np.bool_], seed: int) -> int:
         """The first game in which a batched agent fails when asked about it alone."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from potion_env import Agent, Rules
 from potion_env.engine.state import Array
-from potion_env.envs.agent import Player
+from potion_env.envs.player import Display, Player
 from potion_env.envs.seated import SeatedGames
 
 from ..bots.policy import Policy
@@ -90,17 +90,18 @@ class League:
 class LeagueGames(SeatedGames):
     """Each new game is against one member of the league's line-up, in all the other seats."""
 
-    def __init__(self, size: int, rules: Rules, league: League) -> None:
+    def __init__(self, size: int, rules: Rules, league: League, display: Display | None) -> None:
+        """Batches that take turns share a `display`, and so the same opponents, not copies."""
         super().__init__(
             size, rules, opponents=league.members[0].agent, reward="margin", illegal="raise"
         )
-        self.league = league
+        self.league, self.display, self.players = league, display or self.display, []
         self.meet_league()
 
     def meet_league(self) -> None:
         for index, member in enumerate(self.league.members):
             if index == len(self.players):
-                self.players.append(Player(member.agent, self.batch))
+                self.players.append(Player(member.agent, self.display))
             self.players[index].agent = member.agent
 
     def choose_opponents(self, rows: Array) -> Array:

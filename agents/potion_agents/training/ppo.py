@@ -74,10 +74,11 @@ class PpoLearner:
     def start(self, rng: np.random.Generator) -> None:
         self._rng, self._rollouts = rng, 0
         self.league.draw_lineup(rng)
-        self._tables = {}
+        self._tables, display = {}, None
         for rules in dict.fromkeys(self.rules):
-            self._tables[rules] = _Table(LeagueGames(self.settings.envs, rules, self.league))
-            self._tables[rules].games.reset(self._seed())
+            games = LeagueGames(self.settings.envs, rules, self.league, display)
+            games.reset(self._seed())
+            self._tables[rules], display = _Table(games), games.display
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**63))

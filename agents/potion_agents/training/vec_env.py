@@ -4,46 +4,46 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from potion_env import Rules, observation_layout
 from potion_env.envs import common
-from potion_env.envs.seated import SeatedGames
+from potion_env.envs.attributes import SeatedAttributes, check_settable
+from potion_env.envs.seated import Opponents, SeatedGames
+from potion_env.envs.spaces import ActionSpace, box
 
-from ..loading import load
 
-
-class PotionVecEnv(VecEnv):
-    """Many `PotionExplosion-v0` games in one batch. `opponents` may also be agents' names."""
+class PotionVecEnv(SeatedAttributes, VecEnv):
+    """Many `PotionExplosion-v0` games in one batch."""
 
     def __init__(
         self,
         num_envs: int,
         rules: Rules | None = None,
         *,
-        opponents: Any = None,
+        opponents: Opponents = None,
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        given = opponents if isinstance(opponents, list | tuple) else [opponents or "random"]
-        agents = [load(agent) if isinstance(agent, str) else agent for agent in given]
-        self._serve(SeatedGames(num_envs, rules, opponents=agents, **settings), render_mode)
+        self._serve(SeatedGames(num_envs, rules, opponents=opponents, **settings), render_mode)
 
     def _serve(self, games: SeatedGames, render_mode: str | None) -> None:
-        self._games, self.rules = games, games.rules
+        self.rules = games.rules
         self.render_mode = common.check_render_mode(render_mode)
-        observations = common.box(observation_layout(self.rules))
-        super().__init__(len(games.batch), observations, spaces.Discrete(self.rules.num_actions))
+        observations = box(observation_layout(self.rules), games.dtype)
+        super().__init__(len(games.batch), observations, ActionSpace(self.rules.num_actions))
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
+        self._games = games
 
-    def reset(self) -> NDArray[np.int8]:
-        self._games.reset(self._seeds[0], self._options[0])
+    def reset(self) -> NDArray[Any]:
+        try:
+            self._games.reset(self._seeds[0], list(self._options))
+        finally:  # or options that were refused would spoil every later reset
+            self._reset_options()
         self._reset_seeds()
-        self._reset_options()
         self._returns[:] = self._lengths[:] = 0
         return self._games.observe()
 
@@ -58,7 +58,7 @@ class PotionVecEnv(VecEnv):
         dones = outcome.terminated | outcome.truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if len(rows := dones.nonzero()[0]):
-            results, last = games.results(rows), games.batch.take(rows).observe(games.seats[rows])
+            results, last = games.results(rows), games.observe(rows)
             for i, row in enumerate(rows):
                 infos[row] = {name: column[i].item() for name, column in results.items()} | {
                     "terminal_observation": last[i],
@@ -89,18 +89,22 @@ class PotionVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if len(list(self._get_indices(indices))) != self.num_envs:
             raise ValueError("the games of a PotionVecEnv share their attributes: set them for all")
+        if attr_name in ("num_envs", "observation_space", "action_space"):
+            raise AttributeError(f"{attr_name!r} cannot be set: make a new env")
+        check_settable(attr_name)
         setattr(self, attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
-        return [common.render(game, self.render_mode) for game in self._games.batch]
+        games = map(self._games.game, range(self.num_envs))
+        return [common.render(game, self.render_mode) for game in games]
 
     def render(self, mode: str | None = None) -> Any:
-        if self.render_mode == "rgb_array":
+        if self.render_mode == "rgb_array" or mode not in (None, self.render_mode):
             return super().render(mode)
-        return common.render(self._games.batch[0], self.render_mode)
+        return common.render(self._games.game(0), self.render_mode)
 
     def close(self) -> None:
-        """There is nothing to release."""
+        self._games.release_opponents()

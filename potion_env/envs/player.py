@@ -1,0 +1,135 @@
+"""Asking an agent for moves, without showing it anything hidden or mixing up its games."""
+
+import contextlib
+import copy
+import dataclasses
+import threading
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..actions import action_number
+from ..batch import GameBatch
+from ..engine import calls
+from .agent import Agent, BatchedAgent
+
+
+class Display:
+    """The determinized copy of a batch that agents are handed. A batch's players share one."""
+
+    def __init__(self, batch: GameBatch) -> None:
+        self._shown = batch.determinize(0)
+
+    def show(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> GameBatch:
+        if self._shown.rules is not batch.rules or len(self._shown) != len(batch):
+            self._shown = batch.determinize(0)
+        calls.show_games(batch._records, active, seed, self._shown._records)
+        return self._shown
+
+
+@dataclasses.dataclass
+class _Claim:
+    """An agent is busy for as long as somebody keeps the claim on it."""
+
+    agent: Agent  # kept, so that no other object gets its id
+    holder: object
+
+
+# For the whole process, because separate environments are often given the same agent.
+_claims: weakref.WeakValueDictionary[int, _Claim] = weakref.WeakValueDictionary()
+_claiming = threading.Lock()
+
+
+def _claim(agent: Agent, holder: object) -> _Claim | None:
+    """None if the agent is busy with another holder."""
+    with _claiming:
+        claim = _claims.setdefault(id(agent), _Claim(agent, holder))
+    return claim if claim.holder is holder else None
+
+
+def copy_if_possible(agent: Agent) -> Agent:
+    """A deep copy, or the agent itself if it holds something like a lock or an open file."""
+    with contextlib.suppress(Exception):  # each library refuses with an error of its own
+        return copy.deepcopy(agent)
+    return agent
+
+
+def _copy_of(agent: Agent) -> Agent:
+    try:
+        return copy.deepcopy(agent)
+    except Exception as error:
+        raise TypeError(
+            "an agent with reset() is copied when it is busy with another game, in any open env, "
+            f"but this one cannot be ({error}): give it a __deepcopy__ method"
+        ) from None
+
+
+def _plays_batches(agent: Agent) -> bool:
+    """A subclass that redefines only `act` means that, not the `act_batch` that it inherits."""
+    for owner in (agent, *type(agent).__mro__):
+        defined = getattr(owner, "__dict__", ())
+        if "act_batch" in defined or "act" in defined:
+            return "act_batch" in defined
+    return hasattr(agent, "act_batch")
+
+
+class Player:
+    """An agent in the games of a batch. `reset` ties it to a game, so when busy it is copied."""
+
+    def __init__(self, agent: Agent, display: Display) -> None:
+        self.agent, self._display = agent, display
+        self.batched = _plays_batches(agent)
+        self.asked = 0  # the game that `act` was last called for
+        self._seated: dict[int, dict[int, Agent]] = {}  # by row and seat
+        self._stand_in: Agent | None = None  # plays the batch in place of a busy batched agent
+        self._claim: _Claim | None = None
+        self._claimed_for: int | None = None  # the row where an unbatched agent itself sits
+
+    def sit(self, row: int, seat: int, seed: int) -> None:
+        """Start one game of an agent that is not batched."""
+        if not hasattr(self.agent, "reset"):
+            return
+        agent: Any = self.agent
+        if self._claim is None and (claim := _claim(agent, object())):
+            self._claim, self._claimed_for = claim, row
+        else:
+            agent = _copy_of(agent)
+        self._seated.setdefault(row, {})[seat] = agent
+        agent.reset(seat, seed)
+
+    def sit_at_batch(self, seat: int, seed: int, one_game: bool = False) -> None:
+        """Start all the games of a batched agent."""
+        if not hasattr(self.agent, "reset"):
+            return
+        agent: Any = self.agent
+        self._claim = _claim(agent, self._display)
+        if self._claim is None and isinstance(agent, BatchedAgent):
+            agent = copy.copy(agent)  # its reset replaces all that it remembers
+        elif self._claim is None and one_game:  # a copy kept for longer would miss later training
+            agent = copy_if_possible(agent)
+        self._stand_in = None if agent is self.agent else agent
+        agent.reset(seat, seed)
+
+    def leave(self, row: int) -> None:
+        self._seated.pop(row, None)
+        if self._claimed_for == row:
+            self.release()
+
+    def release(self) -> None:
+        """Let other environments use the agent itself."""
+        self._claim = self._claimed_for = None
+
+    def choose(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> NDArray[np.int64]:
+        """The agent's actions, which are not yet known to be legal."""
+        shown = self._display.show(batch, active, seed)
+        if self.batched:
+            agent: Any = self.agent if self._stand_in is None else self._stand_in
+            return batch._action_column(agent.act_batch(shown, active.copy()))  # type: ignore[no-any-return]
+        actions = np.zeros(len(batch), np.int64)
+        for row in active.nonzero()[0].tolist():
+            self.asked, game = row, shown[row]
+            action = self._seated.get(row, {}).get(game.current_player, self.agent).act(game)
+            actions[row] = action_number(action, shown.rules.num_actions)
+        return actions
