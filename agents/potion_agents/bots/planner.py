@@ -46,8 +46,12 @@ class HandMadeValue:
         return values
 
 
+class Leaves(GameBatch):
+    """The games that a search hands to its value function."""
+
+
 class _Workspace:
-    """The kernels allocate nothing, so a search brings its own memory."""
+    """The kernels allocate nothing, so each search brings its own memory."""
 
     def __init__(self, width: int, plans: int) -> None:
         self.path: Array = np.zeros(kernels.MAX_DEPTH + 1, kernels.NODE)
@@ -103,15 +107,11 @@ class Planner(BatchedAgent):
         if not (value is None or callable(value)):
             raise ValueError(f"value must be a function (leaves, seat), not {brief(value)}")
         self.value: Value = self._guide if value is None else value
-        self._work: _Workspace | None = None
 
     def reset(self, seat: int, seed: int | None) -> None:
         super().reset(seat, seed)
         self._seed = self._next_seed()
         self._foreseen: dict[int, int] = {}  # the plan's next action, if nothing new has come up
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_work": None}
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         active = batch._active_column(active) & ~batch.is_over
@@ -144,7 +144,7 @@ class Planner(BatchedAgent):
 
     def _decide(self, batch: GameBatch, rows: list[int], seat: int) -> list[int]:
         """Search several games side by side, so that each call of `value` gets many leaves."""
-        work = self._work = self._work or _Workspace(self._width, self._plans)
+        work = _Workspace(self._width, self._plans)
         tastes = self._guide._tastes()
         worlds = np.empty((len(rows), self._samples), GAME)
         plans = []
@@ -188,7 +188,7 @@ class Planner(BatchedAgent):
         leaves = np.empty(total, GAME)
         for game, part in parts.items():
             kernels.play_plans(worlds[game], plans[game], leaves[part])
-        values = np.asarray(self.value(GameBatch._of(batch.rules, leaves), seat), np.float64)
+        values = np.asarray(self.value(Leaves._of(batch.rules, leaves), seat), np.float64)
         if values.shape != (total,) or not np.isfinite(values).all():
             raise ValueError(
                 f"value must return {total} finite numbers, one per leaf, not {brief(values)}"

@@ -1,5 +1,6 @@
 """A trained policy, played with NumPy alone. `training/network.py` is its twin in torch."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,10 +10,17 @@ from numpy.typing import NDArray
 from potion_env import GameBatch, Rules, observation_layout
 from potion_env._checks import real
 from potion_env.engine import state
+from potion_env.engine.state import BASE_PLAYERS, MAX_PLAYERS
 from potion_env.envs.agent import BatchedAgent
+from potion_env.layout import observation_size
 
 from ..kernels.policy_features import ROW_SIZE, SUMMARY_SIZE, policy_features
 from .weights import Weights, relu
+
+# Rules for each length that an observation can have.
+RULES_BY_SIZE = {
+    observation_size(each): each for each in (Rules(), Rules(ectoplasm=True), Rules(6))
+}
 
 
 class Features(NamedTuple):
@@ -35,18 +43,41 @@ def features(observations: NDArray[Any], masks: NDArray[Any]) -> Features:
 
 def check_input(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> None:
     """The feature kernel trusts its input, so arrays from outside are checked first."""
-    layout = observation_layout(rules)
-    if observations.shape[1:] != (layout.size,) or masks.shape != (
-        len(observations),
-        rules.num_actions,
-    ):
+    size = observation_size(rules)
+    if observations.shape[1:] != (size,) or masks.shape != (len(observations), rules.num_actions):
         raise ValueError(
-            f"expected observations (N, {layout.size}) and masks (N, {rules.num_actions}), "
+            f"expected observations (N, {size}) and masks (N, {rules.num_actions}), "
             f"not {observations.shape} and {masks.shape}"
         )
-    low, high = layout.bounds()
-    if ((observations < low) | (observations > high)).any():
-        raise ValueError("an observation is outside the observation space")
+    if not are_raw(observations, rules):
+        raise ValueError(
+            "an observation is outside the observation space, or is not one that a game gives: "
+            "this network reads them unchanged, so use no VecNormalize or rescaling wrapper"
+        )
+
+
+@functools.cache
+def _bounds(layout_size: int) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    return observation_layout(RULES_BY_SIZE[layout_size]).bounds()
+
+
+def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
+    """Whether they are whole numbers within bounds, and sound where the kernel indexes by them."""
+    with np.errstate(invalid="ignore"):  # a NaN then differs from its cast
+        whole = observations.astype(np.int8, copy=False)
+    low, high = _bounds(observation_size(rules))
+    if (whole is not observations and (whole != observations).any()) or (
+        (whole < low) | (whole > high)
+    ).any():
+        return False
+    layout = observation_layout(rules)
+    players, phases, effects = (whole[:, layout[n].slice] for n in ("players", "phase", "effect"))
+    most = BASE_PLAYERS if rules.dispensers == 1 else MAX_PLAYERS
+    return bool(
+        ((players >= 2) & (players <= most)).all()
+        and (phases.sum(axis=1) == 1).all()
+        and (effects.sum(axis=1) <= 1).all()
+    )
 
 
 def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:

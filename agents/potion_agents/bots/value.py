@@ -1,14 +1,17 @@
 """The champion's learned value, in NumPy. `training/value.py` fits it."""
 
+import threading
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
-from potion_env.engine.state import BASE_PLAYERS
+from potion_env.engine.state import BASE_PLAYERS, TURN
 
 from ..kernels.value_features import COMBOS, DESK_SIZE, TABLE_SIZE, value_features
+from .planner import Leaves
 from .weights import Weights, relu
 
 INPUTS = TABLE_SIZE + BASE_PLAYERS * DESK_SIZE
@@ -17,14 +20,27 @@ POINTS = 20  # the network gives margins in units of this
 _PER_POINT = 0.004
 
 
-class FeatureWriter:
-    def __init__(self) -> None:
-        self._memo = np.zeros(1021, COMBOS)
+class _Scratch(threading.local):
+    """The feature kernel's cache of tracks. It runs without the GIL, so each thread has one."""
 
-    def __call__(self, games: GameBatch) -> NDArray[np.float32]:
-        features = np.zeros((len(games), TABLE_SIZE + games.rules.players * DESK_SIZE), np.float32)
-        value_features(games._records, self._memo, np.zeros(3, np.int64), features)
-        return features
+    def __init__(self) -> None:
+        self.memo = np.zeros(1021, COMBOS)
+
+
+_scratch = _Scratch()
+
+
+def features_of(games: GameBatch) -> NDArray[np.float32]:
+    features = np.zeros((len(games), TABLE_SIZE + games.rules.players * DESK_SIZE), np.float32)
+    value_features(games._records, _scratch.memo, np.zeros(3, np.int64), features)
+    return features
+
+
+def can_be_judged(games: GameBatch) -> NDArray[np.bool_]:
+    """The network learned from the starts of turns, and assumes that a whole turn is to come."""
+    records = games._records
+    starting = (records["phase"] == TURN) & ~records["picked"] & ~records["helped"]
+    return starting | games.is_over  # type: ignore[no-any-return]
 
 
 def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
@@ -46,7 +62,6 @@ class LearnedValue:
     def __init__(self, weights: Weights) -> None:
         weights.require(layer_shapes)
         self._weights = weights
-        self._features = FeatureWriter()
         self._accepted: Rules | None = None
 
     def accept(self, rules: Rules) -> None:
@@ -57,9 +72,15 @@ class LearnedValue:
     def estimate(self, games: GameBatch) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(games, players) chances of winning, and final scores less their mean."""
         self.accept(games.rules)
+        if not (isinstance(games, Leaves) or can_be_judged(games).all()):
+            warnings.warn(
+                "this value holds only at the start of a turn, or when the game is over: "
+                "its estimates for games in the draft, in a tie-break or in mid-turn are wrong",
+                stacklevel=2,
+            )
         players, layer = games.rules.players, self._weights.layer
         outputs = layer(
-            "output", relu(layer("hidden2", relu(layer("hidden1", self._features(games)))))
+            "output", relu(layer("hidden2", relu(layer("hidden1", features_of(games)))))
         )
         # The network counts places from the player to move.
         rows = np.arange(len(games))[:, None]

@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from potion_env import Rules, observation_layout
 from potion_env._files import FilePath
-from potion_env.engine import fields
 
-from ..bots.policy import features, layer_shapes
+from ..bots.policy import RULES_BY_SIZE, check_input, features, layer_shapes
 from ..bots.weights import Tensors, Weights
 
 _WIDTHS = {"table1": 128, "table2": 64, "action1": 64, "action2": 32}
@@ -40,13 +39,12 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
     """
 
     def _build(self, lr_schedule: Schedule) -> None:
-        sizes = fields.BASE_SIZE, fields.WILD_SIZE, fields.LARGE_SIZE
-        if self.observation_space.dtype != np.int8 or self.observation_space.shape not in [
-            (n,) for n in sizes
-        ]:
+        shape = self.observation_space.shape or ()
+        if len(shape) != 1 or shape[0] not in RULES_BY_SIZE:
             raise ValueError(
                 f"this policy needs potion-env's own observations, not {self.observation_space}"
             )
+        self._rules = RULES_BY_SIZE[shape[0]]
         self.layers = linear_layers(layer_shapes(_WIDTHS.__getitem__))
         width = _WIDTHS["table2"]
         self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
@@ -63,7 +61,9 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         shape = len(obs), int(self.action_space.n)  # type: ignore[attr-defined]
         masks = masks.cpu().numpy() if isinstance(masks, Tensor) else masks
         masks = np.ones(shape, np.bool_) if masks is None else np.reshape(masks, shape)
-        found = features(obs.cpu().numpy(), masks)
+        observations = obs.cpu().numpy()
+        check_input(observations, masks, self._rules)
+        found = features(observations, masks)
         summaries, rows, games, actions = (torch.from_numpy(part).to(self.device) for part in found)
         layers = self.layers
         table = layers["table2"](layers["table1"](summaries).relu_()).relu_()

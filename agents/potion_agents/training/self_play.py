@@ -9,7 +9,7 @@ from potion_env.engine.state import TURN
 from ..arena.match import Match
 from ..arena.table import Columns, Table
 from ..bots.planner import Planner, Value
-from ..bots.value import FeatureWriter
+from ..bots.value import features_of
 
 
 class HastyPlanner(Planner):
@@ -31,7 +31,7 @@ class HastyPlanner(Planner):
 
 def play_turns(match: Match, deals: range) -> Columns:
     """A row for the start of every turn, game by game, with how that game ended."""
-    table, write, turns = Table(match, deals), FeatureWriter(), []
+    table, turns = Table(match, deals), []
     previous = np.full(len(table.batch), -1)
 
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
@@ -39,7 +39,7 @@ def play_turns(match: Match, deals: range) -> Columns:
         rows = ((batch._records["phase"] == TURN) & (seats != previous)).nonzero()[0]
         previous[rows] = seats[rows]
         games = batch.take(rows)
-        turns.append((rows, seats[rows], games.scores, write(games).astype(np.float16)))
+        turns.append((rows, seats[rows], games.scores, features_of(games).astype(np.float16)))
 
     table.play(watch)
     columns = [np.concatenate(column) for column in zip(*turns, strict=True)]

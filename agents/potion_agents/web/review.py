@@ -5,7 +5,7 @@ from typing import Any
 from potion_env import GameBatch, Record
 
 from ..bots.planner import Planner
-from ..bots.value import LearnedValue
+from ..bots.value import LearnedValue, can_be_judged
 from ..loading import load
 from .sitting import advice, adviser_for
 
@@ -30,6 +30,8 @@ class Review:
         """Each seat's chance of winning at the start of each turn; only the champion has one."""
         value = self._agent.value if isinstance(self._agent, Planner) else None
         moments = self._turn_starts() + [len(self.games) - 1] * self.games[-1].is_over
+        if moments and not can_be_judged(GameBatch.from_games([self.games[moments[0]]])).all():
+            del moments[0]  # the record starts in mid-turn
         if not (isinstance(value, LearnedValue) and moments):
             return []
         chances, _ = value.estimate(GameBatch.from_games(self.games[at] for at in moments))
