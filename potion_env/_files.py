@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import json
 import os
+import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MEGABYTE = 1 << 20
+PARTIAL = ".partial"  # ends the name of a file that is still being written
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -79,7 +81,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a path to write to, which becomes `path` only once it is complete."""
     path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
     try:
         yield partial
         with partial.open("rb+") as file:

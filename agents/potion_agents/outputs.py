@@ -1,0 +1,54 @@
+"""One writer at a time: the lock and the clean-up of every command that writes."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from potion_env._files import PARTIAL, FilePath
+
+
+@contextlib.contextmanager
+def _locked(lock_file: Path, output: Path) -> Iterator[None]:
+    """The system frees the lock even if this process is killed."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(lock_file, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"another run is writing to {output}: wait for it, or choose another name"
+        ) from None
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # on Windows it is `release` that can remove it
+            lock_file.unlink()
+        lock.release()
+
+
+def _remove_partial_files(folder: Path, name: str = ".+") -> None:
+    """Those that `replacing` had begun when its process was killed. `name` is a pattern."""
+    for path in folder.glob(f".*{PARTIAL}"):
+        if re.fullmatch(rf"\.{name}\.[0-9a-f]+{PARTIAL}", path.name):
+            path.unlink()
+
+
+@contextlib.contextmanager
+def claim_folder(folder: Path, *subfolders: str) -> Iterator[None]:
+    """Keep other runs out, and remove what a killed one left half written."""
+    with _locked(folder / ".lock", folder):
+        for subfolder in (".", *subfolders):
+            _remove_partial_files(folder / subfolder)
+        yield
+
+
+@contextlib.contextmanager
+def claim_file(file: FilePath) -> Iterator[None]:
+    """The same for an output that is a single file."""
+    path = Path(file).expanduser()
+    with _locked(path.with_name(f".{path.name}.lock"), path):
+        _remove_partial_files(path.parent, re.escape(path.name))
+        yield
