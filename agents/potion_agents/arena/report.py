@@ -1,15 +1,21 @@
 """A match's summary as text."""
 
+import math
 from typing import Any
 
 from .statistics import EVEN
 
+_SWEEP = "Some entrants won every game against the rest, so the ratings' true gap may be any size."
+
 
 def with_interval(estimate: dict[str, Any], form: str) -> str:
-    low, high = (
-        "?" if estimate[end] is None else format(estimate[end], form) for end in ("low", "high")
-    )
-    return f"{estimate['value']:{form}} ({low} to {high})"
+    value, low, high = (estimate[key] for key in ("value", "low", "high"))
+    low, high = (end if end is not None and math.isfinite(end) else None for end in (low, high))
+    if low is None:
+        ends = "unbounded" if high is None else f"at most {high:{form}}"
+    else:
+        ends = f"at least {low:{form}}" if high is None else f"{low:{form}} to {high:{form}}"
+    return f"{value:{form}} ({ends})"
 
 
 def _plain(name: str) -> str:
@@ -47,7 +53,8 @@ def _field(summary: dict[str, Any]) -> str:
     for name in names:
         ahead = (with_interval(pairwise[name][b], ".0%") if b != name else "" for b in names)
         rows.append([name, with_interval(ratings[name], "+.0f"), *ahead])
-    return table(rows)
+    swept = any(None in rating.values() for rating in ratings.values())
+    return table(rows) + f"\n{_SWEEP}" * swept
 
 
 def _verdict(sequential: dict[str, Any]) -> str:

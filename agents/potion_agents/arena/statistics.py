@@ -67,6 +67,7 @@ def verdict(advantages: NDArray[Any]) -> str | None:
 def ratings(wins: NDArray[Any]) -> list[Estimate]:
     """Bradley-Terry ratings on the Elo scale, with mean 0, from wins (deal, winner, loser)."""
     import choix  # noqa: PLC0415 (slow to import, and workers never need it)
+    from scipy.sparse.csgraph import shortest_path  # noqa: PLC0415
 
     deals, entrants = wins.shape[:2]
 
@@ -75,10 +76,14 @@ def ratings(wins: NDArray[Any]) -> list[Estimate]:
         return _ELO * choix.ilsr_pairwise_dense(totals, max_iter=5000, tol=1e-6)
 
     # Half a win each way keeps the rating of an entrant that never lost finite. The Bayesian
-    # bootstrap reweighs those halves along with the deals, so that a sweep leaves some doubt.
+    # bootstrap reweighs those halves along with the deals.
     rng = np.random.default_rng(0)
     priors = rng.gamma(0.5, size=(_RESAMPLES, entrants, entrants)).clip(0.01)
     resampled = [fit(rng.exponential(size=deals), prior) for prior in priors]
     low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0)
+    # The games bound a rating from above only if a chain of wins leads to it from everyone else.
+    # Otherwise the priors alone would set that end, so it is left open; likewise from below.
+    chains = np.isfinite(shortest_path(wins.sum(axis=0) > 0))  # (winner, loser)
+    low[~chains.all(axis=1)], high[~chains.all(axis=0)] = -math.inf, math.inf
     fitted = fit(np.ones(deals), 0.5)
     return [Estimate(*map(float, row)) for row in zip(fitted, low, high, strict=True)]
