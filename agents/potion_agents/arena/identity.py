@@ -1,19 +1,22 @@
-"""Telling agents apart, so that a resumed match never mixes the games of two."""
+"""Digests that tell agents apart. None can know all that an agent depends on: see `store.py`."""
 
 import contextlib
-import copy
+import functools
 import hashlib
 import sys
-from collections.abc import Mapping
-from pathlib import Path
+import types
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 from potion_env import Agent
 from potion_env.envs.agent import BatchedAgent
+from potion_env.envs.player import copy_if_possible
 
-from ..loading import split_import, split_settings, weights_path
+from ..specs import split_import, split_settings, weights_path
+from ..user_code import file_digest, is_users
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
 
@@ -27,28 +30,111 @@ def of_file(spec: str) -> str:
     name = split_settings(spec)[0]
     settings, path = spec.removeprefix(name), weights_path(name)
     if imported := split_import(name):
-        path, settings = Path(sys.modules[imported[0]].__file__ or ""), f":{imported[1]}{settings}"
-    return _digest(path.read_bytes() if path.is_file() else b"") + settings
+        file = getattr(sys.modules[imported[0]], "__file__", None)
+        path, settings = Path(file or ""), f":{imported[1]}{settings}"
+    return file_digest(path) + settings
 
 
-def _traits(thing: Any, depth: int) -> Any:
-    """Names and values that are the same each time a script builds this object."""
-    if isinstance(thing, str | int | float | np.generic | None):
+def _numbers(thing: Any) -> bytes | None:
+    """The contents of an array or a network, of whichever library."""
+    if hasattr(type(thing), "state_dict") and hasattr(type(thing), "forward"):  # torch
+        return b"".join(_numbers(tensor) or b"" for tensor in thing.state_dict().values())
+    if hasattr(type(thing), "__array__"):
+        with contextlib.suppress(TypeError, RuntimeError, ValueError):  # it is sparse, say
+            array = np.asarray(thing.detach().cpu().double() if hasattr(thing, "detach") else thing)
+            return None if array.dtype.hasobject else array.tobytes()
+    return None
+
+
+def _parts(thing: Any) -> list[Any]:
+    """What a deep copy of it would copy."""
+    if isinstance(thing, type | types.ModuleType):
+        return []
+    if isinstance(thing, functools.partial):
+        return [thing.func, thing.args, sorted(thing.keywords.items())]
+    if isinstance(thing, types.MethodType):
+        return [thing.__self__]
+    if isinstance(thing, Mapping | list | tuple):
+        return list(thing.values() if isinstance(thing, Mapping) else thing)
+    slots = [getattr(thing, name, None) for name in getattr(type(thing), "__slots__", ())]
+    return [*getattr(thing, "__dict__", {}).values(), *slots]
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
+
+
+def _is_users(module: str | None) -> bool:
+    return module == "__main__" or is_users(module)
+
+
+def _shared_parts(thing: Any) -> list[Any]:
+    """What its copies would share: the user's code, and the variables that this reads."""
+    if isinstance(thing, types.MethodType):
+        return [thing.__func__]
+    if isinstance(thing, types.FunctionType):
+        cells = []
+        for cell in thing.__closure__ or ():
+            with contextlib.suppress(ValueError):  # it has no value yet
+                cells.append(cell.cell_contents)
+        if not _is_users(thing.__module__):
+            return cells  # a decorator, perhaps
+        codes = list(_codes(thing.__code__))
+        read = [thing.__globals__.get(name) for code in codes for name in code.co_names]
+        written = [(code.co_code, code.co_names, code.co_consts) for code in codes]
+        return [*cells, *read, written, thing.__defaults__, thing.__kwdefaults__]
+    if isinstance(thing, types.ModuleType):
+        owners: list[Any] = [thing] * _is_users(thing.__name__)
+    else:
+        classes = (thing if isinstance(thing, type) else type(thing)).__mro__
+        owners = [each for each in classes if _is_users(each.__module__)]
+    return [x for owner in owners for name, x in vars(owner).items() if not _is_special(name)]
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name != "__call__"
+
+
+def _traits(thing: Any, depth: int, followed: set[int] | None = None) -> Any:
+    """Names and values that are the same each time a script builds this object.
+
+    Given a set for the code that it has already `followed`, it takes in shared parts too.
+    """
+    if isinstance(thing, str | bytes | int | float | np.generic | PurePath | None):
         return thing
-    if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
-        return _digest(thing.tobytes())
-    name = getattr(thing, "__qualname__", type(thing).__qualname__)
-    parts = thing if isinstance(thing, Mapping | list | tuple) else getattr(thing, "__dict__", ())
-    if depth == 0 or isinstance(thing, type):
+    numbers = _numbers(thing)
+    if numbers is not None and hasattr(type(thing), "__array__"):
+        return _digest(numbers)
+    is_code = isinstance(thing, type | types.FunctionType | types.MethodType)
+    name = thing.__qualname__ if is_code else type(thing).__qualname__
+    if numbers is not None:
+        name += _digest(numbers)
+    if depth == 0:
         return name
-    values = parts.values() if isinstance(parts, Mapping) else parts
-    return name, [_traits(value, depth - 1) for value in values]
+    parts = _parts(thing)
+    if followed is not None and id(thing) not in followed and (shared := _shared_parts(thing)):
+        followed.add(id(thing))
+        return name, [_traits(part, _DEPTH, followed) for part in parts + shared]
+    return name, [_traits(part, depth - 1, followed) for part in parts]
+
+
+def _unseeded(agent: Agent) -> Agent:
+    """The arena seeds an agent, so the seed that it came with makes no difference."""
+    if isinstance(agent, BatchedAgent) and (twin := copy_if_possible(agent)) is not agent:
+        twin.reset(0, 0)  # type: ignore[attr-defined]
+        return twin
+    return agent
 
 
 def of_object(agent: Agent) -> str:
-    """Its class, and a digest of its attributes. Changes to its code do not show."""
-    if isinstance(agent, BatchedAgent):
-        with contextlib.suppress(TypeError):  # it cannot be copied
-            agent = copy.deepcopy(agent)
-            agent.reset(0, 0)  # the arena seeds it, so its own seed makes no difference
-    return f"{type(agent).__qualname__} {_digest(repr(_traits(agent, _DEPTH)).encode())}"
+    """Its class, and a digest of its attributes and weights."""
+    traits = _traits(_unseeded(agent), _DEPTH)
+    return f"{type(agent).__qualname__} {_digest(repr(traits).encode())}"
+
+
+def of_dependencies(agent: Agent) -> str:
+    """A digest that also covers its code and globals. Even a cache or a counter changes it."""
+    return _digest(repr(_traits(_unseeded(agent), _DEPTH, set())).encode())

@@ -1,0 +1,97 @@
+"""Who takes part in a match."""
+
+import contextlib
+import dataclasses
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+from potion_env import Agent
+from potion_env._checks import brief
+
+from .. import activity
+from ..loading import as_agent, load, versioned
+from ..specs import spec_of, split_import, split_settings, weights_path
+from . import identity
+from .snapshot import Snapshot
+
+Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Entrant:
+    """An agent as it was when its match began, in every chunk and on every worker."""
+
+    name: str
+    identity: str
+    source: Callable[[], Agent]
+    runs_users_code: bool = True  # if not, its identity says all that there is to know
+
+    @classmethod
+    def of(cls, name: str, given: Any, allow_pickle: bool) -> "Entrant":
+        if isinstance(given, Entrant):
+            return dataclasses.replace(given, name=name)
+        if not isinstance(given, str | os.PathLike):
+            agent = as_agent(given, name)
+            return cls(name, identity.of_object(agent), Snapshot(name, agent))
+        spec = spec_of(given)
+        base = split_settings(spec)[0]
+        if split_import(base):
+            snapshot = Snapshot(name, load(spec), spec)
+            return cls(name, identity.of_file(spec), snapshot)
+        if built_in := versioned(base):
+            snapshot = Snapshot(name, load(spec), users_code=False)
+            return cls(name, built_in + spec.removeprefix(base), snapshot, False)
+        digest = None
+        while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
+            digest, agent = now, load(spec, allow_pickle=allow_pickle)
+        is_zip = weights_path(base).suffix == ".zip"
+        return cls(name, now, Snapshot(name, agent, users_code=is_zip), is_zip)
+
+    def running(self) -> contextlib.AbstractContextManager[None]:
+        """Goes around every call of its agent."""
+        return activity.running(self.name if self.runs_users_code else None)
+
+    def fresh_agent(self) -> Agent:
+        """An agent with no memory of other chunks, so that their order cannot matter."""
+        with self.running():
+            return self.source()
+
+    def with_memory(self) -> Self:
+        """An entrant that is one and the same agent in all its chunks."""
+        agent = self.fresh_agent()
+        return dataclasses.replace(self, source=lambda: agent)
+
+    def dependencies(self) -> str | None:
+        return identity.of_dependencies(self.fresh_agent()) if self.runs_users_code else None
+
+
+def _name_of(given: Any) -> str:
+    if isinstance(given, str | os.PathLike):
+        return str(os.fspath(given))
+    return str(getattr(given, "__name__", type(given).__name__))
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """The second `greedy` becomes `greedy #2`."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return numbered
+
+
+def enter(entrants: Entrants, allow_pickle: bool) -> tuple[Entrant, ...]:
+    if isinstance(entrants, str) or not isinstance(entrants, Sequence | Mapping):
+        raise TypeError(f"entrants must be a list, or a dict by name, not {brief(entrants)}")
+    if isinstance(entrants, Mapping):
+        names, agents = [str(name) for name in entrants], list(entrants.values())
+    else:
+        names, agents = _numbered([_name_of(given) for given in entrants]), list(entrants)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"two entrants are called {brief(repeated[0])}: name them in a dict")
+    return tuple(
+        Entrant.of(name, given, allow_pickle) for name, given in zip(names, agents, strict=True)
+    )

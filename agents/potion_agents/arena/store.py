@@ -1,0 +1,143 @@
+"""A folder of finished chunks, from which a match resumes. Each chunk is written whole."""
+
+import contextlib
+import dataclasses
+import re
+import sys
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from potion_env import __version__
+from potion_env._checks import readable_format
+from potion_env._files import FilePath, read_json, replacing, write_json
+
+from ..outputs import claim_folder
+from .match import Match
+from .table import Columns, Task
+
+FORMAT = 1
+FAILURE = "failure.json"
+RESUME = "Repeat the command to resume."
+_MATCH = "match.json"
+_MAX_MEGABYTES = 16
+
+
+def _same_games(one: Columns, other: Columns) -> bool:
+    keys = (one.keys() & other.keys()) - {"seconds", "records"}
+    return all(np.array_equal(one[key], other[key]) for key in keys)
+
+
+def _repeats_itself(task: Task, match: Match, deals: range) -> bool:
+    """Whether the entrants play a chunk twice alike. Their memory is kept, generators and all."""
+    match = dataclasses.replace(match, entrants=tuple(e.with_memory() for e in match.entrants))
+    return _same_games(task(match, deals), task(match, deals))
+
+
+class Store:
+    def __init__(self, folder: FilePath, match: Match) -> None:
+        self.folder, self._match = Path(folder).expanduser(), match
+        self._path = self.folder / _MATCH
+        self._settings = {"format": FORMAT} | match.to_dict()
+        self._dependencies = [entrant.dependencies() for entrant in match.entrants]
+        self._saved: dict[str, Any] = {}
+        self.reused = 0  # games
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        self._read_settings()  # first, so that nothing is touched in a folder of something else
+        with claim_folder(self.folder, "chunks", "records"):
+            self._read_settings()
+            if not any(self._saved_deals()):
+                self._saved = {"version": __version__, "dependencies": self._dependencies}
+                write_json(self._path, self._settings | self._saved)
+            try:
+                yield
+            except KeyboardInterrupt as stop:
+                stop.add_note(RESUME)
+                raise
+            finally:
+                if not (self.folder / "chunks").exists():  # leave it free for another match
+                    self._path.unlink(missing_ok=True)
+                if self.reused:
+                    print(f"Reused {self.reused:,} games saved in {self.folder}", file=sys.stderr)
+
+    def _refusal(self, reason: str) -> FileExistsError:
+        return FileExistsError(
+            f"{self.folder} holds a run with other {reason}: "
+            "repeat its command to resume it, or remove it, or choose another --out"
+        )
+
+    def _read_settings(self) -> None:
+        if not self._path.exists():
+            if self.folder.is_file() or any(f.name != FAILURE for f in self.folder.glob("[!.]*")):
+                raise FileExistsError(f"{self.folder} holds other files: choose a new or empty one")
+            return
+        saved = self._saved = read_json(self._path, _MAX_MEGABYTES)
+        version = saved.get("format") if isinstance(saved, dict) else None
+        readable_format(version, str(self._path), FORMAT)
+        changed = [key for key, value in self._settings.items() if value != saved.get(key)]
+        if "entrants" in changed and self._only_digests_differ(saved):
+            changed.remove("entrants")
+        if changed:
+            raise self._refusal(" and ".join(changed))
+
+    def _only_digests_differ(self, saved: dict[str, Any]) -> bool:
+        """Each release digests objects in its own way. Across releases, their play decides."""
+        entrants, written = self._match.entrants, saved.get("entrants")
+        if saved.get("version") == __version__ or not isinstance(written, list):
+            return False
+        digest = re.compile(r" \w{16}$")
+        return len(written) == len(entrants) and all(
+            isinstance(old, dict)
+            and old.get("name") == entrant.name
+            and digest.sub("", str(old.get("identity"))) == digest.sub("", entrant.identity)
+            for old, entrant in zip(written, entrants, strict=True)
+        )
+
+    def verify(self, task: Task, executor: Executor) -> None:
+        """Play a saved chunk again, since a user's agent may depend on anything."""
+        match = self._match
+        suspects = ", ".join(repr(each.name) for each in match.entrants if each.runs_users_code)
+        own = (deals for deals in self._saved_deals() if match.has_chunk(deals))
+        chunks = ((deals, saved) for deals in own if (saved := self.read(deals)))
+        deals, saved = next(chunks, (range(0), None)) if suspects else (range(0), None)
+        if not saved or _same_games(saved, executor.submit(task, match, deals).result()):
+            return
+        comparable = self._saved.get("version") == __version__
+        changed = comparable and self._saved.get("dependencies") != self._dependencies
+        if changed or executor.submit(_repeats_itself, task, match, deals).result():
+            raise self._refusal(f"entrants ({suspects} did not play the saved games as before)")
+        warnings.warn(
+            f"the games in {self.folder} are reused unchecked, since {suspects} does not repeat "
+            "its play: seed it in reset(seat, seed), and remove the folder if it has changed",
+            stacklevel=4,
+        )
+
+    def _saved_deals(self) -> Iterator[range]:
+        for path in sorted((self.folder / "chunks").glob("*.npz")):
+            if bounds := re.fullmatch(r"(\d+)-(\d+)", path.stem):
+                yield range(*map(int, bounds.groups()))
+
+    def _chunk_path(self, deals: range) -> Path:
+        return self.folder / "chunks" / f"{deals.start:09}-{deals.stop:09}.npz"
+
+    def read(self, deals: range) -> Columns | None:
+        """None if the chunk is missing or damaged: playing it again gives the same games."""
+        try:
+            with self._chunk_path(deals).open("rb") as file:
+                columns = dict(np.load(file, allow_pickle=False))
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+            return None
+        columns.pop("allow_pickle", None)  # a stray array from release 0.1.0 on NumPy 2.0 and 2.1
+        return columns
+
+    def write(self, deals: range, columns: dict[str, Any]) -> None:
+        with replacing(self._chunk_path(deals)) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **columns)
