@@ -14,7 +14,7 @@ parser.add_argument("--out", default="docs/images/learning-curves.png")
 args = parser.parse_args()
 
 runs = {
-    run.name: list(csv.DictReader((run / "progress.csv").read_text().splitlines()))
+    run.name: list(csv.DictReader((run / "progress.csv").read_text("utf-8").splitlines()))
     for run in args.runs
 }
 columns = [c for c in next(iter(runs.values()))[0] if c.startswith(PREFIX) and "random" not in c]

@@ -19,7 +19,7 @@ from .record import Record
 from .rules import Rules
 from .tiles import Tile
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ACTIONS",

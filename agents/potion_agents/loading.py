@@ -1,14 +1,13 @@
 """From a name, a file or `module:attribute` to an agent."""
 
+import contextlib
 import functools
-import importlib
 import inspect
 import os
 import re
-import sys
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,8 @@ from .bots.policy import Policy
 from .bots.value import LearnedValue
 from .bots.weights import Weights
 from .extras import needs_extra
+from .specs import spec_of, split_import, split_settings, weights_path
+from .user_code import import_module
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 _CHAMPION_SEARCH = {"samples": 12, "width": 32, "plans": 64}
@@ -91,12 +92,9 @@ def as_agent(candidate: Any, name: str) -> Agent:
         raise ValueError(str(error)) from None
 
 
-def _import(module: str, attribute: str) -> Any:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    importlib.invalidate_caches()
+def _import(module: str, attribute: str, folder: str) -> Any:
     try:
-        found = importlib.import_module(module)
+        found = import_module(module, folder)
     except Exception as error:
         missing = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
             f"{error.name}."
@@ -106,8 +104,7 @@ def _import(module: str, attribute: str) -> Any:
                 f"importing {module!r} failed:\n{traceback.format_exc(limit=-1)}"
             ) from error
         raise ValueError(
-            f"{module!r} is no module in {Path.cwd()} and no built-in agent "
-            f"{suggest(module, BUILT_IN)}"
+            f"{module!r} is no module in {folder} and no built-in agent {suggest(module, BUILT_IN)}"
         ) from None
     try:
         return functools.reduce(getattr, attribute.split("."), found)
@@ -119,6 +116,8 @@ def _configured(found: Any, name: str, settings: dict[str, Any]) -> Any:
     """A user's class or function, with the settings given to it."""
     if not settings:
         return found
+    if hasattr(found, "act") and not isinstance(found, type):
+        raise ValueError(f"{name} is an agent that is already made, so it takes no settings")
     try:
         inspect.signature(found).bind_partial(**settings)
     except TypeError as error:
@@ -127,43 +126,14 @@ def _configured(found: Any, name: str, settings: dict[str, Any]) -> Any:
     return configured() if isinstance(found, type) else configured
 
 
-def _setting(text: str) -> int | float | str:
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return text
-
-
-def spec_of(given: FilePath) -> str:
-    """A `Path` always means a file, even if it is spelt like a built-in agent."""
-    return given.strip() if isinstance(given, str) else str(Path(given).expanduser().absolute())
-
-
-def split_settings(spec: str) -> tuple[str, dict[str, Any]]:
-    """Split `planner:samples=8,help=never` into the name and the settings."""
-    name, colon, text = spec.strip().rpartition(":")
-    if not colon or "=" not in text or Path(spec).exists():
-        return spec.strip(), {}
-    pairs = [part.partition("=") for part in text.split(",")]
-    return name, {key.strip(): _setting(value.strip()) for key, _, value in pairs}
-
-
-def split_import(name: str) -> tuple[str, str] | None:
-    """The module and the attribute, if the name has that form."""
-    written = re.fullmatch(r"(?:\.[/\\])?([\w.]+?)(?:\.py)?:([\w.]+)", name)
-    return (written[1], written[2]) if written else None
+def _is_seeded_when_made(found: Any) -> bool:
+    unreset = inspect.isclass(found) and not hasattr(found, "reset")
+    return unreset and "seed" in inspect.signature(found.__init__).parameters
 
 
 def versioned(name: str) -> str | None:
     """The versioned name of a built-in agent, or None for any other name."""
     return _LATEST.get(name.lower(), name.lower() if name.lower() in _VERSIONS else None)
-
-
-def weights_path(name: str) -> Path:
-    path = Path(name).expanduser()
-    return path / "agent.safetensors" if path.is_dir() else path
 
 
 def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
@@ -193,6 +163,22 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
     raise _Unknown(name, BUILT_IN)
 
 
+def import_agent(
+    name: str, settings: dict[str, Any], folder: str, seed: int | None = None
+) -> Agent:
+    """An agent from "module:attribute", looking first in a folder."""
+    module, attribute = split_import(name) or ("", "")
+    if versioned(module):
+        raise ValueError(f"{name}: write a built-in agent's settings as name=value")
+    found = _import(module, attribute, folder)
+    if seed is not None and _is_seeded_when_made(found):
+        settings = {"seed": seed} | settings
+    agent = as_agent(_configured(found, name, settings), name)
+    if seed is not None and hasattr(agent, "reset"):
+        agent.reset(0, seed)
+    return agent
+
+
 def load(
     spec: FilePath, seed: int | None = None, *, allow_pickle: bool = False, **settings: Any
 ) -> Agent:
@@ -204,13 +190,8 @@ def load(
         raise TypeError(f"an agent is loaded from a name or a path, not {brief(spec)}")
     name, written = split_settings(spec_of(spec))
     settings = written | settings
-    if imported := split_import(name):
-        if versioned(imported[0]):
-            raise ValueError(f"{name}: write a built-in agent's settings as name=value")
-        agent = as_agent(_configured(_import(*imported), name, settings), name)
-        if seed is not None and hasattr(agent, "reset"):
-            agent.reset(0, seed)
-        return agent
+    if split_import(name):
+        return import_agent(name, settings, str(Path.cwd()), seed)
     make = _maker(name, allow_pickle)
     valid = [key for key in inspect.signature(make).parameters if key != "seed"]
     for key in settings:
@@ -220,9 +201,10 @@ def load(
     return make(seed=seed, **settings)
 
 
-def load_or(spec: str, words: Sequence[str], allow_pickle: bool) -> Agent:
-    """`load`, for a caller that also understands some words of its own."""
+@contextlib.contextmanager
+def besides(*words: str) -> Iterator[None]:
+    """Around `load`, for a caller that also understands some words of its own."""
     try:
-        return load(spec, allow_pickle=allow_pickle)
-    except _Unknown:
-        raise _Unknown(spec, [*words, *BUILT_IN]) from None
+        yield
+    except _Unknown as error:
+        raise _Unknown(error.args[0], [*words, *BUILT_IN]) from None

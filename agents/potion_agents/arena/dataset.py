@@ -2,25 +2,32 @@
 
 import json
 import shutil
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env._files import FilePath, replacing
+from potion_env._memory import require_memory
 from potion_env.rules import resolve
 
 from ..extras import needs_extra
-from .match import Entrants, Match, enter
+from ..outputs import claim_file
+from .chunks import run_chunks
+from .entrant import Entrants, enter
+from .match import Match
+from .store import Store
 from .table import Columns, Table
-from .workers import Store, open_executor, run_chunks
+from .workers import open_executor
 
 FORMAT = 1
 _CHUNK_GAMES = 32  # with the executor's window, this bounds the memory in use
+_SEAT_BYTES = 600_000  # of decisions, for one seat of one game, with the copies that are made
 
 
 def _decisions(match: Match, deals: range) -> Columns:
@@ -51,6 +58,11 @@ def _decisions(match: Match, deals: range) -> Columns:
     }
 
 
+def _require_new(path: Path) -> None:
+    if path.exists():
+        raise FileExistsError(f"{path} already exists: choose a new name, or remove it")
+
+
 def dataset(
     entrants: Entrants,
     out: FilePath,
@@ -73,12 +85,13 @@ def dataset(
         import pyarrow as pa  # noqa: PLC0415
         import pyarrow.parquet as pq  # noqa: PLC0415
     path = Path(out).expanduser()
-    if path.exists():
-        raise FileExistsError(f"{out} already exists: choose a new name, or remove it")
+    _require_new(path)
     rules = resolve(rules, options, dataset)
     match = Match(enter(entrants, allow_pickle), rules, games, seed, _CHUNK_GAMES)
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
+    size = match.games_per_deal * rules.players * _SEAT_BYTES
+    require_memory(size, f"one deal's {match.games_per_deal:,} games", "use fewer entrants")
     names = pa.array([entrant.name for entrant in match.entrants])
     metadata = {"potion-env": json.dumps({"format": FORMAT} | match.to_dict())}
 
@@ -87,16 +100,27 @@ def dataset(
             return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
         return names.take(values) if key == "entrant" else values
 
-    rows = 0
-    with replacing(path) as partial, ExitStack() as stack:
-        pool, writer = stack.enter_context(open_executor(executor, workers, scheduler)), None
-        store = Store(path.with_name(f"{path.name}.parts"), match)
-        for chunk in run_chunks(_decisions, match, pool, store, progress):
-            table = pa.table({key: column(key, chunk[key]) for key in chunk}, metadata=metadata)
-            writer = writer or stack.enter_context(
-                pq.ParquetWriter(partial, table.schema, compression="zstd")
-            )
-            writer.write_table(table)
-            rows += len(table)
-    shutil.rmtree(store.folder)
+    def write(chunks: Iterator[Columns], file: BinaryIO) -> int:
+        rows, writer = 0, None
+        with ExitStack() as stack:
+            for chunk in chunks:
+                table = pa.table({key: column(key, chunk[key]) for key in chunk}, metadata=metadata)
+                writer = writer or stack.enter_context(
+                    pq.ParquetWriter(file, table.schema, compression="zstd")
+                )
+                writer.write_table(table)
+                rows += len(table)
+        return rows
+
+    store = Store(path.with_name(f"{path.name}.parts"), match)
+    with open_executor(executor, workers, scheduler) as pool, claim_file(path):
+        _require_new(path)  # again: another run may have finished it since
+        with (
+            store.claimed(),
+            closing(run_chunks(_decisions, match, pool, store, progress)) as chunks,
+            replacing(path) as partial,
+            partial.open("wb") as file,  # pyarrow would take some paths for URIs
+        ):
+            rows = write(chunks, file)
+        shutil.rmtree(store.folder)
     return rows

@@ -1,81 +1,22 @@
 """Who plays whom on which deals, cut into chunks that can be played anywhere."""
 
-import contextlib
-import copy
 import dataclasses
 import itertools
 import math
-import os
-import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from potion_env import Agent, Rules
-from potion_env._checks import brief, whole
+from potion_env import Rules
+from potion_env._checks import whole
 
-from ..loading import as_agent, load, spec_of, split_settings, versioned, weights_path
-from .identity import of_file, of_object
+from .entrant import Entrant
 
-Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
+MAX_GAMES = 10**9
 
 
-@dataclasses.dataclass(frozen=True)
-class Entrant:
-    name: str
-    source: str | Agent  # text is loaded again by each worker
-    identity: str  # tells a resumed run whether this is still the same agent
-    folder: str
-    allow_pickle: bool
-
-    @classmethod
-    def of(cls, name: str, given: Any, allow_pickle: bool) -> Self:
-        if not isinstance(given, str | os.PathLike):
-            agent = as_agent(given, name)
-            return cls(name, agent, of_object(agent), "", False)
-        spec = spec_of(given)
-        load(spec, allow_pickle=allow_pickle)  # so that a bad name fails before any game
-        base = split_settings(spec)[0]
-        if built_in := versioned(base):
-            spec = built_in + spec.removeprefix(base)
-            return cls(name, spec, spec, "", False)
-        if weights_path(base).is_file():
-            spec = f"{weights_path(base).resolve()}{spec.removeprefix(base)}"
-        return cls(name, spec, of_file(spec), str(Path.cwd()), allow_pickle)
-
-    def fresh_agent(self) -> Agent:
-        """An agent with no memory of other chunks, so that their order cannot matter."""
-        agent = self.source
-        if isinstance(agent, str):
-            if self.folder and self.folder not in sys.path:
-                sys.path.insert(0, self.folder)
-            agent = load(agent, allow_pickle=self.allow_pickle)
-        with contextlib.suppress(TypeError):  # it holds a lock or an open file: share it
-            return copy.deepcopy(agent)
-        return agent
-
-
-def _name_of(given: Any) -> str:
-    if isinstance(given, str | os.PathLike):
-        return str(os.fspath(given))
-    return str(getattr(given, "__name__", type(given).__name__))
-
-
-def enter(entrants: Entrants, allow_pickle: bool) -> tuple[Entrant, ...]:
-    if isinstance(entrants, str) or not isinstance(entrants, Sequence | Mapping):
-        raise TypeError(f"entrants must be a list, or a dict by name, not {brief(entrants)}")
-    if not isinstance(entrants, Mapping):
-        names = [_name_of(given) for given in entrants]
-        entrants = {
-            name if names.index(name) == i else f"{name} #{names[: i + 1].count(name)}": given
-            for i, (name, given) in enumerate(zip(names, entrants, strict=True))
-        }
-    return tuple(Entrant.of(str(name), given, allow_pickle) for name, given in entrants.items())
-
-
-def _lineups(entrants: int, players: int) -> list[tuple[int, ...]]:
+def _lineups(entrants: int, players: int) -> Iterable[tuple[int, ...]]:
     if entrants >= players:
-        return list(itertools.combinations(range(entrants), players))
+        return itertools.combinations(range(entrants), players)
     if entrants <= 2:  # the first plays alone against copies of the second
         return [(0,) + (entrants - 1,) * (players - 1)]
     return [tuple((first + i) % entrants for i in range(players)) for first in range(entrants)]
@@ -93,37 +34,50 @@ class Match:
     recorded_deals: int = 0
 
     def __post_init__(self) -> None:
-        whole(self.games, "games", 1, 10**9)
-        whole(self.seed, "seed", 0)
-        whole(self.recorded_deals, "records", 0)
+        object.__setattr__(self, "games", whole(self.games, "games", 1, MAX_GAMES))
+        object.__setattr__(self, "seed", whole(self.seed, "seed", 0))
+        object.__setattr__(self, "recorded_deals", whole(self.recorded_deals, "records", 0))
+
+    def seatings(self) -> Iterator[tuple[int, ...]]:
+        """The entrant in each seat, for each game of one deal."""
+        for lineup in _lineups(len(self.entrants), self.rules.players):
+            for turn in range(self._rotations):
+                yield lineup[-turn:] + lineup[:-turn]
 
     @property
-    def seatings(self) -> list[tuple[int, ...]]:
-        """The entrant in each seat, for each game of one deal."""
-        players = self.rules.players
-        if len(self.entrants) == 1:  # rotating changes nothing
-            return [(0,) * players]
-        return [
-            lineup[-turn:] + lineup[:-turn]
-            for lineup in _lineups(len(self.entrants), players)
-            for turn in range(players)
-        ]
+    def _rotations(self) -> int:
+        return self.rules.players if len(self.entrants) > 1 else 1
+
+    @property
+    def games_per_deal(self) -> int:
+        entrants, players = len(self.entrants), self.rules.players
+        lineups = math.comb(entrants, players) or len(list(_lineups(entrants, players)))
+        return lineups * self._rotations
 
     @property
     def deals(self) -> int:
-        return math.ceil(self.games / (self.rules.players if len(self.entrants) > 1 else 1))
+        return math.ceil(self.games / self._rotations)
 
     @property
-    def chunks(self) -> list[range]:
-        """Ranges of deals: enough to share out and show progress, yet large enough to batch."""
-        size = max(1, min(self.chunk_games // len(self.seatings), max(16, self.deals // 8)))
-        return [range(start, min(start + size, self.deals)) for start in range(0, self.deals, size)]
+    def chunk_deals(self) -> int:
+        """Few enough to share out and show progress, yet enough to batch."""
+        return max(1, min(self.chunk_games // self.games_per_deal, max(16, self.deals // 8)))
+
+    def _chunk_at(self, start: int) -> range:
+        return range(start, min(start + self.chunk_deals, self.deals))
+
+    def chunks(self) -> Iterator[range]:
+        """Ranges of deals."""
+        return map(self._chunk_at, range(0, self.deals, self.chunk_deals))
+
+    def has_chunk(self, deals: range) -> bool:
+        return deals.start % self.chunk_deals == 0 and deals == self._chunk_at(deals.start)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "entrants": [{"name": e.name, "identity": e.identity} for e in self.entrants],
             "rules": self.rules.to_dict(),
-            "games": int(self.games),
-            "seed": int(self.seed),
-            "records": int(self.recorded_deals),
+            "games": self.games,
+            "seed": self.seed,
+            "records": self.recorded_deals,
         }

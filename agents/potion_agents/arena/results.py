@@ -15,7 +15,7 @@ from . import statistics
 from .match import Match
 from .report import report
 from .statistics import Estimate
-from .table import Columns
+from .table import Columns, joined
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,12 +30,15 @@ def _written(estimate: Estimate) -> dict[str, float | None]:
 class Results:
     """The outcome of `compare`. Print it, or read it with the methods below."""
 
-    def __init__(self, match: Match, chunks: list[Columns], sequential: bool = False) -> None:
+    def __init__(
+        self, match: Match, chunks: list[Columns], sequential: bool = False, reused: int = 0
+    ) -> None:
         self._match, self._sequential = match, sequential
-        self._columns = {key: np.concatenate([chunk[key] for chunk in chunks]) for key in chunks[0]}
+        self.reused = reused  # games that were read from `out`, and not played by this call
+        self._columns = joined(chunks)
         self.names = [entrant.name for entrant in match.entrants]
         self.games = len(self._columns["deal"])
-        self._deals = self.games // len(match.seatings)
+        self._deals = self.games // match.games_per_deal
 
     def _index(self, entrant: str | int) -> int:
         if entrant not in self.names and entrant not in range(len(self.names)):

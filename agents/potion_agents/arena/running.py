@@ -1,6 +1,7 @@
 """`compare`: a whole match, from entrants to results."""
 
 import contextlib
+import json
 from concurrent.futures import Executor
 from typing import Any
 
@@ -8,13 +9,25 @@ import numpy as np
 
 from potion_env import Rules
 from potion_env._files import FilePath, write_json
+from potion_env._memory import require_memory
 from potion_env.rules import resolve
 
 from . import statistics
-from .match import Entrants, Match, enter
+from .chunks import run_chunks
+from .entrant import Entrants, enter
+from .match import Match
 from .results import Results
+from .store import Store
 from .table import play_chunk
-from .workers import Store, open_executor, run_chunks
+from .workers import open_executor
+
+_SEAT_BYTES = 200  # of results, for one seat of one game, with the copies that are made of them
+_RECORD_BYTES = 40_000
+
+
+def require_room(rules: Rules, games: int, recorded: int = 0) -> None:
+    size = games * rules.players * _SEAT_BYTES + recorded * _RECORD_BYTES
+    require_memory(size, f"the results of {games:,} games", "play or record fewer")
 
 
 def compare(
@@ -51,22 +64,28 @@ def compare(
     if len(field) < 2 or (until_significant and len(field) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(field)}")
+    per_deal = match.games_per_deal
+    deals = 1 if until_significant else match.deals  # the test settles within about 20,000 games
+    require_room(match.rules, deals * per_deal, min(deals, match.recorded_deals) * per_deal)
 
     chunks, advantages = [], np.empty(0)
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(open_executor(executor, workers, scheduler))
         store = None if out is None else Store(out, match)
-        played = run_chunks(play_chunk, match, pool, store, progress)
-        for chunk in stack.enter_context(contextlib.closing(played)):
-            chunks.append(chunk)
-            if until_significant:
-                advantages = np.append(advantages, Results(match, [chunk])._advantages())
-                if statistics.verdict(advantages):
-                    break
+        if store:
+            stack.enter_context(store.claimed())
+        with contextlib.closing(run_chunks(play_chunk, match, pool, store, progress)) as played:
+            for chunk in played:
+                chunks.append(chunk)
+                if until_significant:
+                    advantages = np.append(advantages, Results(match, [chunk])._advantages())
+                    if statistics.verdict(advantages):
+                        break
 
-    results = Results(match, chunks, until_significant)
-    if store:
-        write_json(store.folder / "results.json", results.to_dict())
-        for number, record in enumerate(results.records):
-            record.save(store.folder / "records" / f"game-{number}.json")
+        results = Results(match, chunks, until_significant, store.reused if store else 0)
+        if store:
+            write_json(store.folder / "results.json", results.to_dict())
+            for number, text in enumerate(results._columns["records"]):
+                path = store.folder / "records" / f"game-{number}.json"
+                write_json(path, json.loads(text), indent=None)
     return results

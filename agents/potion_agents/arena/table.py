@@ -1,6 +1,6 @@
 """Playing one chunk of a match. This is what runs on the workers."""
 
-import functools
+import itertools
 import json
 import time
 import traceback
@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from potion_env import Game, GameBatch, Record
 from potion_env._checks import seed_bits
@@ -22,13 +21,14 @@ from potion_env.rules import blank_records
 
 from ..bots.weights import WrongVariant
 from .match import Match
+from .threads import single_threaded
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
+Task: TypeAlias = Callable[[Match, range], Columns]  # plays a chunk
 Watcher: TypeAlias = Callable[[GameBatch, NDArray[np.int64], NDArray[np.bool_]], None]
 
 LONGEST_CHAIN = 7
-
-_thread_pools = functools.cache(ThreadpoolController)
+_MAX_SEATINGS = 8192  # played side by side; a large field has more on each deal
 
 
 class EntrantError(RuntimeError):
@@ -52,13 +52,22 @@ class EntrantError(RuntimeError):
 
 
 class Table:
-    """The games of one chunk: for each deal, one for each seating."""
+    """The games of one chunk: for each deal, one for each seating.
 
-    def __init__(self, match: Match, deals: range) -> None:
+    It can also hold just `some` of one deal's seatings, which follow those `skipped`.
+    """
+
+    def __init__(
+        self,
+        match: Match,
+        deals: range,
+        some: list[tuple[int, ...]] | None = None,
+        skipped: int = 0,
+    ) -> None:
         self.match = match
-        seatings = np.array(match.seatings)
+        seatings = np.array(some or list(match.seatings()))
         self.deal = np.repeat(deals, len(seatings))
-        self.number = np.arange(len(self.deal)) + deals.start * len(seatings)
+        self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
         self.seating = np.tile(seatings, (len(deals), 1))
 
         records = blank_records(match.rules, len(self.deal))
@@ -67,7 +76,7 @@ class Table:
         self.batch = GameBatch._of(match.rules, records, WIN)
         self._start = self.batch.copy()
         self._history: list[NDArray[np.int16]] = []
-        self._rng = np.random.default_rng([match.seed, deals.start])
+        self._rng = np.random.default_rng([match.seed, deals.start] + [skipped] * bool(skipped))
 
         entrants = len(match.entrants)
         self._display = Display(self.batch)
@@ -96,26 +105,31 @@ class Table:
             index, row, f"failed:\n{traceback.format_exc(limit=-4).rstrip()}", shown
         )
 
+    def _seat(self, player: Player, row: int, seat: int) -> None:
+        if isinstance(player.agent, BatchedAgent):  # load its kernels off the clock
+            player.agent.act(Game(self.match.rules, seed=0))
+        if player.batched:
+            player.sit_at_batch(seat, self._seed())
+        else:
+            player.sit(row, seat, self._seed())
+
     def _seat_players(self) -> None:
         for index, player in enumerate(self._players):
             places = np.argwhere(self.seating == index).tolist()
             for row, seat in places[:1] if player.batched else places:
                 try:
-                    if isinstance(player.agent, BatchedAgent):  # load its kernels off the clock
-                        player.agent.act(Game(self.match.rules, seed=0))
-                    if player.batched:
-                        player.sit_at_batch(seat, self._seed())
-                    else:
-                        player.sit(row, seat, self._seed())
+                    with self.match.entrants[index].running():
+                        self._seat(player, row, seat)
                 except WrongVariant:
                     raise
-                except Exception:
+                except (Exception, SystemExit):
                     raise self._crash(index, row, self.batch[row].determinize(0)) from None
 
     def _ask(self, index: int, active: NDArray[np.bool_], actions: NDArray[np.int64]) -> None:
         player, seed, started = self._players[index], self._seed(), time.perf_counter()
         try:
-            np.copyto(actions, player.choose(self.batch, active, seed), where=active)
+            with self.match.entrants[index].running():
+                np.copyto(actions, player.choose(self.batch, active, seed), where=active)
         except (Exception, SystemExit):
             row = self._culprit(player, active, seed) if player.batched else player.asked
             raise self._crash(
@@ -143,7 +157,7 @@ class Table:
     def play(self, watch: Watcher | None = None) -> None:
         """Play to the end. `watch(batch, actions, moving)` is called before each step."""
         batch, rows = self.batch, np.arange(len(self.batch))
-        with _thread_pools().limit(limits=1):  # the cores are shared out by chunk
+        with single_threaded():
             self._seat_players()
             seats, moving = batch.current_player, ~batch.is_over
             while moving.any():
@@ -187,7 +201,14 @@ class Table:
         }
 
 
+def joined(parts: list[Columns]) -> Columns:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
 def play_chunk(match: Match, deals: range) -> Columns:
-    table = Table(match, deals)
-    table.play()
-    return table.results()
+    seatings, parts = match.seatings(), []
+    for skipped in range(0, match.games_per_deal, _MAX_SEATINGS):
+        table = Table(match, deals, list(itertools.islice(seatings, _MAX_SEATINGS)), skipped)
+        table.play()
+        parts.append(table.results())
+    return joined(parts)

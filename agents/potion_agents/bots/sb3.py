@@ -1,29 +1,55 @@
 """A model saved by Stable-Baselines3's MaskablePPO."""
 
+import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
-from potion_env import GameBatch, observation_layout
+from potion_env import GameBatch
 from potion_env._files import FilePath
 from potion_env.envs.agent import BatchedAgent
+from potion_env.layout import observation_size
 
+from ..generators import keeping_global_generators
+from ..user_code import look_in
+from .policy import RULES_BY_SIZE, are_raw
 from .weights import WrongVariant
+
+# An SB3 policy keeps the distribution that it is working on in an attribute.
+_predicting = threading.Lock()
+
+
+def _load(path: FilePath) -> MaskablePPO:
+    look_in(str(Path.cwd()))  # for the user's own extractor or policy
+    try:
+        with keeping_global_generators():
+            return MaskablePPO.load(str(path), device="cpu", custom_objects={"seed": None})
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f"{path} needs the module {error.name!r}, which is not installed or in {Path.cwd()}"
+        ) from None
+    except (ValueError, KeyError, AssertionError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged, or not a MaskablePPO model: {error}") from None
 
 
 class Sb3Agent(BatchedAgent):
     def __init__(self, path: FilePath, seed: int | None = None) -> None:
         super().__init__(seed)
-        self._path = path
-        try:
-            self._model = MaskablePPO.load(str(path), device="cpu")
-        except (ValueError, KeyError, AssertionError, TypeError, RuntimeError) as error:
-            raise ValueError(f"{path} is damaged, or not a MaskablePPO model: {error}") from None
+        model = _load(path)
+        self._path, self._policy = path, model.policy
+        last = model._last_obs  # what it was shown at the end of its training
+        rules = RULES_BY_SIZE.get(last.shape[-1]) if isinstance(last, np.ndarray) else None
+        if rules and not are_raw(np.reshape(last, (-1, observation_size(rules))), rules):  # type: ignore[arg-type]
+            raise ValueError(
+                f"{path} was trained on changed observations, as from VecNormalize, and would "
+                "play badly on raw ones: write an agent that changes them in the same way"
+            )
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
-        if self._model.observation_space.shape != (observation_layout(batch.rules).size,):
+        if self._policy.observation_space.shape != (observation_size(batch.rules),):
             raise WrongVariant(
                 f"{self._path} was trained for another variant: its observation differs"
             )
@@ -31,7 +57,8 @@ class Sb3Agent(BatchedAgent):
         games, actions = batch.take(rows), np.full(len(batch), -1)
         if len(games):
             masks = games.action_mask()
-            actions[rows] = self._model.predict(
-                games.observe(), deterministic=True, action_masks=masks
-            )[0]
+            with _predicting:
+                actions[rows] = self._policy.predict(
+                    games.observe(), deterministic=True, action_masks=masks
+                )[0]
         return actions

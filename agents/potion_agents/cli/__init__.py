@@ -1,10 +1,15 @@
 """The `potion` command."""
 
 import argparse
+import contextlib
+import faulthandler
+import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import potion_env
 
@@ -23,18 +28,40 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+@contextlib.contextmanager
+def _stopping_as_for_ctrl_c() -> Iterator[None]:
+    """`kill`, a job scheduler or a closed terminal then get the same clean-up as Ctrl-C."""
+    with contextlib.ExitStack() as stack:
+        may_handle = threading.current_thread() is threading.main_thread()
+        for name in ("SIGTERM", "SIGHUP") if may_handle else ():
+            number = getattr(signal, name, None)  # Windows has no SIGHUP
+            if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores it
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
+def _prepare_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.__stderr__ and not faulthandler.is_enabled():  # shows whose code a segfault was in
+        faulthandler.enable(sys.__stderr__)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    _prepare_output()
     try:
-        with warnings.catch_warnings():
+        with _stopping_as_for_ctrl_c(), warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
             args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `potion arena ... | head`: nothing is wrong, so say nothing
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (ValueError, OSError, RuntimeError, MissingExtra) as error:
-        print("potion: error:", error, *getattr(error, "__notes__", ()), file=sys.stderr)
+    except (ValueError, OSError, RuntimeError, MemoryError, MissingExtra) as error:
+        cause = f"out of memory. {error}" if isinstance(error, MemoryError) else error
+        print("potion: error:", cause, *getattr(error, "__notes__", ()), file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         print("\nStopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)

@@ -1,14 +1,17 @@
 """`potion arena` and `potion dataset`"""
 
 import argparse
+import contextlib
 import json
 from typing import Any
 
 from potion_env._files import replacing
 
+from ..arena.chunks import WorkersLost
 from ..arena.dataset import dataset
 from ..arena.running import compare
 from ..extras import needs_extra
+from ..outputs import claim_file
 from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
 
 
@@ -59,21 +62,28 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
 def run_arena(args: argparse.Namespace) -> None:
     if args.records and not args.out:
         raise ValueError("--records needs --out, the folder to save them in")
-    if args.stats:
-        require_replaceable("--stats", args.stats, ".parquet")
-        with needs_extra("data"):
-            import pandas  # noqa: F401, PLC0415 (to fail before the games, not after)
-            import pyarrow  # noqa: F401, PLC0415
-    results = compare(
-        args.entrants,
-        until_significant=args.until_significant,
-        records=args.records,
-        **_shared(args),
-    )
-    print(json.dumps(results.to_dict(), indent=1) if args.json else results)
-    if args.stats:
-        with replacing(args.stats) as partial:
-            results.to_pandas().to_parquet(partial)
+    with contextlib.ExitStack() as stack:
+        if args.stats:
+            require_replaceable("--stats", args.stats, ".parquet")
+            with needs_extra("data"):
+                import pandas  # noqa: F401, PLC0415 (to fail before the games, not after)
+                import pyarrow  # noqa: F401, PLC0415
+            stack.enter_context(claim_file(args.stats))
+        try:
+            results = compare(
+                args.entrants,
+                until_significant=args.until_significant,
+                records=args.records,
+                **_shared(args),
+            )
+        except WorkersLost as error:
+            if not args.out:
+                error.add_note("With --out, a run can resume.")
+            raise
+        print(json.dumps(results.to_dict(), indent=1) if args.json else results)
+        if args.stats:
+            with replacing(args.stats) as partial:  # pyarrow would take some paths for URIs
+                partial.write_bytes(results.to_pandas().to_parquet())
 
 
 def run_dataset(args: argparse.Namespace) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 from potion_env import Record, Rules
 
 from ..extras import needs_extra
-from ..loading import load_or
+from ..loading import besides, load
+from ..outputs import claim_file
 from ..web.sitting import HUMAN, Sitting, adviser_for
 from ..web.terminal import play_in_terminal
 from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
@@ -63,7 +64,13 @@ def _server() -> ModuleType:
     return server
 
 
+def _refuse_port(args: argparse.Namespace, flag: str) -> None:
+    if getattr(args, flag) and args.port is not None:
+        raise ValueError(f"--port is for the page, and --{flag} opens none")
+
+
 def run_play(args: argparse.Namespace) -> None:
+    _refuse_port(args, "terminal")
     seats = [HUMAN if seat.lower() == HUMAN else seat for seat in args.seats]
     options = given_rules(args)
     options.setdefault("players", max(2, len(seats)))
@@ -72,7 +79,8 @@ def run_play(args: argparse.Namespace) -> None:
         seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), adviser_for(rules)][:2]
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
-    named = {s: load_or(s, [HUMAN], args.allow_pickle) for s in seats if s != HUMAN}
+    with besides(HUMAN):
+        named = {s: load(s, allow_pickle=args.allow_pickle) for s in seats if s != HUMAN}
     sitting = Sitting(seats, rules, args.seed, named)
     if server:
         server.serve(server.play_app(sitting, args.out), args.port, not args.no_browser)
@@ -81,12 +89,14 @@ def run_play(args: argparse.Namespace) -> None:
 
 
 def run_replay(args: argparse.Namespace) -> None:
+    _refuse_port(args, "gif")
     record = Record.load(args.record)
     if args.gif:
         require_replaceable("--gif", args.gif, ".gif")
         if Path(args.gif).exists() and Path(args.gif).samefile(args.record):
             raise ValueError("--gif would overwrite the record: give it another name")
-        record.save_gif(args.gif)
+        with claim_file(args.gif):
+            record.save_gif(args.gif)
         print(f"Wrote {args.gif}")
     else:
         server = _server()

@@ -12,6 +12,7 @@ from typing import Any
 from potion_env import Rules
 
 from .. import training
+from ..arena.chunks import WorkersLost
 from ..training.settings import Settings, type_of
 from .options import add_command, add_pickle, add_rules, given_rules
 
@@ -66,9 +67,10 @@ def run(args: argparse.Namespace) -> None:
             training.train(out, Settings(**settings), rules, allow_pickle=args.allow_pickle)
         else:
             training.resume(out, allow_pickle=args.allow_pickle, **settings, **given_rules(args))
-    except (KeyboardInterrupt, OSError) as stop:
-        if not isinstance(stop, FileExistsError | FileNotFoundError):
+    except (KeyboardInterrupt, OSError, WorkersLost) as stop:
+        refused = isinstance(stop, FileExistsError | FileNotFoundError)
+        if not refused and (Path(out).expanduser() / "settings.json").exists():
             stop.add_note(
-                f"\nTo go on from the last checkpoint: potion train --resume {shlex.quote(out)}"
+                f"To go on from the last checkpoint: potion train --resume {shlex.quote(out)}"
             )
         raise

@@ -3,11 +3,11 @@
 import contextlib
 import csv
 import dataclasses
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import torch
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
@@ -19,6 +19,7 @@ from potion_env._files import FilePath, read_json, replacing, write_json
 from potion_env.rules import OPTIONS
 
 from ..bots.weights import Tensors, read_tensors, write_tensors
+from ..outputs import claim_folder
 from .network import tensors_of
 from .settings import Settings
 
@@ -39,18 +40,8 @@ class RunFolder:
             advice = "pass --resume to continue it, or " if self._settings.exists() else ""
             raise FileExistsError(f"{self.path} is not empty: {advice}choose another --out")
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep other runs out. The system frees the lock even if this process is killed."""
-        lock = filelock.FileLock(self.path / ".lock", timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise FileExistsError(f"another run is training in {self.path}") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def claimed(self) -> contextlib.AbstractContextManager[None]:
+        return claim_folder(self.path)
 
     def write_settings(self, settings: Settings, rules: list[Rules]) -> None:
         saved = {
@@ -104,18 +95,32 @@ class RunFolder:
 
     def write_logs(self, rows: list[dict[str, float]]) -> None:
         with (
-            replacing(self.path / "progress.csv") as partial,
-            partial.open("w", newline="") as file,
+            _unless_in_use(self.path / "progress.csv") as partial,
+            partial.open("w", newline="", encoding="utf-8") as file,
         ):
             writer = csv.DictWriter(file, list(rows[-1]))
             writer.writeheader()
             writer.writerows(rows)
-        with replacing(self.path / "curve.png") as partial:
+        with _unless_in_use(self.path / "curve.png") as partial:
             _learning_curve(rows).savefig(partial, format="png")
 
     def open_board(self, steps: int) -> SummaryWriter:
         """TensorBoard's log, hiding whatever an interrupted run wrote after `steps`."""
-        return SummaryWriter(str(self.path / "tensorboard"), purge_step=steps + 1)
+        return SummaryWriter(str(self.path.absolute() / "tensorboard"), purge_step=steps + 1)
+
+
+@contextlib.contextmanager
+def _unless_in_use(path: Path) -> Iterator[Path]:
+    """Windows cannot replace a file that Excel has open. The checkpoint holds the log as well."""
+    try:
+        with replacing(path) as partial:
+            yield partial
+    except PermissionError:
+        warnings.warn(
+            f"{path} is not up to date, since another program has it open: "
+            "once that closes it, the next snapshot or --resume writes it",
+            stacklevel=1,
+        )
 
 
 def _learning_curve(rows: list[dict[str, float]]) -> Figure:

@@ -10,9 +10,11 @@ from potion_env.engine.state import Array
 from potion_env.envs.player import Display, Player
 from potion_env.envs.seated import SeatedGames
 
+from .. import activity
+from ..arena.entrant import Entrant
 from ..bots.policy import Policy
 from ..bots.weights import Tensors, Weights
-from ..loading import load_or
+from ..loading import besides
 
 _SCRIPTED = ("greedy", "random")
 _SNAPSHOTS = 12
@@ -33,8 +35,12 @@ class League:
         self.grows = opponent == "league"
         self.follows = opponent in ("self", "league")
         self.members = [self._frozen("self", learner)] if self.follows else []
+        # Loaded once, so that the learner is also rated against the agents that it trains with.
+        self.entrants: dict[str, Entrant] = {}
         for name in _SCRIPTED if self.grows else [] if self.follows else [opponent]:
-            self.members.append(Member(name, load_or(name, ["self", "league"], allow_pickle)))
+            with besides("self", "league"):
+                self.entrants[name] = Entrant.of(name, name, allow_pickle)
+            self.members.append(Member(name, self.entrants[name].fresh_agent()))
         self._fixed = len(self.members)
         self.lineup = [0]
 
@@ -106,6 +112,11 @@ class LeagueGames(SeatedGames):
 
     def choose_opponents(self, rows: Array) -> Array:
         return self._rng.choice(self.league.lineup, (len(rows), 1))
+
+    def _reply(self, among: Array) -> Array:
+        own = (name for name, each in self.league.entrants.items() if each.runs_users_code)
+        with activity.running(next(own, None)):
+            return super()._reply(among)
 
     def results(self, rows: Array) -> dict[str, Array]:
         results, players = super().results(rows), self.rules.players

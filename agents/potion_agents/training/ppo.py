@@ -9,7 +9,10 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from potion_env import Agent, Rules
+from potion_env._memory import require_memory
+from potion_env.layout import observation_size
 
+from ..arena.entrant import Entrant
 from ..bots.policy import Policy
 from ..bots.weights import Tensors, Weights
 from .league import League, LeagueGames
@@ -19,6 +22,7 @@ from .vec_env import PotionVecEnv
 
 _POINTS_PER_WIN = 10
 _LINEUP_ROLLOUTS = 8  # rollouts of each kind of game between changes of line-up
+_GAME_BYTES, _SAMPLE_BYTES = 6_000, 20_000  # of a game in play; of one in a pass of the network
 
 
 class _Table(PotionVecEnv):
@@ -28,7 +32,7 @@ class _Table(PotionVecEnv):
         self.games = games
         self._serve(games, None)
 
-    def reset(self) -> NDArray[np.int8]:
+    def reset(self) -> NDArray[Any]:
         return self.games.observe()
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -41,16 +45,36 @@ class _Table(PotionVecEnv):
         return observations, rewards, dones, infos
 
 
+def _minibatch_size(settings: Settings) -> int:
+    """SB3 divides by the spread of a minibatch's advantages, so none may be left with just one."""
+    size = settings.batch_size
+    while settings.envs * settings.rollout % size == 1:
+        size += 1
+    return size
+
+
+def _require_room(settings: Settings, rules: list[Rules]) -> None:
+    steps = settings.envs * settings.rollout
+    step = observation_size(rules[0]) + 4 * rules[0].num_actions + 40  # in SB3's buffer
+    forward = max(settings.envs, min(steps, settings.batch_size))
+    size = (
+        2 * steps * step + forward * _SAMPLE_BYTES + len(set(rules)) * settings.envs * _GAME_BYTES
+    )
+    what = f"a rollout of {settings.envs:,} envs and {settings.rollout:,} steps"
+    require_memory(size, what, "lower --envs, --rollout or --batch-size")
+
+
 class PpoLearner:
     snapshot_steps = 500_000
 
     def __init__(self, settings: Settings, rules: list[Rules], allow_pickle: bool) -> None:
         self.settings, self.rules = settings, rules
+        _require_room(settings, rules)
         self.model = MaskablePPO(
             SharedScorerPolicy,
             PotionVecEnv(settings.envs, rules[0]),
             n_steps=settings.rollout,
-            batch_size=settings.batch_size,
+            batch_size=_minibatch_size(settings),
             n_epochs=settings.epochs,
             gamma=settings.gamma,
             gae_lambda=0.9 if settings.trace is None else settings.trace,
@@ -64,6 +88,7 @@ class PpoLearner:
         self.league = League(settings.opponent, self.weights(), allow_pickle)
         self.anchors = ["random", "greedy", "planner:samples=1,width=2,plans=4"]
         self.target = self.anchors[-1] if self.league.follows else settings.opponent
+        self.entrants: dict[str, Entrant] = self.league.entrants
 
     def weights(self) -> Weights:
         return self.network._weights(list(dict.fromkeys(self.rules)))

@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import math
 import time
+import warnings
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,11 @@ from potion_env._files import FilePath
 from potion_env.rules import OPTIONS, resolve
 
 from ..arena.report import table, with_interval
-from ..arena.running import compare
+from ..arena.results import Results
+from ..arena.running import compare, require_room
 from ..arena.workers import open_executor
 from ..bots.weights import variant_name
+from ..generators import keeping_global_generators
 from .folder import WIN_RATE, RunFolder
 from .ppo import PpoLearner
 from .settings import Settings
@@ -98,25 +102,32 @@ def _run(
     new: bool = False,
 ) -> Path:
     _check_device(settings.device)
+    for each in rules:
+        require_room(each, max(settings.rating_games, settings.final_games))
+    if new and (unused := settings.unused()):
+        warnings.warn(f"--algo {settings.algo} has no use for {', '.join(unused)}", stacklevel=3)
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(keeping_global_generators())
         torch.set_num_threads(settings.threads)
         torch.manual_seed(settings.seed)
+        workers = settings.workers or (1 if settings.algo == "ppo" else None)
+        pool = stack.enter_context(open_executor(None, workers, settings.scheduler))
         learner: PpoLearner | ValueLearner
-        arena: dict[str, Any] = {"allow_pickle": allow_pickle, "workers": 1}
         if settings.algo == "ppo":
             learner = PpoLearner(settings, rules, allow_pickle)
         else:
-            pool = stack.enter_context(open_executor(None, settings.workers, settings.scheduler))
-            learner, arena = (
-                ValueLearner(settings, rules, pool),
-                {"executor": pool[0], "workers": pool[1]},
-            )
-        run = _Run(folder, settings, learner, arena)
-        stack.enter_context(folder.claimed())  # this late, so that a bad start leaves no folder
+            learner = ValueLearner(settings, rules, pool)
+        run = _Run(folder, settings, learner, pool)
+        if new:
+            run.start()  # before the lock, so that a bad start leaves no folder
+        stack.enter_context(folder.claimed())
         if new:
             folder.require_empty()  # again: another run may have come and gone since
+        else:
+            run.restore()
+            run.start()
         folder.write_settings(settings, rules)
         run.learn(progress)
         if progress:
@@ -130,19 +141,39 @@ class _Run:
         folder: RunFolder,
         settings: Settings,
         learner: PpoLearner | ValueLearner,
-        arena: dict[str, Any],
+        pool: tuple[Executor, int],
     ) -> None:
-        self.folder, self.settings, self.learner, self.arena = folder, settings, learner, arena
+        self.folder, self.settings, self.learner, self.pool = folder, settings, learner, pool
         self.rows: list[dict[str, float]] = []  # one for each snapshot
         self.steps, self.seconds, self.best = 0, 0.0, -math.inf
-        if folder.checkpoint.exists():
-            tensors, about = folder.read_checkpoint(learner.network, learner.optimizer)
-            learner.restore(tensors, about["learner"])
-            self.rows, self.best = about["rows"], about["best"]
-            self.steps, self.seconds = int(self.rows[-1]["steps"]), self.rows[-1]["seconds"]
-        rng = np.random.default_rng([settings.seed, self.steps])
+        self.opponents = {name: entrant.identity for name, entrant in learner.entrants.items()}
+
+    def restore(self) -> None:
+        folder, learner = self.folder, self.learner
+        if not folder.checkpoint.exists():
+            return
+        tensors, about = folder.read_checkpoint(learner.network, learner.optimizer)
+        learner.restore(tensors, about["learner"])
+        self.rows, self.best = about["rows"], about["best"]
+        self.steps, self.seconds = int(self.rows[-1]["steps"]), self.rows[-1]["seconds"]
+        folder.write_logs(self.rows)  # the run may have stopped before it could
+        if about.get("opponents", self.opponents) != self.opponents:
+            self.best = -math.inf
+            warnings.warn(
+                f"the opponent {self.settings.opponent} has changed since the checkpoint: "
+                f"results after step {self.steps:,} are against another agent than those before",
+                stacklevel=4,
+            )
+
+    def start(self) -> None:
+        rng = np.random.default_rng([self.settings.seed, self.steps])
         torch.manual_seed(int(rng.integers(2**63)))
-        learner.start(rng)
+        self.learner.start(rng)
+
+    def _play(self, agent: Any, opponent: str, games: int, rules: Rules, seed: int) -> Results:
+        entrants = {"the learner": agent, opponent: self.learner.entrants.get(opponent, opponent)}
+        executor, window = self.pool
+        return compare(entrants, games, rules=rules, seed=seed, executor=executor, workers=window)
 
     def learn(self, show: bool) -> None:
         settings, learner = self.settings, self.learner
@@ -156,6 +187,11 @@ class _Run:
         ):
             while done < 1:
                 steps, losses = learner.learn(done)
+                if not all(each.isfinite().all() for each in learner.network.parameters()):
+                    raise RuntimeError(
+                        f"training diverged after step {self.steps:,}: the weights are no longer "
+                        "finite, so start again with a lower --learning-rate"
+                    )
                 self.steps, self.seconds = self.steps + steps, time.monotonic() - started
                 done = settings.progress(self.steps, self.seconds)
                 if done >= 1 or self._snapshot_is_due():
@@ -184,14 +220,8 @@ class _Run:
         row = {"steps": self.steps, "seconds": self.seconds, **losses}
         doubt = {}
         for anchor in dict.fromkeys([*learner.anchors, learner.target]):
-            entrants = {"learner": learner.agent(), "anchor": anchor}
-            results = compare(
-                entrants,
-                self.settings.rating_games,
-                rules=learner.rules[0],
-                seed=_RATING_SEED,
-                **self.arena,
-            )
+            games = self.settings.rating_games
+            results = self._play(learner.agent(), anchor, games, learner.rules[0], _RATING_SEED)
             row[WIN_RATE + anchor] = results.win_rate().value
             margin, low, _ = results.margin()
             row[f"margin against {anchor}"], doubt[anchor] = margin, margin - low
@@ -205,7 +235,12 @@ class _Run:
         self.best = max(self.best, margin)
         weights.save(folder.latest)
         tensors, saved = learner.save()
-        about = {"rows": self.rows, "best": self.best, "learner": saved}
+        about = {
+            "rows": self.rows,
+            "best": self.best,
+            "learner": saved,
+            "opponents": self.opponents,
+        }
         folder.write_checkpoint(learner.network, learner.optimizer, tensors, about)
         folder.write_logs(self.rows)
         return row
@@ -218,14 +253,8 @@ class _Run:
         for players in dict.fromkeys(each.players for each in self.learner.rules):
             rules = next(each for each in self.learner.rules if each.players == players)
             for opponent in opponents:
-                entrants = {"agent": self.folder.best, "opponent": opponent}
-                results = compare(
-                    entrants,
-                    self.settings.final_games,
-                    rules=rules,
-                    seed=_REPORT_SEED,
-                    **self.arena,
-                )
+                games = self.settings.final_games
+                results = self._play(self.folder.best, opponent, games, rules, _REPORT_SEED)
                 rates = results.win_rate()._asdict(), results.margin()._asdict()
                 counts = str(rules.players), f"{results.games:,}"
                 rows.append([opponent, *counts, *map(with_interval, rates, (".1%", "+.1f"))])

@@ -24,8 +24,8 @@ class Settings:
     snapshot_steps: int | None = _setting(
         None, "most steps between ratings and checkpoints (default: 500,000; for value, 200,000)", 1
     )
-    rating_games: int = _setting(200, "games against each anchor, to rate a snapshot", 1)
-    final_games: int = _setting(1000, "games against each opponent, for the closing report", 1)
+    rating_games: int = _setting(200, "games against each anchor, to rate a snapshot", 1, 1e9)
+    final_games: int = _setting(1000, "games against each opponent, for the closing report", 1, 1e9)
     learning_rate: float = _setting(2e-3, "at the start; it falls to a twentieth", 1e-9, 1)
     batch_size: int = _setting(1024, "samples in a gradient step", 2)
     epochs: int = _setting(2, "passes over each rollout, or over the recent games", 1, 1000)
@@ -35,8 +35,10 @@ class Settings:
     gamma: float = _setting(0.997, "ppo: discount for each step", 0, 1)
     trace: float | None = _setting(None, "lambda of GAE (default: 0.9) or of TD (0.7)", 0, 1)
     games: int = _setting(500, "value: self-play games between updates", 1, 1e6)
-    workers: int | None = _setting(None, "value: processes that play (default: all cores)", 1)
-    scheduler: str | None = _setting(None, "value: address of a Dask scheduler to play on")
+    workers: int | None = _setting(
+        None, "processes for rating and self-play (default: 1; for value, all cores)", 1
+    )
+    scheduler: str | None = _setting(None, "address of a Dask scheduler to play those games on")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "algo", choice(self.algo, "algo", ALGOS))
@@ -49,15 +51,25 @@ class Settings:
             if value is None and field.default is None:
                 continue
             if kind is int:
-                whole(value, field.name, int(low), int(high))
+                object.__setattr__(self, field.name, whole(value, field.name, int(low), int(high)))
             elif kind is float:
-                real(value, field.name, low, high)
+                object.__setattr__(self, field.name, real(value, field.name, low, high))
             elif not isinstance(value, str):
                 raise ValueError(f"{field.name} must be text, not {value!r}")
         if self.algo == "value" and self.opponent != Settings.opponent:
             raise ValueError("opponent is for ppo: the value algorithm always plays itself")
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
+
+    def unused(self) -> list[str]:
+        """The settings that are given, though they belong to another algorithm."""
+        others = tuple(f"{algo}:" for algo in ALGOS if algo != self.algo)
+        return [
+            field.name
+            for field in dataclasses.fields(self)
+            if field.metadata["help"].startswith(others)
+            and getattr(self, field.name) != field.default
+        ]
 
     def progress(self, steps: int, seconds: float) -> float:
         """The share of the run that is done."""

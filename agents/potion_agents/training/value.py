@@ -11,11 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from potion_env import Agent, Rules
+from potion_env._memory import require_memory
 from potion_env.engine.state import BASE_PLAYERS
 
-from ..arena.match import Match, enter
-from ..arena.table import Columns
-from ..arena.workers import run_chunks
+from ..arena.chunks import run_chunks
+from ..arena.entrant import Entrant, enter
+from ..arena.match import Match
+from ..arena.table import Columns, joined
 from ..bots.value import POINTS, LearnedValue, centred, layer_shapes
 from ..bots.weights import Tensors, Weights
 from .network import linear_layers, tensors_of
@@ -25,6 +27,7 @@ from .settings import Settings
 _WIDTHS = {"hidden1": 128, "hidden2": 64}
 _MEMORY = 800_000  # turns kept for fitting
 _REVISITS = 12  # turns from that memory for each new turn, in one epoch
+_SEAT_BYTES = 40_000  # of turns, for one seat of one game, while they are fitted
 
 
 def td_targets(
@@ -48,10 +51,13 @@ class ValueLearner:
     def __init__(self, settings: Settings, rules: list[Rules], pool: tuple[Executor, int]) -> None:
         if any(each.colours > 4 for each in rules):
             raise ValueError("--algo value is for the base game; train expansions with --algo ppo")
+        size = settings.games * max(each.players for each in rules) * _SEAT_BYTES
+        require_memory(size, f"a round of {settings.games:,} games", "lower --games")
         self.settings, self.rules, self._pool = settings, rules, pool
         self.network = linear_layers(layer_shapes(_WIDTHS.__getitem__)).to(settings.device)
         self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
         self.anchors, self.target = ["greedy", "planner"], "planner"
+        self.entrants: dict[str, Entrant] = {}  # the anchors that it has already loaded
         self._memory: collections.deque[Columns] = collections.deque()
         self._updates = 0
 
@@ -77,8 +83,7 @@ class ValueLearner:
         agent = self.agent() if self._updates else HastyPlanner()
         seed = int(self._rng.integers(2**63))
         match = Match(enter({"learner": agent}, False), rules, self.settings.games, seed)
-        chunks = list(run_chunks(play_turns, match, self._pool))
-        return {key: np.concatenate([chunk[key] for chunk in chunks]) for key in chunks[0]}
+        return joined(list(run_chunks(play_turns, match, self._pool)))
 
     def _examples(self, turns: Columns) -> list[Tensor]:
         """Features, and targets from the network as it is now."""

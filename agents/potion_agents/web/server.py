@@ -2,6 +2,7 @@
 
 import dataclasses
 import socket
+import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
@@ -17,6 +18,7 @@ from potion_env import KINDS, Record, Rules
 from potion_env._checks import keyed, whole
 from potion_env.rules import OPTIONS
 
+from .. import activity
 from . import views
 from .review import Review
 from .sitting import Sitting
@@ -28,6 +30,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+# Windows takes these from its registry, where other programs often get them wrong.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 Json = dict[str, Any]
 
@@ -118,13 +122,29 @@ class _Playing:
         return {"path": str(self.sitting.save(self.folder))}
 
 
+class _Page(StaticFiles):
+    def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        response.headers["Content-Type"] = f"{_TYPES[Path(full_path).suffix]}; charset=utf-8"
+        return response
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: Any) -> None:
+        """uvicorn waits for its requests to end, which that of a hung agent never does."""
+        super().handle_exit(sig, frame)
+        if calls := activity.in_this_process():
+            print(*activity.describe(calls), file=sys.stderr)
+            raise RuntimeError("the server is stopping")
+
+
 def _app(routes: APIRouter) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.middleware("http")(_guard)
     for error in (ValueError, RuntimeError, OSError):
         app.add_exception_handler(error, lambda _, error: _refusal(400, error))
     app.include_router(routes, prefix="/api")
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", _Page(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 
@@ -174,4 +194,4 @@ def serve(app: FastAPI, port: int | None, open_browser: bool) -> None:
     print(f"Open {address} (Ctrl-C stops the server)", flush=True)
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    _Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,6 +1,5 @@
 """A game between people and agents, for the page and for the terminal."""
 
-import copy
 import itertools
 import time
 import traceback
@@ -12,7 +11,9 @@ import numpy as np
 from potion_env import Agent, Game, IllegalAction, Record, Rules
 from potion_env._checks import brief, listed, suggest
 from potion_env.envs.agent import BatchedAgent
+from potion_env.envs.player import copy_if_possible
 
+from .. import activity
 from ..loading import BUILT_IN, load
 
 HUMAN = "human"
@@ -59,7 +60,9 @@ class Sitting:
     def _seat(self, seat: int, name: str) -> Agent:
         if name not in self.choices:
             raise ValueError(f"unknown player {brief(name)} {suggest(name, self.choices)}")
-        agent = copy.deepcopy(self.named[name]) if name in self.named else load(name)
+        agent = copy_if_possible(self.named[name]) if name in self.named else load(name)
+        if agent is self.named.get(name) and hasattr(agent, "reset") and self.seats.count(name) > 1:
+            raise ValueError(f"{name} cannot be copied for several seats: give it a __deepcopy__")
         if isinstance(agent, BatchedAgent):  # compile now, and refuse a wrong variant
             agent.act(Game(self.rules, seed=0))
         if hasattr(agent, "reset"):
@@ -81,10 +84,11 @@ class Sitting:
         if not self.agent_to_move:
             raise IllegalAction("it is not an agent's move")
         game = self.record.game
+        agent, name = self._agents[game.current_player], self.record.names[game.current_player]
         try:
-            self.record.play(self._agents[game.current_player].act(game.determinize(self._seed())))
+            with activity.running(name):
+                self.record.play(agent.act(game.determinize(self._seed())))
         except Exception as error:
-            name = self.record.names[game.current_player]
             where = traceback.extract_tb(error.__traceback__)[-1]
             cause = f"{type(error).__name__}: {error} ({Path(where.filename).name}:{where.lineno})"
             raise RuntimeError(f"{name} failed: {cause}") from error
@@ -107,7 +111,9 @@ class Sitting:
 
     def save(self, folder: Path) -> Path:
         stamp = time.strftime("potion-%Y%m%d-%H%M%S")
-        paths = (folder / f"{stamp}{f'-{n}' if n else ''}.json" for n in itertools.count())
+        paths = (
+            folder.expanduser() / f"{stamp}{f'-{n}' if n else ''}.json" for n in itertools.count()
+        )
         path = next(path for path in paths if not path.exists())
         self.record.save(path)
         return path.resolve()

@@ -1,0 +1,141 @@
+"""Running a match's chunks on an executor, and saying why it stopped if it does."""
+
+import collections
+import contextlib
+import itertools
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from pathlib import Path
+
+from tqdm import tqdm
+
+from .. import activity
+from .match import Match
+from .store import FAILURE, RESUME, Store
+from .table import Columns, EntrantError, Task
+from .workers import Inline, LocalWorkers
+
+_PATIENCE = 60.0  # seconds in one call, after which an agent is named
+
+
+class WorkersLost(RuntimeError):
+    """A worker died, or the cluster went away."""
+
+
+def _calls(executor: Executor) -> list[activity.Call]:
+    return executor.calls() if isinstance(executor, LocalWorkers) else activity.in_this_process()
+
+
+@contextlib.contextmanager
+def _naming_slow_agents(executor: Executor) -> Iterator[None]:
+    """A hang looks like a slow search, so the agent is named once and the match goes on."""
+    finished, named = threading.Event(), set()
+
+    def watch() -> None:
+        while not finished.wait(_PATIENCE / 10):
+            for call in _calls(executor):
+                if time.time() - call.started > _PATIENCE and call.name not in named:
+                    named.add(call.name)
+                    tqdm.write(*activity.describe([call]), file=sys.stderr)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+
+
+def _is_loss(error: Exception) -> bool:
+    """Whether it comes from the executor. Dask's errors have no base class in common."""
+    from_dask = type(error).__module__.startswith("distributed.")
+    return from_dask or isinstance(error, BrokenExecutor | CancelledError)
+
+
+def _names(names: list[str]) -> str:
+    return " or ".join(repr(name) for name in dict.fromkeys(names))
+
+
+def _loss(error: Exception, executor: Executor, suspects: list[str]) -> str:
+    if isinstance(executor, LocalWorkers):
+        culprits = _names([call.name for call in executor.fatal_calls()])
+        return "a worker was lost" + f" while it ran entrant {culprits}" * bool(culprits)
+    if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+        return "a worker was lost" + f", perhaps to entrant {_names(suspects)}" * bool(suspects)
+    return "the workers were lost: the cluster has shut down, or cannot be reached"
+
+
+@contextlib.contextmanager
+def _explaining_stops(match: Match, executor: Executor, store: Store | None) -> Iterator[None]:
+    suspects = [entrant.name for entrant in match.entrants if entrant.runs_users_code]
+    try:
+        yield
+    except EntrantError as error:
+        folder = store.folder if store else Path(tempfile.mkdtemp(prefix="potion-arena-"))
+        error.path = folder / FAILURE
+        error.record.save(error.path)
+        raise error from None
+    except KeyboardInterrupt as stop:
+        for note in activity.describe(_calls(executor)):
+            stop.add_note(note)
+        if suspects and not isinstance(executor, Inline | LocalWorkers | ThreadPoolExecutor):
+            stop.add_note(f"If it hung, look at entrant {_names(suspects)}.")
+        raise
+    except Exception as error:
+        if not _is_loss(error):
+            raise
+        advice = f" {RESUME}" if store else ""
+        raise WorkersLost(f"{_loss(error, executor, suspects)}.{advice}") from error
+
+
+def _abandon(
+    deals: range, future: Future[Columns], executor: Executor, store: Store | None
+) -> None:
+    """Keep a chunk that is finished, and stop one that is not."""
+    if not future.done():
+        if not isinstance(executor, LocalWorkers):  # those are killed instead
+            future.cancel()
+    elif store and not future.cancelled() and future.exception() is None:
+        with contextlib.suppress(OSError):  # which would hide why the match stopped
+            store.write(deals, future.result())
+
+
+def run_chunks(
+    task: Task,
+    match: Match,
+    pool: tuple[Executor, int],
+    store: Store | None = None,
+    progress: bool = False,
+) -> Generator[Columns, None, None]:
+    """Each chunk's result, in order, whichever worker finishes first."""
+    executor, window = pool
+    waiting, games = match.chunks(), match.games_per_deal
+    running: collections.deque[tuple[range, Columns | Future[Columns]]] = collections.deque()
+    bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)
+    try:
+        with _explaining_stops(match, executor, store), _naming_slow_agents(executor), bar:
+            if store:
+                store.verify(task, executor)
+            while True:
+                for deals in itertools.islice(waiting, window - len(running)):
+                    saved = store.read(deals) if store else None
+                    running.append((deals, saved or executor.submit(task, match, deals)))
+                if not running:
+                    return
+                deals, result = running[0]
+                if isinstance(result, Future):
+                    result = result.result()
+                    if store:
+                        store.write(deals, result)
+                elif store:
+                    store.reused += len(deals) * games
+                running.popleft()
+                bar.update(len(deals) * games)
+                yield result
+    finally:
+        for deals, result in running:
+            if isinstance(result, Future):
+                _abandon(deals, result, executor, store)
