@@ -134,3 +134,19 @@ def any_legal(masks, rng):
 
 def first_move(game):
     return game.legal_actions()[0]
+
+
+def games_of(results):
+    """All that a match kept about each of its games, less the timings."""
+    return {key: column.tolist() for key, column in results._columns.items() if key != "seconds"}
+
+
+def potion(*args, **settings):
+    """Run the command in a new process."""
+    return python("-m", "potion_agents", *args, **settings)
+
+
+def global_generators():
+    """The state of the generators of `random`, NumPy and torch."""
+    plain, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    return plain, numpy[1].tolist(), numpy[2], sys.modules["torch"].get_rng_state().tolist()

@@ -1,28 +1,23 @@
 """The arena: pairing, statistics, workers, failures and data sets."""
 
-import json
-import os
 import shutil
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from distributed import LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from potion_agents import EntrantError, Planner, compare, dataset, load
-from potion_agents.arena import statistics
+from potion_agents import EntrantError, Planner, compare, load
+from potion_agents.arena import chunks, statistics, table
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
 from potion_env import Game, Record
-from support import DATA, python
+from support import DATA, first_move, games_of, potion, python
 
 FIELD = ["greedy", "random", "planner:samples=1,width=1,plans=2"]
-
-
-def first_move(game):
-    return game.legal_actions()[0]
 
 
 def simulated_deals(rng, deals, rate, luck):
@@ -103,6 +98,7 @@ def test_every_deal_is_played_in_every_rotation():
     assert results.margin("a") == pytest.approx((0, 0, 0))
 
 
+@pytest.mark.extras
 def test_statistics_agree_with_the_records():
     results = compare(["greedy", "random"], 4, records=2, workers=1)
     seats = results.to_pandas().set_index(["game", "seat"])
@@ -132,21 +128,13 @@ def test_a_field_gets_ratings_and_a_pairwise_table():
 
 def test_results_are_the_same_on_any_workers():
     def play(**workers):
-        return compare(
-            [*FIELD, lambda game: game.legal_actions()[-1]], 40, max_rounds=30, **workers
-        ).to_pandas()
+        field = [*FIELD, lambda game: game.legal_actions()[-1]]
+        return games_of(compare(field, 40, max_rounds=30, **workers))
 
     alone = play(workers=1)
-    assert alone.equals(play(workers=2))
+    assert alone == play(workers=2)
     with ThreadPoolExecutor(3) as executor:
-        assert alone.equals(play(executor=executor))
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster:
-        assert alone.equals(play(scheduler=cluster.scheduler_address))
+        assert alone == play(executor=executor)
 
 
 def test_agents_cannot_peek_or_meddle():
@@ -163,41 +151,6 @@ def test_agents_cannot_peek_or_meddle():
     assert [track[:9] for track in seen[0]["tracks"]] == [track[:9] for track in real["tracks"]]
     assert seen[0]["tracks"] != real["tracks"]
     assert seen[0]["stacks"] != real["stacks"]
-
-
-def test_a_run_that_loses_a_worker_resumes(tmp_path):
-    fuse = tmp_path / "fuse"
-
-    def fragile(game):
-        if fuse.exists() and list((tmp_path / "run").glob("chunks/*.npz")):
-            os._exit(1)
-        return first_move(game)
-
-    def play(**settings):
-        return compare([fragile, "greedy"], 400, max_rounds=3, **settings)
-
-    fuse.touch()
-    with pytest.raises(RuntimeError, match="worker was lost"):
-        play(out=tmp_path / "run", workers=2)
-    fuse.unlink()
-    kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "run").glob("chunks/*.npz")}
-    assert 0 < len(kept) < 8
-    assert play(out=tmp_path / "run", workers=1).to_pandas().equals(play(workers=1).to_pandas())
-    assert all(path.stat().st_mtime_ns == written for path, written in kept.items())
-
-    next(iter(kept)).write_bytes(b"damaged")
-    assert play(out=tmp_path / "run", workers=1).games == 400
-    with pytest.raises(FileExistsError, match="other seed"):
-        play(out=tmp_path / "run", seed=1)
-    with pytest.raises(FileExistsError, match="other files"):
-        play(out=tmp_path)
-
-
-def test_the_released_format_still_opens(tmp_path):
-    saved = shutil.copytree(DATA / "arena-v1", tmp_path / "run")
-    results = compare(["greedy", "random"], 8, out=saved, workers=1).to_dict()
-    released = json.loads((DATA / "arena-v1" / "results.json").read_text())
-    assert results == released | {"version": results["version"]}  # times included
 
 
 class Faulty:
@@ -230,31 +183,6 @@ def test_a_failing_entrant_is_named_with_its_record(kind, fault, cause, tmp_path
     assert Game.from_dict(record.notes["shown"]).key() == record.game.key()
 
 
-def test_the_command_with_a_module_from_the_current_folder(tmp_path):
-    (tmp_path / "bots.py").write_text(
-        "class Last:\n    def act(self, game):\n        return game.legal_actions()[-1]\n"
-        "def broken(game):\n    raise KeyError('oops')\n"
-    )
-    command = (
-        "-m",
-        "potion_agents",
-        "arena",
-        "--games=40",
-        "--max-rounds=20",
-        "--workers=2",
-        "greedy",
-    )
-    summary = json.loads(
-        python(*command, "bots:Last", "--json", "--stats", "s.parquet", cwd=tmp_path).stdout
-    )
-    assert [entrant["name"] for entrant in summary["entrants"]] == ["greedy", "bots:Last"]
-    assert len(pd.read_parquet(tmp_path / "s.parquet")) == 80
-    failed = python(*command, "bots:broken", "--out", "run", cwd=tmp_path, check=False)
-    assert failed.returncode == 1
-    assert "entrant 'bots:broken'" in failed.stderr
-    assert "KeyError: 'oops'" in failed.stderr
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -264,6 +192,9 @@ def test_the_command_with_a_module_from_the_current_folder(tmp_path):
         ("arena nope.zip greedy --allow-pickle", "there is no file nope.zip\n"),
         ("arena greedy fractions:Fraction:x=1", "cannot take these settings"),
         ("arena greedy", "at least two"),
+        ("arena greedy random --games 1000000000", "GB of memory, and the limit here is"),
+        ("arena greedy random --workers 100000", "100,000 workers would need"),
+        ("play greedy --terminal --port 1", "--port is for the page"),
         ("arena greedy random --games 0", "games must be"),
         ("arena greedy random --players 9", "players must be"),
         ("arena greedy random --tiles nowhere.csv", "nowhere.csv"),
@@ -276,93 +207,17 @@ def test_the_command_explains_bad_input(arguments, cause, capsys):
     assert cause in capsys.readouterr().err
 
 
-def test_a_dataset_holds_the_games_decisions(tmp_path):
-    rows = dataset(["greedy", "random"], tmp_path / "d.parquet", 40, workers=1)
-    table = pd.read_parquet(tmp_path / "d.parquet")
-    assert (len(table), table.game.nunique()) == (rows, 40)
-    assert [path.name for path in tmp_path.iterdir()] == ["d.parquet"]
-    assert table.groupby("entrant").outcome.mean().to_dict() == {"greedy": 1, "random": -1}
-    game, greedy = Game(seed=0), load("greedy")
-    for row in table[table.game == 0].itertuples():
-        assert (row.observation == game.observe()).all()
-        assert (row.mask == game.action_mask()).all()
-        assert row.seat == game.current_player
-        assert row.entrant == "random" or row.action == greedy.act(game)
-        game.play(row.action)
-    assert game.is_over
-    with pytest.raises(FileExistsError):
-        dataset(["greedy"], tmp_path / "d.parquet")
-
-
-def test_the_released_dataset_format_is_still_written(tmp_path):
-    dataset(["greedy"], tmp_path / "d.parquet", 1, workers=1, max_rounds=2)
-    released = pd.read_parquet(DATA / "dataset-v1.parquet")
-    pd.testing.assert_frame_equal(
-        pd.read_parquet(tmp_path / "d.parquet")[released.columns], released
-    )
-
-
 def test_a_sweep_leaves_the_ratings_in_doubt():
     best, middle, worst = statistics.ratings(np.tile(2 * np.triu(np.ones((3, 3)), 1), (10, 1, 1)))
+    assert (best.high, middle.low, middle.high, worst.low) == (np.inf, -np.inf, np.inf, -np.inf)
     assert best.value > middle.value > worst.value
     assert best.low + 100 < best.value < best.high - 100
-
-
-def test_a_folder_is_resumed_only_by_the_same_agents(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "two.py").write_text(
-        "def pick(game, index=0):\n    return game.legal_actions()[index]\n"
-        "def last(game):\n    return pick(game, -1)\n"
-    )
-    makers = [
-        lambda: "two:pick",
-        lambda: "./two.py:last",
-        lambda: "two:pick:index=-1",
-        lambda: first_move,
-        lambda: lambda game: game.legal_actions()[-1],
-        lambda: load("planner:samples=1"),
-        lambda: load("planner:samples=2"),
-        lambda: load("champion:samples=2"),
-    ]
-
-    def play(number, folder):
-        entrants = {"me": makers[number](), "other": "greedy"}
-        return compare(entrants, 2, max_rounds=1, workers=1, out=str(folder)).to_dict()
-
-    for number in range(len(makers)):
-        assert play(number, number) == play(number, number)
-    for number in range(len(makers)):
-        with pytest.raises(FileExistsError, match="other entrants"):
-            play(number - 1, number)
-    assert play(0, 0)["entrants"][1]["identity"] == "greedy-v1"
-
-
-def test_a_folder_is_taken_from_the_start_of_its_match(tmp_path):
-    def intruder(game):
-        with pytest.raises(FileExistsError, match="other entrants"):
-            compare(["random", "greedy"], 2, workers=1, out=tmp_path / "run")
-        return first_move(game)
-
-    assert compare([intruder, "greedy"], 2, max_rounds=1, workers=1, out=tmp_path / "run").games
-    (tmp_path / "match.json").write_text('{"mine": 1}')
-    shutil.rmtree(tmp_path / "run")
-    with pytest.raises(ValueError, match="format"):
-        compare(["random", "greedy"], 2, workers=1, out=tmp_path)
-    assert (tmp_path / "match.json").read_text() == '{"mine": 1}'
 
 
 def test_a_record_is_not_overwritten_by_its_own_animation(tmp_path, capsys):
     path = str(shutil.copy(DATA / "record-v1.json", tmp_path / "record.gif"))
     assert main(["replay", path, "--gif", path]) == 1
     assert "would overwrite the record" in capsys.readouterr().err
-
-
-def test_a_failed_start_does_not_block_its_folder(tmp_path):
-    with pytest.raises(ValueError, match="workers"):
-        compare(["random", "greedy"], 2, workers=0, out=tmp_path)
-    with pytest.raises(EntrantError):
-        compare([lambda game: 0, "greedy"], 2, workers=1, out=tmp_path)
-    assert compare(["random", "greedy"], 4, workers=1, out=tmp_path).games == 4
 
 
 def test_a_subclass_that_redefines_act_is_played_by_it():
@@ -392,3 +247,85 @@ def test_an_output_overwrites_no_other_kind_of_file(command, tmp_path, monkeypat
         assert main([*command.split(), target]) == 1
         assert "would overwrite" in capsys.readouterr().err
     assert Record.load("record.json").game.is_over
+
+
+def test_a_sweep_is_reported_with_open_ends():
+    results = compare(["greedy", "greedy", "random"], 20, workers=1)
+    ratings = results.to_dict()["ratings"]
+    assert ratings["random"]["low"] is ratings["greedy"]["high"] is None
+    assert ratings["random"]["high"] < 0 < ratings["greedy"]["low"]
+    assert "(at most -" in str(results) and "won every game against the rest" in str(results)
+    close = compare(["greedy"] * 3, 20, workers=1)
+    assert None not in close.to_dict()["ratings"]["greedy"].values()
+    assert "won every game" not in str(close)
+
+
+def test_no_two_entrants_share_a_name():
+    for entrants in ({1: "greedy", "1": "random"}, ["greedy", "greedy", Path("greedy #2")]):
+        with pytest.raises(ValueError, match="two entrants are called"):
+            compare(entrants, 2, workers=1)
+
+
+def test_threads_leave_the_libraries_thread_counts_as_they_were():
+    entered, left = threading.Barrier(2, timeout=60), threading.Event()
+
+    def play(is_last):
+        waited = []
+
+        def waiting(game):
+            if not waited:
+                waited.append(entered.wait())
+                assert not is_last or left.wait(60)
+            return first_move(game)
+
+        if is_last:
+            while not entered.n_waiting:
+                time.sleep(0.01)
+        compare([waiting, "greedy"], 2, max_rounds=1, workers=1)
+        left.set()
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as threads:
+        list(threads.map(play, [False, True]))
+        assert {lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas"} == {2}
+
+
+def test_a_match_keeps_numpy_to_one_thread():
+    code = (
+        "import potion_agents, threadpoolctl\n"
+        "def look(game):\n"
+        "    print(*{lib['num_threads'] for lib in threadpoolctl.threadpool_info()\n"
+        "            if 'numpy' in lib['filepath']}); raise KeyboardInterrupt\n"
+        "potion_agents.compare([look, 'greedy'], 2, workers=1)"
+    )
+    assert python("-c", code, check=False, OPENBLAS_NUM_THREADS=2).stdout == "1\n"
+
+
+def test_a_deal_with_many_seatings_is_played_in_parts(monkeypatch):
+    def play():
+        return games_of(compare(["greedy", first_move] * 3, 1, players=3, max_rounds=2, workers=1))
+
+    whole = play()
+    monkeypatch.setattr(table, "_MAX_SEATINGS", 7)
+    parts = play()
+    assert np.sum(parts.pop("moves"), axis=0).tolist() == whole.pop("moves")[0]
+    assert parts == whole
+
+
+def test_a_slow_agent_is_named_while_the_match_goes_on(monkeypatch, capsys):
+    def slow(game):
+        while "'slow' has been busy" not in "".join(printed):
+            time.sleep(0.05)
+            printed.append(capsys.readouterr().err)
+            assert len(printed) < 200
+        return first_move(game)
+
+    printed = []
+    monkeypatch.setattr(chunks, "_PATIENCE", 0.2)
+    assert compare([slow, "greedy"], 2, max_rounds=1, workers=1).games == 2
+
+
+def test_names_that_the_terminal_cannot_encode(project):
+    (project / "бот.py").write_text("def act(game):\n    return game.legal_actions()[0]\n")
+    flags = "--games=2", "--max-rounds=1", "--workers=1"
+    done = potion("arena", "бот:act", "greedy", *flags, cwd=project, PYTHONIOENCODING="cp1252")
+    assert "\\u0431\\u043e\\u0442:act" in done.stdout

@@ -1,0 +1,32 @@
+"""`pytest --core` runs the tests that need no extra, for a base install."""
+
+import sys
+
+import pytest
+
+NEED_EXTRAS = ("clusters", "datasets", "manual", "sb3", "sb3_agents", "training", "web")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--core", action="store_true", help="only the tests that need no extra")
+
+
+def pytest_ignore_collect(collection_path, config):
+    needs_extras = collection_path.stem.removeprefix("test_") in NEED_EXTRAS
+    return True if config.getoption("--core") and needs_extras else None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--core"):
+        items[:] = [item for item in items if not item.get_closest_marker("extras")]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A user's folder as the current one. Its modules are forgotten afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield tmp_path
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]

@@ -1,0 +1,76 @@
+"""Matches on a Dask cluster."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+
+from potion_agents import compare
+from support import games_of, potion
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+}
+
+
+@pytest.fixture(scope="module")
+def address():
+    with LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_results_are_the_same_as_locally(address):
+    def play(**workers):
+        field = ["greedy", "random", "planner:samples=1,width=1,plans=2"]
+        field.append(lambda game: game.legal_actions()[-1])
+        return games_of(compare(field, 40, max_rounds=30, **workers))
+
+    assert play(scheduler=address) == play(workers=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*has changed")
+def test_workers_play_the_code_as_it_is_now(address, project):
+    for choice, wins in (("game.legal_actions()[0]", 0), ("greedy.act(game)", 1)):
+        Path("mine.py").write_text(
+            "import potion_agents\ngreedy = potion_agents.load('greedy')\n"
+            f"def act(game):\n    return {choice}\n"
+        )
+        played = [
+            compare(["mine:act", "greedy"], 8, **w)
+            for w in ({"scheduler": address}, {"workers": 1})
+        ]
+        assert games_of(played[0]) == games_of(played[1])
+        assert (played[0].margin().value == 0) == wins
+
+
+@pytest.mark.slow
+def test_an_agent_that_kills_its_workers(project):
+    Path("mine.py").write_text("import os\ndef act(game):\n    os._exit(1)\n")
+    scheduler = {"allowed_failures": 0}
+    with LocalCluster(n_workers=1, scheduler_kwargs=scheduler, **LOOPBACK) as cluster:
+        flags = "--quiet", "--out=run", "--scheduler", cluster.scheduler_address
+        done = potion("arena", "mine:act", "greedy", *flags, check=False)
+    assert done.stderr == (
+        "potion: error: a worker was lost, perhaps to entrant 'mine:act'. "
+        "Repeat the command to resume.\n"
+    )
+
+
+@pytest.mark.slow
+def test_a_cluster_that_shuts_down(project):
+    command = [sys.executable, "-m", "potion_agents", "arena", "greedy", "random", "--quiet"]
+    command += ["--games=1000000", "--out=run", "--scheduler"]
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster:
+        run = subprocess.Popen([*command, cluster.scheduler_address], stderr=subprocess.PIPE)
+        while run.poll() is None and not list(project.glob("run/chunks/*.npz")):
+            time.sleep(0.1)
+    try:
+        (line,) = run.communicate(timeout=120)[1].decode().splitlines()
+    finally:
+        run.kill()
+    assert "were lost" in line and line.endswith("Repeat the command to resume.")

@@ -1,0 +1,159 @@
+"""An entrant is fixed when its match starts, whatever then happens to its files."""
+
+import shutil
+from pathlib import Path
+
+import loky
+import pytest
+
+from potion_agents import compare, load
+from potion_agents.bots.weights import Weights
+from potion_agents.loading import PRETRAINED
+from support import first_move, games_of
+
+MINE = """
+import pathlib
+import helper
+
+SIGN = int(pathlib.Path(__file__).with_name("model.txt").read_text())
+
+def act(game):
+    return game.legal_actions()[helper.index() * SIGN * 1]
+"""
+EDITS = {
+    "module": ("mine.py", MINE.replace("* 1]", "* 0]")),
+    "helper": ("helper.py", "def index(): return 0 * 1"),
+    "model": ("model.txt", "0"),
+}
+
+
+def write_mine(code=MINE):
+    """An agent that plays its last legal move. After any of the edits it plays its first."""
+    Path("mine.py").write_text(code)
+    Path("helper.py").write_text("def index(): return 0 - 1")
+    Path("model.txt").write_text("1")
+
+
+def play(agent, other="greedy", **settings):
+    return games_of(compare({"me": agent, "other": other}, 64, max_rounds=2, **settings))
+
+
+def last_move(game):
+    return game.legal_actions()[-1]
+
+
+def meddler(change):
+    """An opponent that makes a change as soon as the match is under way."""
+
+    def act(game):
+        change()
+        return first_move(game)
+
+    return act
+
+
+class Meddling(loky.ProcessPoolExecutor):
+    """Workers that start only after a change."""
+
+    def submit(self, *args):
+        self.change()
+        return super().submit(*args)
+
+
+@pytest.fixture(scope="module")
+def workers():
+    """They outlive a match, as those of a cluster do."""
+    with Meddling(1) as executor:
+        yield executor
+
+
+@pytest.fixture
+def executor(workers):
+    workers.change = lambda: None
+    return workers
+
+
+def test_a_weights_file_that_is_replaced(project):
+    def replace():
+        other.save("agent.safetensors")
+
+    shutil.copy(PRETRAINED / "ppo-v1.safetensors", "agent.safetensors")
+    other = Weights.load("agent.safetensors")
+    other.tensors["score.weight"] *= -1
+    expected = play("ppo-v1", first_move, workers=1)
+    replaced = []
+    opponent = meddler(lambda: replaced or replaced.append(replace()))
+    assert play(project, opponent, workers=1) == expected != play(project, first_move, workers=1)
+
+
+def test_an_object_that_is_changed():
+    class Learning:
+        index = -1
+
+        def act(self, game):
+            return game.legal_actions()[self.index]
+
+    agent = Learning()
+    opponent = meddler(lambda: setattr(agent, "index", 0))
+    assert play(agent, opponent, workers=1) == play(last_move, first_move, workers=1)
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_files_that_change_before_a_worker_reads_them(edit, project, executor):
+    write_mine()
+    name, text = EDITS[edit]
+    executor.change = lambda: Path(name).write_text(text)
+    assert play("mine:act", executor=executor) == play(last_move, workers=1)
+
+
+@pytest.mark.parametrize("edit", ["module", "helper"])
+@pytest.mark.parametrize("picklable", [True, False])
+def test_code_that_is_edited_between_matches(edit, picklable, project, executor):
+    def locked(code):
+        locking = "import threading\nLOCK = threading.Lock()\n"
+        return (
+            code
+            if picklable
+            else locking + code.replace("    return game", "    LOCK; return game")
+        )
+
+    write_mine(locked(MINE))
+    assert play("mine:act", executor=executor) == play(last_move, workers=1)
+    name, text = EDITS[edit]
+    Path(name).write_text(locked(text))
+    with pytest.warns(UserWarning, match=f"{name} has changed"):
+        remote = play("mine:act", executor=executor)
+    assert remote == play("mine:act", workers=1) == play(first_move, workers=1)
+
+
+LOCKED = """
+import pathlib, threading
+
+class Bot:
+    def __init__(self):
+        self.lock = threading.Lock()
+        self.index = int(pathlib.Path(__file__).with_name("model.txt").read_text()) - 2
+
+    def act(self, game):
+        return game.legal_actions()[self.index]
+"""
+
+
+def test_what_cannot_be_copied_is_loaded_again_and_checked(project, executor):
+    write_mine(LOCKED)
+    assert play("mine:Bot", executor=executor) == play(last_move, workers=1)
+    with pytest.raises(ValueError, match=r"'me' cannot be sent to a worker .*lock"):
+        play(load("mine:Bot"), executor=executor)
+    with pytest.raises(ValueError, match="something that it reads differs"):
+        play("mine:Bot", meddler(lambda: Path("model.txt").write_text("2")), workers=1)
+    executor.change = lambda: Path("mine.py").write_text(LOCKED + "# edited")
+    with pytest.raises(ValueError, match="the module 'mine' differs"):
+        play("mine:Bot", executor=executor)
+
+
+def test_a_module_of_the_same_name_in_another_folder(project, monkeypatch):
+    for folder, index in (("a", 0), ("b", -1)):
+        (project / folder).mkdir()
+        monkeypatch.chdir(project / folder)
+        Path("mine.py").write_text(f"def act(game): return {index}")
+        assert load("mine:act").act(None) == index

@@ -1,0 +1,229 @@
+"""An arena folder: it resumes, and only with the agents that began it."""
+
+import functools
+import json
+import os
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from potion_agents import EntrantError, compare, load
+from support import DATA, first_move, games_of
+
+
+def play(agent, games=40, **settings):
+    settings = {"out": "run", "workers": 1} | settings
+    return compare({"me": agent, "other": "greedy"}, games, max_rounds=2, **settings)
+
+
+def test_a_run_that_loses_a_worker_resumes(tmp_path):
+    fuse = tmp_path / "fuse"
+
+    def fragile(game):
+        if fuse.exists() and list((tmp_path / "run").glob("chunks/*.npz")):
+            os._exit(1)
+        return first_move(game)
+
+    def play(**settings):
+        return compare([fragile, "greedy"], 400, max_rounds=3, **settings)
+
+    fuse.touch()
+    with pytest.raises(
+        RuntimeError, match=r"worker was lost while it ran entrant 'fragile'\. Repeat"
+    ):
+        play(out=tmp_path / "run", workers=2)
+    fuse.unlink()
+    kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "run").glob("chunks/*.npz")}
+    assert 0 < len(kept) < 8
+    assert games_of(play(out=tmp_path / "run", workers=1)) == games_of(play(workers=1))
+    assert all(path.stat().st_mtime_ns == written for path, written in kept.items())
+
+    next(iter(kept)).write_bytes(b"damaged")
+    assert play(out=tmp_path / "run", workers=1).games == 400
+    with pytest.raises(FileExistsError, match="other seed"):
+        play(out=tmp_path / "run", seed=1)
+    with pytest.raises(FileExistsError, match="other files"):
+        play(out=tmp_path)
+
+
+def test_the_released_format_still_opens(tmp_path):
+    saved = shutil.copytree(DATA / "arena-v1", tmp_path / "run")
+    results = compare(["greedy", "random"], 8, out=saved, workers=1).to_dict()
+    released = json.loads((DATA / "arena-v1" / "results.json").read_text())
+    assert results == released | {"version": results["version"]}  # times included
+
+
+def test_a_folder_is_resumed_only_by_the_same_agents(project):
+    (project / "two.py").write_text(
+        "def pick(game, index=0):\n    return game.legal_actions()[index]\n"
+        "def last(game):\n    return pick(game, -1)\n"
+    )
+    makers = [
+        lambda: "two:pick",
+        lambda: "./two.py:last",
+        lambda: "two:pick:index=-1",
+        lambda: first_move,
+        lambda: lambda game: game.legal_actions()[-1],
+        lambda: load("planner:samples=1"),
+        lambda: load("planner:samples=2"),
+        lambda: load("champion:samples=2"),
+    ]
+
+    def play(number, folder):
+        entrants = {"me": makers[number](), "other": "greedy"}
+        return compare(entrants, 2, max_rounds=1, workers=1, out=str(folder)).to_dict()
+
+    for number in range(len(makers)):
+        assert play(number, number) == play(number, number)
+    for number in range(len(makers)):
+        with pytest.raises(FileExistsError, match="other entrants"):
+            play(number - 1, number)
+    assert play(0, 0)["entrants"][1]["identity"] == "greedy-v1"
+
+
+def test_a_folder_is_taken_from_the_start_of_its_match(tmp_path):
+    def intruder(game):
+        with pytest.raises(FileExistsError, match="other entrants"):
+            compare(["random", "greedy"], 2, workers=1, out=tmp_path / "run")
+        return first_move(game)
+
+    assert compare([intruder, "greedy"], 2, max_rounds=1, workers=1, out=tmp_path / "run").games
+    (tmp_path / "match.json").write_text('{"mine": 1}')
+    shutil.rmtree(tmp_path / "run")
+    with pytest.raises(ValueError, match="format"):
+        compare(["random", "greedy"], 2, workers=1, out=tmp_path)
+    assert (tmp_path / "match.json").read_text() == '{"mine": 1}'
+
+
+def test_a_failed_start_does_not_block_its_folder(tmp_path):
+    with pytest.raises(ValueError, match="workers"):
+        compare(["random", "greedy"], 2, workers=0, out=tmp_path)
+    with pytest.raises(EntrantError):
+        compare([lambda game: 0, "greedy"], 2, workers=1, out=tmp_path)
+    assert compare(["random", "greedy"], 4, workers=1, out=tmp_path).games == 4
+
+
+def nth(game, index):
+    return game.legal_actions()[index]
+
+
+class Slotted:
+    __slots__ = ("index",)
+
+    def __init__(self, index):
+        self.index = index
+
+    def act(self, game):
+        return nth(game, self.index)
+
+
+def from_a_file(index):
+    Path("model.txt").write_text(str(index))
+    return lambda game: nth(game, int(Path("model.txt").read_text()))
+
+
+def by_name(index):
+    Path("mine.py").write_text(
+        "def act(game):\n"
+        "    with open('model.txt') as model:\n"
+        "        return game.legal_actions()[int(model.read())]\n"
+    )
+    from_a_file(index)
+    return "mine:act"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda index: functools.partial(nth, index=index),
+        lambda index: lambda game: nth(game, index),
+        lambda index: Slotted(index).act,
+        Slotted,
+        from_a_file,
+        by_name,
+    ],
+    ids=["partial", "closure", "method", "slots", "file", "name"],
+)
+def test_saved_games_are_never_credited_to_another_agent(make, project, capsys):
+    first = play(make(0))
+    assert (first.reused, capsys.readouterr().err) == (0, "")
+    with pytest.raises(FileExistsError, match="other entrants"):
+        play(make(-1))
+    again = play(make(0))
+    assert (again.reused, again.to_dict()) == (40, first.to_dict())
+    assert capsys.readouterr().err == "Reused 40 games saved in run\n"
+
+
+@pytest.mark.extras
+def test_networks_are_told_apart_by_their_weights(project):
+    import torch  # noqa: PLC0415
+
+    class Net(torch.nn.Module):
+        def __init__(self, weight):
+            super().__init__()
+            self.layers = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(1, 1, False)))
+            torch.nn.init.constant_(self.layers[0][0].weight, weight)
+
+        def act(self, game):
+            return first_move(game)
+
+    play(Net(1))
+    with pytest.raises(FileExistsError, match="other entrants"):
+        play(Net(2))
+    assert play(Net(1)).reused == 40
+
+
+class Unseeded:
+    def __init__(self):
+        self.rng = np.random.default_rng()
+
+    def act(self, game):
+        return self.rng.choice(game.legal_actions())
+
+
+def unseeded(share):
+    return lambda game: nth(game, 0 if random.random() < share else -1)
+
+
+@pytest.mark.parametrize("make", [Unseeded, lambda: unseeded(0.5)])
+def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning(make, project):
+    first = play(make())
+    with pytest.warns(UserWarning, match="reused unchecked, since 'me' does not repeat"):
+        assert play(make()).to_dict() == first.to_dict()
+
+
+def test_such_an_agent_is_known_by_what_it_reads(project):
+    play(unseeded(0.5))
+    with pytest.raises(FileExistsError, match="other entrants"):
+        play(unseeded(0.9))
+
+
+def test_objects_resume_a_folder_of_an_earlier_release(project):
+    """It was written by 0.1.0 on NumPy 2.0, for this very agent."""
+    shutil.copytree(DATA / "arena-v1-object", "run")
+    with pytest.raises(FileExistsError, match="other entrants"):
+        play(functools.partial(nth, index=0), 4)
+    assert play(functools.partial(nth, index=-1), 4).reused == 4
+
+
+def test_the_same_match_twice_at_once_is_refused(project):
+    def intruder(game):
+        with pytest.raises(FileExistsError, match="another run is writing to run"):
+            play(intruder, 2)
+        assert Path("run/match.json").exists()
+        return first_move(game)
+
+    assert play(intruder, 2).games == 2
+    assert not list(project.rglob(".*"))
+
+
+def test_half_written_files_are_removed(project):
+    play("random")
+    for name in ("chunks/.000000000-000000016.npz.123.partial", ".results.json.9f.partial"):
+        Path("run", name).touch()
+    Path("run/.notes.partial").touch()
+    play("random")
+    assert [path.name for path in project.rglob(".*")] == [".notes.partial"]
