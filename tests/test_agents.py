@@ -4,6 +4,8 @@ import copy
 import hashlib
 import json
 import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ import potion_agents
 from potion_agents import BUILT_IN, HandMadeValue, Planner, compare, load
 from potion_agents.bots.weights import Weights
 from potion_agents.loading import PRETRAINED
-from potion_env import Game, GameBatch
+from potion_env import Game, GameBatch, observation_layout
 from support import DATA, VARIANTS, midgame, played, position, python, walk, with_other_secrets
 
 
@@ -68,6 +70,7 @@ def test_greedy_v1_never_changes():
         ("deny-v1", [61, 29, 62, 69]),
     ],
 )
+@pytest.mark.extras
 def test_a_seeded_match_of_a_versioned_agent_never_changes(name, scores):
     results = potion_agents.compare([name, "greedy-v1"], 2, seed=1, max_rounds=8, workers=1)
     assert results.to_pandas()["score"].tolist() == scores
@@ -137,6 +140,7 @@ def test_a_users_value_steers_the_planner():
         Planner(value=lambda leaves, seat: [0.0]).act(game)
 
 
+@pytest.mark.extras
 def test_the_styles_show():
     names = ["always-help", "never-help", "big-tiles", "planner"]
     seats = compare([f"{name}:samples=1" for name in names], 24, players=4, workers=1).to_pandas()
@@ -188,6 +192,8 @@ def test_an_agent_says_when_it_was_trained_for_something_else():
         ("planner:sample=3", "did you mean 'samples'"),
         ("planner:samples=0", "samples must be"),
         ("planner:8", "name=value"),
+        ("planner:samples=2,samples=4", "samples is given twice"),
+        ("planner:samples=2,wide", "write settings as name=value"),
         ("greedy:depth=2", "takes none"),
         ("missing.safetensors", "no file"),
         ("model.zip", "--allow-pickle"),
@@ -224,6 +230,7 @@ def test_damaged_weights_are_refused(tmp_path):
             load(path)
 
 
+@pytest.mark.filterwarnings("ignore:this value holds only")
 @pytest.mark.parametrize("name", ["ppo-v1", "champion-v1"])
 def test_released_weights_give_the_same_outputs(name):
     """The features are part of the weights format: this fails if one of them changes."""
@@ -236,3 +243,83 @@ def test_released_weights_give_the_same_outputs(name):
     assert outputs == pytest.approx(
         json.loads((DATA / "weights-v1-outputs.json").read_text())[name], abs=2e-3
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["planner:samples=2", "champion:samples=2,width=4", "ppo", "greedy"]
+)
+def test_threads_can_share_an_agent(name):
+    def play(agent, seed):
+        game = Game(seed=seed, max_rounds=4)
+        for _ in range(500):
+            if not game.is_over:
+                game.play(agent.act(game))
+        return game.to_dict()
+
+    shared = load(name, seed=0)
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(play, [shared] * 8, range(8)))
+    assert together == [play(load(name, seed=0), seed) for seed in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("written", "settings"),
+    [
+        ("explore=False,best=None,on=true", {"explore": False, "best": None, "on": True}),
+        ("layers=(64, 32), rate=1e-3,n=007", {"layers": (64, 32), "rate": 0.001, "n": 7}),
+        ("by={'a': [1, 2]},text='1,2',", {"by": {"a": [1, 2]}, "text": "1,2"}),
+        (r"file=C:\nets\a.pt,mode=none", {"file": r"C:\nets\a.pt", "mode": "none"}),
+    ],
+)
+def test_settings_are_read_as_pythons_literals(written, settings, project):
+    (project / "mine.py").write_text(
+        "class Bot:\n"
+        "    def __init__(self, seed=None, **given): self.seed, self.given = seed, given\n"
+        "    def act(self, game): return 0\n"
+        "made = Bot()\n"
+    )
+    agent = load(f"mine:Bot:{written}", seed=3)
+    assert (agent.seed, repr(agent.given)) == (3, repr(settings))
+    with pytest.raises(ValueError, match="already made"):
+        load(f"mine:made:{written}")
+
+
+def test_a_folder_whose_name_looks_like_an_import_or_a_setting(project):
+    for name in ("12:30", "run:lr=3"):
+        (project / name).mkdir()
+        shutil.copy(PRETRAINED / "ppo-v1.safetensors", project / name / "agent.safetensors")
+        assert hasattr(load(name), "logits") and hasattr(load(f"{name}:temperature=1"), "logits")
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_champions_value_warns_where_it_was_not_trained():
+    champion, game = load("champion:samples=1"), Game(seed=0)
+
+    def estimate():
+        return champion.value.estimate(GameBatch.from_games([game]))
+
+    for moves in ([], ["draft 1", "draft 2", "draft 3", "draft 4", "a1"]):
+        for name in moves:
+            if name == "a1":
+                assert estimate()[0].sum() == pytest.approx(1)
+            game.play(name)
+        with pytest.warns(UserWarning, match="only at the start of a turn"):
+            estimate()
+        assert champion.act(game) in game.legal_actions()
+
+
+def test_the_policy_refuses_what_no_game_gives():
+    agent, game, layout = load("ppo"), midgame(), observation_layout()
+    seen, masks = game.observe()[None], game.action_mask()[None]
+    assert (agent.logits(seen.astype(np.float32), masks) == agent.logits(seen, masks)).all()
+    for field, value in [
+        ("fits", 0.5),
+        ("fits", np.nan),
+        ("players", 6),
+        ("phase", 1),
+        ("effect", 1),
+    ]:
+        changed = seen.astype(np.float32)
+        changed[:, layout[field].slice] = value
+        with pytest.raises(ValueError, match="not one that a game gives"):
+            agent.logits(changed, masks)

@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import json
 import shutil
 import signal
 import subprocess
@@ -24,10 +25,12 @@ from potion_agents.training.folder import RunFolder
 from potion_agents.training.league import League
 from potion_agents.training.value import td_targets
 from potion_env import GameBatch, Rules
-from support import DATA, ROOT, VARIANTS
+from support import DATA, ROOT, VARIANTS, global_generators, python
 
 TINY = {"envs": 16, "rollout": 16, "batch_size": 128, "rating_games": 2, "final_games": 2}
 SHORT = Rules(max_rounds=12)
+
+pytestmark = pytest.mark.filterwarnings("ignore:--algo value has no use for envs, rollout$")
 
 
 def tiny(out, rules=SHORT, **settings):
@@ -164,6 +167,7 @@ def test_released_run_folders_resume(algo, tmp_path):
         ("--opponent leage", "did you mean 'league'"),
         ("--algo value --opponent self", "always plays itself"),
         ("--resume elsewhere", "its own folder"),
+        ("--final-games 1e12", "final_games must be"),
         ("--gamma 2", "gamma must be"),
         ("--resume", "no run to resume"),
     ],
@@ -248,3 +252,97 @@ def test_a_variants_policy_is_not_exported_as_the_base_games(tmp_path):
     model = MaskablePPO(SharedScorerPolicy, PotionVecEnv(2, ectoplasm=True))
     with pytest.raises(ValueError, match=r"env\.rules"):
         model.policy.export(tmp_path / "agent.safetensors")
+
+
+def test_numpy_numbers_work_as_settings(tmp_path):
+    tiny(tmp_path, steps=np.int64(1), seed=np.uint8(3), gamma=np.float32(0.5))
+    resume(tmp_path, steps=np.int32(300), progress=False)
+    saved = json.loads((tmp_path / "settings.json").read_text())["settings"]
+    assert (saved["steps"], saved["seed"], saved["gamma"]) == (300, 3, 0.5)
+
+
+def test_no_setting_is_ignored_silently(tmp_path):
+    with pytest.warns(UserWarning, match="--algo ppo has no use for games"):
+        tiny(tmp_path / "a", steps=1, games=7)
+    with pytest.warns(UserWarning, match="--algo value has no use for envs, rollout, gamma"):
+        tiny(tmp_path / "b", algo="value", steps=1, games=2, workers=1, gamma=0.5)
+    with pytest.raises(ValueError, match="100,000 workers"):
+        tiny(tmp_path / "c", steps=1, workers=100_000)
+
+
+@pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
+def test_a_last_minibatch_of_one(tmp_path):
+    agent = tiny(tmp_path, steps=1, envs=41, rollout=25, batch_size=1024)
+    assert all(np.isfinite(tensor).all() for tensor in Weights.load(agent).tensors.values())
+
+
+def test_training_leaves_the_global_generators_alone(tmp_path):
+    before = global_generators()
+    tiny(tmp_path, steps=1, seed=8)
+    assert global_generators() == before
+
+
+def test_the_opponent_stays_as_it_was_when_the_run_began(tmp_path, monkeypatch):
+    opponent = shutil.copy(PRETRAINED / "ppo-v1.safetensors", tmp_path / "opponent.safetensors")
+    write_logs = RunFolder.write_logs
+
+    def spoil_and_write(*args):
+        Path(opponent).write_bytes(b"replaced")
+        write_logs(*args)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "write_logs", spoil_and_write)
+        agent = tiny(tmp_path / "run", steps=512, snapshot_steps=256, opponent=str(opponent))
+    assert len(log(tmp_path / "run")) == 2
+    shutil.copy(agent, opponent)
+    with pytest.warns(UserWarning, match="has changed since the checkpoint"):
+        resume(tmp_path / "run", steps=513, progress=False)
+
+
+def test_a_log_that_is_open_in_excel_does_not_end_the_run(tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def as_on_windows(path, target):
+        if target.name in ("progress.csv", "curve.png"):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="is not up to date"):
+        patch.setattr(Path, "replace", as_on_windows)
+        tiny(tmp_path, steps=512, snapshot_steps=256)
+    (tmp_path / ".checkpoint.safetensors.4242.partial").touch()  # as after a kill
+    resume(tmp_path, progress=False)
+    assert [row["steps"] for row in log(tmp_path)] == ["256", "512"]
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.slow
+def test_no_file_depends_on_the_systems_encoding(project):
+    flags = [
+        "--out",
+        "at-12:30/run",
+        "--steps",
+        "1",
+        "--envs",
+        "32",
+        "--rating-games",
+        "2",
+        "--final-games",
+        "2",
+    ]
+    done = python("-X", "warn_default_encoding", ROOT / "train.py", *flags)
+    assert "'encoding' argument not specified" not in done.stderr
+    assert list(project.glob("at-12:30/run/tensorboard/events*"))
+
+
+@pytest.mark.slow
+def test_the_value_algorithm_learns(tmp_path):
+    def search_with(**settings):
+        folder = tmp_path / str(settings["steps"])
+        path = tiny(folder, Rules(), algo="value", workers=1, games=100, **settings)
+        return f"{path}:samples=1,width=4,plans=12"
+
+    untrained = search_with(steps=1, learning_rate=1e-9)
+    trained = search_with(steps=15_000)
+    for opponent in (untrained, "greedy"):
+        assert compare([trained, opponent], 100, seed=77, workers=1).win_rate().low > 0.75

@@ -1,6 +1,7 @@
 """`potion play` and `potion replay`: the server, the terminal, and the page in a real browser."""
 
 import io
+import mimetypes
 import os
 import shutil
 import sys
@@ -56,6 +57,15 @@ def test_a_refused_request_changes_nothing(client, route, body, cause):
     before = client.get("/api/state").json()
     assert cause in client.post(f"/api/{route}", json=body).json()["error"]
     assert client.get("/api/state").json() == before
+
+
+def test_the_page_starts_whatever_the_system_says_of_its_files(client, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css", ".html"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    assert mimetypes.guess_type("main.js")[0] == "text/plain"
+    types = [client.get(path).headers["content-type"] for path in ("/", "/main.js", "/style.css")]
+    assert types == [f"text/{kind}; charset=utf-8" for kind in ("html", "javascript", "css")]
 
 
 def test_nothing_hidden_reaches_the_page():
