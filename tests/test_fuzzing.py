@@ -3,11 +3,16 @@ bounds checks on."""
 
 import copy
 import functools
+import tempfile
+from collections import Counter
+from pathlib import Path
 
+import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import potion_agents
+from potion_agents.bots.policy import check_input, features
 from potion_env import (
     KINDS,
     PHASES,
@@ -20,9 +25,34 @@ from potion_env import (
 )
 from support import DATA, VARIANTS, contents, midgame, position, through_json
 
-fuzz = settings(
-    max_examples=250, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
-)
+
+def fuzz(examples=250):
+    """Makes a test of a function that says whether its input was accepted.
+
+    It fails unless both happen often, since refusing everything would otherwise pass.
+    """
+
+    def decorate(accepts):
+        def test():
+            outcomes = Counter()
+
+            @settings(
+                max_examples=examples,
+                deadline=None,
+                derandomize=True,
+                suppress_health_check=list(HealthCheck),
+            )
+            @given(st.data())
+            def run(data):
+                outcomes[accepts(data)] += 1
+
+            run()
+            assert min(outcomes[True], outcomes[False]) >= examples // 20, outcomes
+
+        return test
+
+    return decorate
+
 
 WORDS = [*KINDS, *PHASES, "help", "a1", "b8", "love-4", "wisdom-7", "tile", "needs", "holds"]
 LEAVES = (
@@ -91,20 +121,19 @@ def assert_plays_soundly(game):
         assert Game.from_dict(through_json(ended.to_dict())).key() == ended.key()
 
 
-@fuzz
-@given(st.data())
+@fuzz()
 def test_mangled_positions(data):
     mangled = mangle(data, data.draw(st.sampled_from(starts())))
     try:
         game = Game.from_dict(mangled, seed=0)
     except ValueError as error:
         assert 10 < len(str(error)) < 1000
-    else:
-        assert_plays_soundly(game)
+        return False
+    assert_plays_soundly(game)
+    return True
 
 
-@fuzz
-@given(st.data())
+@fuzz()
 def test_any_phase_on_any_table(data):
     start = copy.deepcopy(data.draw(st.sampled_from(starts()[:15])))
     start["resume"] |= {
@@ -116,13 +145,16 @@ def test_any_phase_on_any_table(data):
         game = Game.from_dict(start)
     except ValueError as error:
         assert "resume" in str(error)
-    else:
-        assert_plays_soundly(game)
+        return False
+    assert_plays_soundly(game)
+    return True
 
 
-@fuzz
-@given(st.data(), st.sampled_from([{}, {"players": 4}, {"mandragora": True, "ectoplasm": True}]))
-def test_mangled_tile_tables(tmp_path, data, options):
+@fuzz()
+def test_mangled_tile_tables(data):
+    options = data.draw(
+        st.sampled_from([{}, {"players": 4}, {"mandragora": True, "ectoplasm": True}])
+    )
     rows = [line.split(",") for line in (DATA / "tiles-v1.csv").read_text().splitlines()]
     cell = st.integers(0, 15).map(str) | LEAVES.map(str)
     for row, column, text in data.draw(
@@ -134,25 +166,49 @@ def test_mangled_tile_tables(tmp_path, data, options):
         data.draw(st.integers(0, len(saved))),
         data.draw(st.just(b"") | st.binary(max_size=4)),
     )
-    (tmp_path / "tiles.csv").write_bytes(saved[:at] + noise + saved[at:])
     try:
-        rules = Rules(tiles=tmp_path / "tiles.csv", **options)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "tiles.csv").write_bytes(saved[:at] + noise + saved[at:])
+            rules = Rules(tiles=Path(folder, "tiles.csv"), **options)
     except ValueError as error:
         assert "tiles" in str(error)
-    else:
-        assert_plays_soundly(Game(rules, seed=0))
+        return False
+    assert_plays_soundly(Game(rules, seed=0))
+    return True
 
 
-@settings(fuzz, max_examples=60)
-@given(st.data())
+@fuzz(examples=60)
 def test_mangled_records(data):
     saved = Record.load(DATA / "record-v1.json").first(40).to_dict()
     try:
         record = Record.from_dict(mangle(data, saved))
     except ValueError as error:
         assert 10 < len(str(error)) < 2000
-    else:
-        assert_plays_soundly(record.game)
+        return False
+    assert_plays_soundly(record.game)
+    return True
+
+
+@fuzz()
+def test_mangled_observations(data):
+    """Whatever the policy accepts, its feature kernel can read."""
+    game = Game.from_dict(data.draw(st.sampled_from(starts())), seed=0)
+    layout, seen = observation_layout(game.rules), game.observe()
+    rng = np.random.default_rng(data.draw(st.integers(0, 999)))
+    for name in data.draw(
+        st.lists(st.sampled_from([*layout, *["phase", "effect"] * 9]), max_size=12)
+    ):
+        field = layout[name]
+        seen[field.slice] = rng.integers(field.low, field.high + 1, seen[field.slice].shape)
+    masks = np.ones((1, game.rules.num_actions), bool)
+    try:
+        check_input(seen[None], masks, game.rules)
+    except ValueError as error:
+        assert "not one that a game gives" in str(error)
+        return False
+    found = features(seen[None], masks)
+    assert np.isfinite(found.rows).all() and np.isfinite(found.summaries).all()
+    return True
 
 
 def test_the_largest_table():

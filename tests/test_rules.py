@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import chisquare
 
 from model import Model, pick
+from model_observation import expected_fields
 from potion_env import Game, GameBatch, Rules, explode, observation_layout, state_layout
 from support import DATA, contents, legal, played, position, walk
 
@@ -42,6 +43,9 @@ OPTIONS = [
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_worked_case(case):
+    checks = ("expect", "tracks_start", "legal", "illegal")
+    assert any(case.get(check) for check in checks)
+    assert not set(case) - {"name", "position", "play", *checks}
     game = played(case["position"], *case["play"])
     saved = game.to_dict() | {
         "scores": game.scores,
@@ -55,13 +59,15 @@ def test_worked_case(case):
         assert value == expected, path
     for track, start in case.get("tracks_start", {}).items():
         assert saved["tracks"][int(track)].startswith(start)
-    assert legal(game) == set(case.get("legal", legal(game)))
+    if "legal" in case:
+        assert legal(game) == set(case["legal"])
     assert not legal(game) & set(case.get("illegal", []))
 
 
 def agree(game, seed, greedy):
     """Play a game in both; return the phases that came up."""
     model, box, phases = Model(game.to_dict()), contents(game.to_dict()), set()
+    layout = observation_layout(game.rules)
     for action in walk(game.copy(), seed, greedy):
         assert legal(game) == model.legal() != set()
         model.play(game.action_names[action])
@@ -81,6 +87,10 @@ def agree(game, seed, greedy):
         )
         assert saved.get("cauldron", "") == model.cauldron
         assert game.is_over or game.current_player == model.seat
+        observer = action % game.rules.players
+        seen = layout.split(game.observe(observer))
+        for name, expected in expected_fields(model, observer).items():
+            assert seen[name].ravel().tolist() == expected, name
         phases.add(game.phase)
     assert game.winners == model.winners
     return phases
