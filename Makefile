@@ -1,10 +1,11 @@
 # Each target builds what it needs in a virtual environment, from the versions in constraints/.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 VENV ?= .venv
 BIN = $(VENV)/bin
 ARGS ?=
 
-.PHONY: train play test test-slow test-integrations lint notebooks bench
+.PHONY: train play test test-slow test-integrations test-floors test-newest lint notebooks bench
 
 train: $(VENV)/has-train  ## the five-minute run; or e.g. ARGS="--players 3 --minutes 10"
 	$(BIN)/python train.py $(ARGS)
@@ -21,6 +22,12 @@ test-slow: $(VENV)/has-test $(VENV)/has-notebooks
 # These libraries pin other versions, so they get an environment of their own.
 test-integrations: $(VENV)-integrations/ready
 	$(VENV)-integrations/bin/pytest tests/integrations
+
+# A base install, at the lowest versions that pyproject.toml allows and on the newest Python.
+# Each keeps its own compiled kernels, which are tied to one version of numba.
+test-floors test-newest: test-%: $(VENV)-%/ready
+	NUMBA_CACHE_DIR=$(abspath $(<D))/kernels $(<D)/bin/pytest -n 2 --dist loadfile --core \
+		-m "not slow or base_install" $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -43,4 +50,15 @@ $(VENV)/has-%: pyproject.toml constraints/main.txt | $(BIN)/pip
 $(VENV)-integrations/ready: pyproject.toml constraints/integrations.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -c constraints/integrations.txt -e ".[integrations]"
+	touch $@
+
+$(VENV)-floors/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(PYTHON) constraints/floors.py > $(@D)/floors.txt
+	$(@D)/bin/pip install --quiet -c $(@D)/floors.txt -e ".[test-core]"
+	touch $@
+
+$(VENV)-newest/ready: pyproject.toml
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -e ".[test-core]"
 	touch $@
