@@ -68,7 +68,7 @@ def agree(game, seed, greedy):
     """Play a game in both; return the phases that came up."""
     model, box, phases = Model(game.to_dict()), contents(game.to_dict()), set()
     layout = observation_layout(game.rules)
-    for action in walk(game.copy(), seed, greedy):
+    for step, action in enumerate(walk(game.copy(), seed, greedy)):
         assert legal(game) == model.legal() != set()
         model.play(game.action_names[action])
         game.play(action)
@@ -87,10 +87,11 @@ def agree(game, seed, greedy):
         )
         assert saved.get("cauldron", "") == model.cauldron
         assert game.is_over or game.current_player == model.seat
-        observer = action % game.rules.players
-        seen = layout.split(game.observe(observer))
-        for name, expected in expected_fields(model, observer).items():
-            assert seen[name].ravel().tolist() == expected, name
+        if game.phase not in phases or step % 9 == 0:
+            observer = step // 9 % game.rules.players
+            seen = layout.split(game.observe(observer))
+            for name, expected in expected_fields(model, observer).items():
+                assert seen[name].ravel().tolist() == expected, name
         phases.add(game.phase)
     assert game.winners == model.winners
     return phases

@@ -318,20 +318,12 @@ def test_a_log_that_is_open_in_excel_does_not_end_the_run(tmp_path, monkeypatch)
 
 @pytest.mark.slow
 def test_no_file_depends_on_the_systems_encoding(project):
-    flags = [
-        "--out",
-        "at-12:30/run",
-        "--steps",
-        "1",
-        "--envs",
-        "32",
-        "--rating-games",
-        "2",
-        "--final-games",
-        "2",
-    ]
-    done = python("-X", "warn_default_encoding", ROOT / "train.py", *flags)
-    assert "'encoding' argument not specified" not in done.stderr
+    code = (
+        "import warnings; from potion_agents.training import Settings, train\n"
+        "warnings.filterwarnings('error', category=EncodingWarning, module='potion_')\n"
+        f"train('at-12:30/run', Settings(steps=1, **{TINY}), progress=False)"
+    )
+    python("-X", "warn_default_encoding", "-c", code)
     assert list(project.glob("at-12:30/run/tensorboard/events*"))
 
 
