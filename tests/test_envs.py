@@ -388,6 +388,9 @@ def test_a_setting_that_cannot_change_is_refused():
 
     assert Mine().reward == 0
     aec = env()
+    for name in ("max_rounds", "illegal"):
+        with pytest.raises(AttributeError, match=f"'{name}' cannot be set"):
+            setattr(aec, name, 1)
     with pytest.raises(ValueError, match="does not fit"):
         aec.rules = Game(players=6).rules
     aec.rules = Game(max_rounds=7).rules

@@ -123,12 +123,24 @@ def test_vector_envs_that_share_a_built_in_opponent():
 def test_an_agent_that_cannot_be_copied_plays_one_game_at_a_time():
     agent = Seated()
     agent.lock = threading.Lock()
-    first, second = PotionGymEnv(opponents=agent), PotionGymEnv(opponents=agent)
+    first, second = (PotionGymEnv(opponents=agent, seat=seat) for seat in (0, 1))
     first.reset()
+    assert (trace(second, 9) == trace(PotionGymEnv(opponents=Seated(), seat=1), 9)).all()
     with pytest.raises(TypeError, match="busy with another game"):
-        second.reset()
-    first.close()
-    assert second.reset()[1]["seat"] == 1 - agent.seat
+        first.step("draft 1")
+    with pytest.raises(TypeError, match="busy with another game"):
+        PotionVectorEnv(2, opponents=agent).reset()
+
+
+def test_a_second_vector_env_follows_changes_to_a_built_in_opponent():
+    agent, asked = load("planner:samples=1"), []
+    first, second = (PotionVectorEnv(2, opponents=agent) for _ in range(2))
+    first.reset(seed=0)
+    _, info = second.reset(seed=0)
+    agent.value = lambda leaves, seat: asked.append(seat) or leaves.scores[:, seat]
+    for _ in range(12):
+        info = second.step(info["action_mask"].argmax(axis=1))[-1]
+    assert asked
 
 
 def test_new_opponents_reach_a_wrapped_env():

@@ -13,7 +13,7 @@ from ..engine import calls
 from ..engine.ending import REWARDS, WIN
 from ..game import ONLY, Game
 from ..layout import observation_layout, state_layout
-from ..rules import Rules, resolve
+from ..rules import OPTIONS, Rules, resolve
 from . import common
 from .spaces import ActionSpace, box, observation_dtype
 
@@ -181,6 +181,18 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     def close(self) -> None:
         """There is nothing to release."""
+
+
+def _fixed(name: str) -> property:
+    def refuse(env: PotionEnv, value: object) -> None:
+        raise AttributeError(f"{name!r} cannot be set: set `rules`, or make a new env")
+
+    return property(fset=refuse)
+
+
+# Properties, since a __setattr__ would slow every step.
+for _name in (*OPTIONS, "reward", "illegal", "dtype"):
+    setattr(PotionEnv, _name, _fixed(_name))
 
 
 def env(rules: Rules | None = None, **settings: Any) -> PotionEnv:

@@ -38,6 +38,6 @@ class SeatedAttributes:
         if "_games" in vars(self) and type(self).__module__.startswith("potion_"):
             if name == "render_mode":
                 value = check_render_mode(value)
-            elif not name.startswith("_"):
+            elif name in (*SETTINGS, "opponent"):
                 check_settable(name)
         super().__setattr__(name, value)

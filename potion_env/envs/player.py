@@ -42,10 +42,12 @@ _claims: weakref.WeakValueDictionary[int, _Claim] = weakref.WeakValueDictionary(
 _claiming = threading.Lock()
 
 
-def _claim(agent: Agent, holder: object) -> _Claim | None:
+def _claim(agent: Agent, holder: object, take_over: bool = False) -> _Claim | None:
     """None if the agent is busy with another holder."""
     with _claiming:
         claim = _claims.setdefault(id(agent), _Claim(agent, holder))
+        if take_over:
+            claim.holder = holder
     return claim if claim.holder is holder else None
 
 
@@ -56,14 +58,10 @@ def copy_if_possible(agent: Agent) -> Agent:
     return agent
 
 
-def _copy_of(agent: Agent) -> Agent:
-    try:
-        return copy.deepcopy(agent)
-    except Exception as error:
-        raise TypeError(
-            "an agent with reset() is copied when it is busy with another game, in any open env, "
-            f"but this one cannot be ({error}): give it a __deepcopy__ method"
-        ) from None
+_UNCOPYABLE = (
+    "an agent with reset() is copied when it is busy with another game, in any open env, "
+    "but this one cannot be: give it a __deepcopy__ method"
+)
 
 
 def _plays_batches(agent: Agent) -> bool:
@@ -73,6 +71,10 @@ def _plays_batches(agent: Agent) -> bool:
         if "act_batch" in defined or "act" in defined:
             return "act_batch" in defined
     return hasattr(agent, "act_batch")
+
+
+def _is_built_in(agent: Agent) -> bool:
+    return isinstance(agent, BatchedAgent) and type(agent).__module__.startswith("potion_")
 
 
 class Player:
@@ -85,6 +87,7 @@ class Player:
         self._seated: dict[int, dict[int, Agent]] = {}  # by row and seat
         self._stand_in: Agent | None = None  # plays the batch in place of a busy batched agent
         self._claim: _Claim | None = None
+        self._token = object()  # holds the claim of an unbatched agent
         self._claimed_for: int | None = None  # the row where an unbatched agent itself sits
 
     def sit(self, row: int, seat: int, seed: int) -> None:
@@ -92,10 +95,14 @@ class Player:
         if not hasattr(self.agent, "reset"):
             return
         agent: Any = self.agent
-        if self._claim is None and (claim := _claim(agent, object())):
+        claim = None if self._claim else _claim(agent, self._token)
+        if claim is None and (agent := copy_if_possible(agent)) is self.agent:
+            if self._claim:
+                raise TypeError(_UNCOPYABLE)
+            # The other env may never be used again. If it is, `choose` refuses there.
+            claim = _claim(agent, self._token, take_over=True)
+        if claim:
             self._claim, self._claimed_for = claim, row
-        else:
-            agent = _copy_of(agent)
         self._seated.setdefault(row, {})[seat] = agent
         agent.reset(seat, seed)
 
@@ -105,7 +112,7 @@ class Player:
             return
         agent: Any = self.agent
         self._claim = _claim(agent, self._display)
-        if self._claim is None and isinstance(agent, BatchedAgent):
+        if self._claim is None and _is_built_in(agent):
             agent = copy.copy(agent)  # its reset replaces all that it remembers
         elif self._claim is None and one_game:  # a copy kept for longer would miss later training
             agent = copy_if_possible(agent)
@@ -126,7 +133,11 @@ class Player:
         shown = self._display.show(batch, active, seed)
         if self.batched:
             agent: Any = self.agent if self._stand_in is None else self._stand_in
+            if agent is not self.agent and _is_built_in(agent):  # follow a new `value`, say
+                vars(agent).update({k: v for k, v in vars(self.agent).items() if k[0] != "_"})
             return batch._action_column(agent.act_batch(shown, active.copy()))  # type: ignore[no-any-return]
+        if self._claim and self._claim.holder is not self._token:
+            raise TypeError(_UNCOPYABLE)
         actions = np.zeros(len(batch), np.int64)
         for row in active.nonzero()[0].tolist():
             self.asked, game = row, shown[row]
