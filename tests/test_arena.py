@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from potion_agents import EntrantError, Planner, compare, load
 from potion_agents.arena import chunks, statistics, table
@@ -267,26 +267,37 @@ def test_no_two_entrants_share_a_name():
 
 
 def test_threads_leave_the_libraries_thread_counts_as_they_were():
-    entered, left = threading.Barrier(2, timeout=60), threading.Event()
+    """The chunk that begins first also ends first."""
+    both_playing, first_ended, own = (
+        threading.Barrier(2, timeout=60),
+        threading.Event(),
+        threading.local(),
+    )
 
-    def play(is_last):
-        waited = []
+    class InOrder(ThreadPoolExecutor):
+        def submit(self, task, match, deals):
+            def run():
+                own.is_second, own.waited = deals.start > 0, False
+                while own.is_second and not both_playing.n_waiting:
+                    time.sleep(0.01)
+                try:
+                    return task(match, deals)
+                finally:
+                    first_ended.set()
 
-        def waiting(game):
-            if not waited:
-                waited.append(entered.wait())
-                assert not is_last or left.wait(60)
-            return first_move(game)
+            return super().submit(run)
 
-        if is_last:
-            while not entered.n_waiting:
-                time.sleep(0.01)
-        compare([waiting, "greedy"], 2, max_rounds=1, workers=1)
-        left.set()
+    def waiting(game):
+        if not own.waited:
+            own.waited = True
+            both_playing.wait()
+            assert not own.is_second or first_ended.wait(60)
+        return first_move(game)
 
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as threads:
-        list(threads.map(play, [False, True]))
-        assert {lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas"} == {2}
+    before = threadpool_info()
+    with InOrder(2) as executor:
+        compare([waiting, "greedy"], 64, max_rounds=1, executor=executor)
+    assert all(library in threadpool_info() for library in before)
 
 
 def test_a_match_keeps_numpy_to_one_thread():

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from .. import activity
 from .match import Match
 from .store import FAILURE, RESUME, Store
-from .table import Columns, EntrantError, Task
+from .table import Columns, EntrantError, Task, single_threaded
 from .workers import Inline, LocalWorkers
 
 _PATIENCE = 60.0  # seconds in one call, after which an agent is named
@@ -116,7 +116,12 @@ def run_chunks(
     running: collections.deque[tuple[range, Columns | Future[Columns]]] = collections.deque()
     bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)
     try:
-        with _explaining_stops(match, executor, store), _naming_slow_agents(executor), bar:
+        with (
+            _explaining_stops(match, executor, store),
+            _naming_slow_agents(executor),
+            single_threaded(),  # here too, or chunks on threads would restore each other's limits
+            bar,
+        ):
             if store:
                 store.verify(task, executor)
             while True:

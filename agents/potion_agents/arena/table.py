@@ -1,5 +1,7 @@
 """Playing one chunk of a match. This is what runs on the workers."""
 
+import contextlib
+import functools
 import itertools
 import json
 import time
@@ -10,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from potion_env import Game, GameBatch, Record
 from potion_env._checks import seed_bits
@@ -21,7 +24,6 @@ from potion_env.rules import blank_records
 
 from ..bots.weights import WrongVariant
 from .match import Match
-from .threads import single_threaded
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 Task: TypeAlias = Callable[[Match, range], Columns]  # plays a chunk
@@ -29,6 +31,14 @@ Watcher: TypeAlias = Callable[[GameBatch, NDArray[np.int64], NDArray[np.bool_]],
 
 LONGEST_CHAIN = 7
 _MAX_SEATINGS = 8192  # played side by side; a large field has more on each deal
+
+
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+def single_threaded() -> contextlib.AbstractContextManager[None]:
+    """Keeps numerical libraries to one thread: a match's cores are shared out by chunk."""
+    return _thread_pools().limit(limits=1)  # type: ignore[no-any-return]
 
 
 class EntrantError(RuntimeError):
