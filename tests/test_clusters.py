@@ -33,7 +33,7 @@ def test_results_are_the_same_as_locally(address):
     assert play(scheduler=address) == play(workers=1)
 
 
-@pytest.mark.filterwarnings("ignore:.*has changed")
+@pytest.mark.filterwarnings("ignore:.*imported again")
 def test_workers_play_the_code_as_it_is_now(address, project):
     for choice, wins in (("game.legal_actions()[0]", 0), ("greedy.act(game)", 1)):
         Path("mine.py").write_text(

@@ -1,6 +1,7 @@
 """An entrant is fixed when its match starts, whatever then happens to its files."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import loky
@@ -106,24 +107,65 @@ def test_files_that_change_before_a_worker_reads_them(edit, project, executor):
     assert play("mine:act", executor=executor) == play(last_move, workers=1)
 
 
-@pytest.mark.parametrize("edit", ["module", "helper"])
-@pytest.mark.parametrize("picklable", [True, False])
-def test_code_that_is_edited_between_matches(edit, picklable, project, executor):
-    def locked(code):
-        locking = "import threading\nLOCK = threading.Lock()\n"
-        return (
-            code
-            if picklable
-            else locking + code.replace("    return game", "    LOCK; return game")
-        )
-
-    write_mine(locked(MINE))
-    assert play("mine:act", executor=executor) == play(last_move, workers=1)
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("first_use", ["match", "import"])
+def test_files_that_change_between_matches(edit, first_use, project, executor):
+    write_mine()
+    if first_use == "match":
+        assert play("mine:act", executor=executor) == play(last_move, workers=1)
+    else:
+        load("mine:act")
     name, text = EDITS[edit]
-    Path(name).write_text(locked(text))
-    with pytest.warns(UserWarning, match=f"{name} has changed"):
+    Path(name).write_text(text)
+    with pytest.warns(UserWarning, match="differs from its files"):
         remote = play("mine:act", executor=executor)
     assert remote == play("mine:act", workers=1) == play(first_move, workers=1)
+
+
+def test_an_object_is_played_as_it_is_in_memory(project, executor):
+    write_mine()
+    agent = load("mine:act")
+    sys.modules["mine"].SIGN = 0
+    assert play(agent, executor=executor) == play(first_move, workers=1)
+    Path("helper.py").write_text(EDITS["helper"][1])
+    with pytest.raises(ValueError, match=r"helper\.py has been edited since it was imported"):
+        play(agent, executor=executor)
+
+
+ORDINARY = """
+import enum, functools, logging, random, threading
+import helper
+from helper import SEEN
+
+logging.getLogger("mine").setLevel(5)
+LOCK, NOTHING = threading.Lock(), object()
+
+class Mode(enum.Enum):
+    FIRST, ANY = range(2)
+
+@functools.cache
+def mode():
+    return Mode.ANY
+
+class Bot:
+    def __init__(self):
+        random.seed(4)
+
+    def act(self, game, given=NOTHING):
+        helper.note(game.round)
+        assert helper.last == SEEN[-1] == game.round and given is NOTHING
+        assert mode() is Mode.ANY and logging.getLogger("mine").level == 5
+        with LOCK:
+            return random.choice(game.legal_actions())
+"""
+
+
+def test_a_module_works_on_a_worker_as_it_does_here(project, executor):
+    Path("mine.py").write_text(ORDINARY)
+    Path("helper.py").write_text(
+        "SEEN, last = [], None\ndef note(x):\n    global last\n    last = x; SEEN.append(x)"
+    )
+    assert play("mine:Bot", workers=1) == play("mine:Bot", executor=executor)
 
 
 LOCKED = """
@@ -146,14 +188,12 @@ def test_what_cannot_be_copied_is_loaded_again_and_checked(project, executor):
         play(load("mine:Bot"), executor=executor)
     with pytest.raises(ValueError, match="something that it reads differs"):
         play("mine:Bot", meddler(lambda: Path("model.txt").write_text("2")), workers=1)
-    executor.change = lambda: Path("mine.py").write_text(LOCKED + "# edited")
-    with pytest.raises(ValueError, match="the module 'mine' differs"):
-        play("mine:Bot", executor=executor)
 
 
+@pytest.mark.filterwarnings("ignore:.*imported again")
 def test_a_module_of_the_same_name_in_another_folder(project, monkeypatch):
-    for folder, index in (("a", 0), ("b", -1)):
+    for folder, index, twin in (("a", 0, first_move), ("b", -1, last_move)):
         (project / folder).mkdir()
         monkeypatch.chdir(project / folder)
-        Path("mine.py").write_text(f"def act(game): return {index}")
-        assert load("mine:act").act(None) == index
+        Path("mine.py").write_text(f"def act(game): return game.legal_actions()[{index}]")
+        assert play("mine:act", workers=1) == play(twin, workers=1)

@@ -195,10 +195,14 @@ def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning(make, proje
         assert play(make()).to_dict() == first.to_dict()
 
 
-def test_such_an_agent_is_known_by_what_it_reads(project):
-    play(unseeded(0.5))
-    with pytest.raises(FileExistsError, match="other entrants"):
-        play(unseeded(0.9))
+@pytest.mark.parametrize(("old", "new"), [(0.5, 0.9), ({"a"}, {"b"}), ({"a": 1}, {"b": 1})])
+def test_such_an_agent_is_known_by_what_it_reads(old, new, project):
+    def make(setting):
+        return lambda game: unseeded(0.5 if setting == old else 0.9)(game)
+
+    play(make(old))
+    with pytest.raises(FileExistsError, match="its code or variables have changed"):
+        play(make(new))
 
 
 def test_objects_resume_a_folder_of_an_earlier_release(project):

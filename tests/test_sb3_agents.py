@@ -48,6 +48,9 @@ def test_a_model_of_normalised_observations_is_refused(dtype, tmp_path):
     path = trained(tmp_path / "model.zip", VecNormalize(PotionVecEnv(2, **dtype)))
     with pytest.raises(ValueError, match="as from VecNormalize"):
         load(path, allow_pickle=True)
+    MaskablePPO.load(path, PotionVecEnv(2, **dtype)).save(path)
+    with pytest.warns(UserWarning, match="trained under VecNormalize"):
+        load(path, allow_pickle=True)
     trained(path, VecNormalize(PotionVecEnv(2, **dtype), norm_obs=False))
     assert load(path, allow_pickle=True).act(midgame()) in midgame().legal_actions()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import inspect
 import os
 import re
@@ -24,7 +25,7 @@ from .bots.value import LearnedValue
 from .bots.weights import Weights
 from .extras import needs_extra
 from .specs import spec_of, split_import, split_settings, weights_path
-from .user_code import import_module
+from .user_code import look_in
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 _CHAMPION_SEARCH = {"samples": 12, "width": 32, "plans": 64}
@@ -93,8 +94,9 @@ def as_agent(candidate: Any, name: str) -> Agent:
 
 
 def _import(module: str, attribute: str, folder: str) -> Any:
+    look_in(folder)
     try:
-        found = import_module(module, folder)
+        found = importlib.import_module(module)
     except Exception as error:
         missing = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
             f"{error.name}."
@@ -163,20 +165,17 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
     raise _Unknown(name, BUILT_IN)
 
 
-def import_agent(
+def agent_maker(
     name: str, settings: dict[str, Any], folder: str, seed: int | None = None
-) -> Agent:
-    """An agent from "module:attribute", looking first in a folder."""
+) -> Callable[[], Agent]:
+    """Import "module:attribute", looking first in a folder."""
     module, attribute = split_import(name) or ("", "")
     if versioned(module):
         raise ValueError(f"{name}: write a built-in agent's settings as name=value")
     found = _import(module, attribute, folder)
     if seed is not None and _is_seeded_when_made(found):
         settings = {"seed": seed} | settings
-    agent = as_agent(_configured(found, name, settings), name)
-    if seed is not None and hasattr(agent, "reset"):
-        agent.reset(0, seed)
-    return agent
+    return lambda: as_agent(_configured(found, name, settings), name)
 
 
 def load(
@@ -191,7 +190,10 @@ def load(
     name, written = split_settings(spec_of(spec))
     settings = written | settings
     if split_import(name):
-        return import_agent(name, settings, str(Path.cwd()), seed)
+        agent = agent_maker(name, settings, str(Path.cwd()), seed)()
+        if seed is not None and hasattr(agent, "reset"):
+            agent.reset(0, seed)
+        return agent
     make = _maker(name, allow_pickle)
     valid = [key for key in inspect.signature(make).parameters if key != "seed"]
     for key in settings:

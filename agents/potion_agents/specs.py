@@ -10,8 +10,8 @@ from typing import Any
 from potion_env._checks import brief
 from potion_env._files import FilePath
 
-_SETTINGS_START = re.compile(r":(?=\s*\w+\s*=)")
-_NEXT_SETTING = re.compile(r",(?=\s*\w+\s*=)")
+_SETTINGS_START = re.compile(r":(?=\s*[\w.-]+\s*=)")
+_NEXT_SETTING = re.compile(r",(?=\s*[\w.-]+\s*=)")
 
 
 def spec_of(given: FilePath) -> str:

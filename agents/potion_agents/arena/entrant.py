@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
@@ -13,7 +14,7 @@ from potion_env._checks import brief
 from .. import activity
 from ..loading import as_agent, load, versioned
 from ..specs import spec_of, split_import, split_settings, weights_path
-from . import identity
+from . import identity, modules
 from .snapshot import Snapshot
 
 Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
@@ -29,25 +30,25 @@ class Entrant:
     runs_users_code: bool = True  # if not, its identity says all that there is to know
 
     @classmethod
-    def of(cls, name: str, given: Any, allow_pickle: bool) -> "Entrant":
+    def of(cls, name: str, given: Any, allow_pickle: bool, group: uuid.UUID) -> "Entrant":
         if isinstance(given, Entrant):
             return dataclasses.replace(given, name=name)
         if not isinstance(given, str | os.PathLike):
             agent = as_agent(given, name)
-            return cls(name, identity.of_object(agent), Snapshot(name, agent))
+            return cls(name, identity.of_object(agent), Snapshot(name, agent, group))
         spec = spec_of(given)
         base = split_settings(spec)[0]
         if split_import(base):
-            snapshot = Snapshot(name, load(spec), spec)
+            snapshot = Snapshot(name, spec, group)
             return cls(name, identity.of_file(spec), snapshot)
         if built_in := versioned(base):
-            snapshot = Snapshot(name, load(spec), users_code=False)
+            snapshot = Snapshot(name, load(spec), None)
             return cls(name, built_in + spec.removeprefix(base), snapshot, False)
         digest = None
         while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
             digest, agent = now, load(spec, allow_pickle=allow_pickle)
         is_zip = weights_path(base).suffix == ".zip"
-        return cls(name, now, Snapshot(name, agent, users_code=is_zip), is_zip)
+        return cls(name, now, Snapshot(name, agent, group if is_zip else None), is_zip)
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """Goes around every call of its agent."""
@@ -92,6 +93,7 @@ def enter(entrants: Entrants, allow_pickle: bool) -> tuple[Entrant, ...]:
         names, agents = _numbered([_name_of(given) for given in entrants]), list(entrants)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"two entrants are called {brief(repeated[0])}: name them in a dict")
-    return tuple(
-        Entrant.of(name, given, allow_pickle) for name, given in zip(names, agents, strict=True)
-    )
+    imports = [split_import(split_settings(each)[0]) for each in agents if isinstance(each, str)]
+    modules.refresh({each[0] for each in imports if each and not versioned(each[0])})
+    group, named = uuid.uuid4(), zip(names, agents, strict=True)
+    return tuple(Entrant.of(name, given, allow_pickle, group) for name, given in named)

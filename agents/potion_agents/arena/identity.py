@@ -1,8 +1,11 @@
 """Digests that tell agents apart. None can know all that an agent depends on: see `store.py`."""
 
+import collections
 import contextlib
+import enum
 import functools
 import hashlib
+import logging
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -16,7 +19,7 @@ from potion_env.envs.agent import BatchedAgent
 from potion_env.envs.player import copy_if_possible
 
 from ..specs import split_import, split_settings, weights_path
-from ..user_code import file_digest, is_users
+from ..user_code import is_users
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
 
@@ -32,7 +35,7 @@ def of_file(spec: str) -> str:
     if imported := split_import(name):
         file = getattr(sys.modules[imported[0]], "__file__", None)
         path, settings = Path(file or ""), f":{imported[1]}{settings}"
-    return file_digest(path) + settings
+    return _digest(path.read_bytes() if path.is_file() else b"") + settings
 
 
 def _numbers(thing: Any) -> bytes | None:
@@ -48,14 +51,18 @@ def _numbers(thing: Any) -> bytes | None:
 
 def _parts(thing: Any) -> list[Any]:
     """What a deep copy of it would copy."""
-    if isinstance(thing, type | types.ModuleType):
+    if isinstance(thing, type | types.ModuleType | logging.Logger):
         return []
     if isinstance(thing, functools.partial):
         return [thing.func, thing.args, sorted(thing.keywords.items())]
     if isinstance(thing, types.MethodType):
         return [thing.__self__]
-    if isinstance(thing, Mapping | list | tuple):
-        return list(thing.values() if isinstance(thing, Mapping) else thing)
+    if isinstance(thing, Mapping):  # keys other than text are often ids, which differ between runs
+        return [*thing.values(), *(key for key in thing if isinstance(key, str))]
+    if isinstance(thing, list | tuple | collections.deque):
+        return list(thing)
+    if isinstance(thing, set | frozenset):
+        return sorted(repr(_traits(member, 2)) for member in thing)
     slots = [getattr(thing, name, None) for name in getattr(type(thing), "__slots__", ())]
     return [*getattr(thing, "__dict__", {}).values(), *slots]
 
@@ -65,6 +72,12 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _codes(constant)
+
+
+def of_code(function: types.FunctionType) -> str:
+    """Comments and line numbers make no difference to it."""
+    codes = _codes(function.__code__)
+    return of_value([(code.co_code, code.co_names, code.co_consts) for code in codes])
 
 
 def _is_users(module: str | None) -> bool:
@@ -82,10 +95,9 @@ def _shared_parts(thing: Any) -> list[Any]:
                 cells.append(cell.cell_contents)
         if not _is_users(thing.__module__):
             return cells  # a decorator, perhaps
-        codes = list(_codes(thing.__code__))
+        codes = _codes(thing.__code__)
         read = [thing.__globals__.get(name) for code in codes for name in code.co_names]
-        written = [(code.co_code, code.co_names, code.co_consts) for code in codes]
-        return [*cells, *read, written, thing.__defaults__, thing.__kwdefaults__]
+        return [*cells, *read, of_code(thing), thing.__defaults__, thing.__kwdefaults__]
     if isinstance(thing, types.ModuleType):
         owners: list[Any] = [thing] * _is_users(thing.__name__)
     else:
@@ -103,6 +115,8 @@ def _traits(thing: Any, depth: int, followed: set[int] | None = None) -> Any:
 
     Given a set for the code that it has already `followed`, it takes in shared parts too.
     """
+    if isinstance(thing, enum.Enum):
+        return thing.name
     if isinstance(thing, str | bytes | int | float | np.generic | PurePath | None):
         return thing
     numbers = _numbers(thing)
@@ -129,10 +143,18 @@ def _unseeded(agent: Agent) -> Agent:
     return agent
 
 
+def of_value(thing: object) -> str:
+    return _digest(repr(_traits(thing, _DEPTH)).encode())
+
+
+def of_module(module: types.ModuleType) -> str:
+    """Of its code and its globals."""
+    return _digest(repr(_traits(module, _DEPTH, set())).encode())
+
+
 def of_object(agent: Agent) -> str:
     """Its class, and a digest of its attributes and weights."""
-    traits = _traits(_unseeded(agent), _DEPTH)
-    return f"{type(agent).__qualname__} {_digest(repr(traits).encode())}"
+    return f"{type(agent).__qualname__} {of_value(_unseeded(agent))}"
 
 
 def of_dependencies(agent: Agent) -> str:

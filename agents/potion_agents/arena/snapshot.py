@@ -1,9 +1,6 @@
-"""Fixing an agent at one moment, and getting that same agent to other processes.
+"""Fixing an agent at one moment, and getting that same agent to other processes."""
 
-A worker is sent the agent together with the user's code, so it needs none of their files and uses
-nothing left from an earlier match. What cannot be sent is imported there afresh, and checked.
-"""
-
+import contextlib
 import dataclasses
 import functools
 import pickle
@@ -12,90 +9,93 @@ import uuid
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import cloudpickle
+from typing import Any, cast
 
 import potion_env
 from potion_env import Agent
 from potion_env.envs.player import copy_if_possible
 
 from .. import user_code
-from ..loading import import_agent, load
-from ..specs import split_settings
-from . import identity
+from ..loading import agent_maker
+from ..specs import split_import, split_settings
+from . import identity, modules
 
 _KEPT = 16  # unpickled agents that a worker keeps from one chunk to the next
 
 
 @dataclasses.dataclass(frozen=True)
-class _Origin:
-    """Where an agent came from."""
-
+class _Copier:
     name: str
-    spec: str | None  # its module:attribute
-    loads_as: str | None  # the digest of what that gives, if it is to be checked
-    sources: dict[str, str] | None  # digests of the user's modules, if it runs their code
-    folder: str
-    version: str
-    token: uuid.UUID = dataclasses.field(default_factory=uuid.uuid4)
+    agent: Agent | None  # None if it cannot be copied
+    make: Callable[[], Agent] | None  # for an agent named as module:attribute
+    made_as: str | None  # the digest of what that gives, if it gives the same each time
 
-    def _changed(self, what: str) -> ValueError:
-        return ValueError(
-            f"entrant {self.name!r} cannot be copied, so it was loaded again, "
-            f"but {what} differs from what the match began with"
-        )
-
-    def require_same_sources(self) -> None:
-        if self.sources is None:
-            return
-        for module, digest in user_code.digests().items():
-            if digest != self.sources.get(module, digest):
-                raise self._changed(f"the module {module!r}")
-
-    def load_again(self) -> Agent:
-        agent = import_agent(*split_settings(str(self.spec)), self.folder)
-        self.require_same_sources()
-        if self.loads_as is not None and self.loads_as != identity.of_object(agent):
-            raise self._changed("something that it reads")
+    def __call__(self) -> Agent:
+        if self.agent is not None:
+            if self.make:  # for what else a constructor does, such as seeding `random`
+                with contextlib.suppress(Exception):
+                    self.make()
+            return copy_if_possible(self.agent)
+        assert self.make is not None
+        agent = self.make()
+        if self.made_as is not None and self.made_as != identity.of_object(agent):
+            raise ValueError(
+                f"entrant {self.name!r} cannot be copied, so it was made again, "
+                "but something that it reads differs from what the match began with"
+            )
         return agent
 
 
-class Snapshot:
-    """Each call gives a new copy of the agent as it was when this was made."""
+def _maker(spec: str, folder: str) -> Callable[[], Agent]:
+    return agent_maker(*split_settings(spec), folder)
 
-    def __init__(
-        self, name: str, agent: Agent, spec: str | None = None, users_code: bool = True
-    ) -> None:
-        self._agent: Agent | None = copy_if_possible(agent)
-        loads_as = None
-        if self._agent is agent and spec and (again := load(spec)) is not agent:
-            self._agent, loads_as = None, identity.of_object(agent)  # loading stands in for copying
-            if loads_as != identity.of_object(again):  # it notes the time, say
-                loads_as = None
-        sources = user_code.digests() if users_code else None
-        self._origin = _Origin(
-            name, spec, loads_as, sources, str(Path.cwd()), potion_env.__version__
-        )
-        _made_here[self._origin.token] = self
+
+class Snapshot:
+    """Each call gives a new copy of an agent, or of a `module:attribute`, as it was at first.
+
+    Snapshots with the same `group` share their modules on a worker. Our own agents need none.
+    """
+
+    def __init__(self, name: str, given: Agent | str, group: uuid.UUID | None) -> None:
+        self._spec = given if isinstance(given, str) else None
+        self._token, self._group, self._folder = uuid.uuid4(), group, str(Path.cwd())
+        make = _maker(given, self._folder) if isinstance(given, str) else None
+        agent = make() if make else cast(Agent, given)
+        kept: Agent | None = copy_if_possible(agent)
+        made_as = None
+        if kept is agent and make and (again := make()) is not agent:
+            kept, made_as = None, identity.of_object(agent)
+            if made_as != identity.of_object(again):  # it notes the time, say
+                made_as = None
+        self._copier = _Copier(name, kept, make, made_as)
+        self._sources = modules.sources() if group else {}
+        _made_here[self._token] = self
 
     def __call__(self) -> Agent:
-        if self._agent is None:
-            return self._origin.load_again()
-        return copy_if_possible(self._agent)
+        return self._copier()
 
     @functools.cached_property
     def _parcel(self) -> "_Parcel":
-        ways: list[Callable[[Any], bytes]] = [cloudpickle.dumps]
-        if self._origin.sources is not None:
-            ways.insert(0, user_code.pickle_with_code)
-        fault = ""
-        for dumps in ways if self._agent is not None else ():
-            try:
-                return _Parcel(self._origin, dumps(self._agent))
-            except Exception as error:  # each library refuses with an error of its own
-                fault = str(error)
-        return _Parcel(self._origin, None, fault)
+        copier, pickled, fault = self._copier, None, ""
+        named = self._spec and split_import(split_settings(self._spec)[0])
+        homes: set[str | None] = {named[0]} if named else set()
+        try:
+            pickled = modules.dumps(copier.agent, homes)
+        except Exception as error:  # each library refuses with an error of its own
+            fault = str(error)
+        return _Parcel(
+            name=copier.name,
+            pickled=pickled,
+            fault=fault,
+            spec=self._spec,
+            made_as=copier.made_as,
+            sources=self._sources,
+            variables=modules.variables_of(homes) if self._group else {},
+            folder=self._folder,
+            version=potion_env.__version__,
+            token=self._token,
+            group=self._group,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrive, (self._parcel,)
@@ -105,51 +105,55 @@ class Snapshot:
 class _Parcel:
     """A snapshot in another process. It is opened by the task, where errors can be reported."""
 
-    origin: _Origin
+    name: str
     pickled: bytes | None
-    fault: str = ""
+    fault: str  # why the agent could not be pickled
+    spec: str | None
+    made_as: str | None
+    sources: dict[str, tuple[str, bytes]]
+    variables: modules.Variables
+    folder: str
+    version: str
+    token: uuid.UUID
+    group: uuid.UUID | None
 
     def __call__(self) -> Agent:
         with _opening:
-            if self.origin.token not in _opened:
-                _opened[self.origin.token] = self._open()
-            agent = _opened[self.origin.token]
+            copier = _opened[self.token] = _opened.get(self.token) or self._open()
             while len(_opened) > _KEPT:
                 del _opened[next(iter(_opened))]
-        if agent is None:
-            return self.origin.load_again()
-        return copy_if_possible(agent)
+        return copier()
 
-    def _open(self) -> Agent | None:
-        origin, fault = self.origin, self.fault
-        if origin.version != potion_env.__version__:
-            raise ValueError(
-                f"a worker has potion-env {potion_env.__version__}, not {origin.version}"
-            )
-        if origin.sources is not None:
+    def _open(self) -> _Copier:
+        global _imported_for
+        if (own := potion_env.__version__) != self.version:
+            raise ValueError(f"a worker has potion-env {own}, and not {self.version}")
+        if self.group and self.group != _imported_for:  # use nothing from an earlier match
+            _imported_for = self.group
             user_code.forget()
-            user_code.look_in(origin.folder)
-        if self.pickled is not None:
+            user_code.look_in(self.folder)
+        agent, fault = None, self.fault
+        with modules.importing_from(self.sources):
+            modules.adopt(self.variables)
+            make = _maker(self.spec, self.folder) if self.spec else None
             try:
-                agent: Agent = pickle.loads(self.pickled)
+                agent = None if self.pickled is None else pickle.loads(self.pickled)
             except Exception as error:
                 fault = f"{type(error).__name__}: {error}"
-            else:
-                origin.require_same_sources()
-                return agent
-        if origin.spec is None:
+        if agent is None and make is None:
             raise ValueError(
-                f"entrant {origin.name!r} cannot be sent to a worker ({fault}): "
+                f"entrant {self.name!r} cannot be sent to a worker ({fault}): "
                 "name it as module:attribute, or play with one worker"
             )
-        return None
+        return _Copier(self.name, agent, make, self.made_as)
 
 
 _made_here: weakref.WeakValueDictionary[uuid.UUID, Snapshot] = weakref.WeakValueDictionary()
-_opened: dict[uuid.UUID, Agent | None] = {}
+_opened: dict[uuid.UUID, _Copier] = {}
+_imported_for: uuid.UUID | None = None
 _opening = threading.Lock()
 
 
 def _arrive(parcel: _Parcel) -> Callable[[], Agent]:
     """Dask may pickle a task and run it in this process, where the user's modules must stay."""
-    return _made_here.get(parcel.origin.token, parcel)
+    return _made_here.get(parcel.token, parcel)

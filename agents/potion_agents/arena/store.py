@@ -112,8 +112,14 @@ class Store:
             return
         comparable = self._saved.get("version") == __version__
         changed = comparable and self._saved.get("dependencies") != self._dependencies
-        if changed or executor.submit(_repeats_itself, task, match, deals).result():
+        if executor.submit(_repeats_itself, task, match, deals).result():
             raise self._refusal(f"entrants ({suspects} did not play the saved games as before)")
+        if changed:
+            raise FileExistsError(
+                f"{self.folder} may hold a run with other entrants: {suspects} does not repeat its "
+                "play, and its code or variables have changed. Seed it in reset(seat, seed) so "
+                "that its games can be checked, and choose another --out"
+            )
         warnings.warn(
             f"the games in {self.folder} are reused unchecked, since {suspects} does not repeat "
             "its play: seed it in reset(seat, seed), and remove the folder if it has changed",

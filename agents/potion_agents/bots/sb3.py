@@ -1,6 +1,7 @@
 """A model saved by Stable-Baselines3's MaskablePPO."""
 
 import threading
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,12 @@ class Sb3Agent(BatchedAgent):
             raise ValueError(
                 f"{path} was trained on changed observations, as from VecNormalize, and would "
                 "play badly on raw ones: write an agent that changes them in the same way"
+            )
+        if last is None and model._last_original_obs is not None:  # loaded and saved again
+            warnings.warn(
+                f"{path} was trained under VecNormalize: unless that had norm_obs=False, "
+                "it plays badly here, on raw observations",
+                stacklevel=2,
             )
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ from potion_env.envs.player import Display, Player
 from potion_env.envs.seated import SeatedGames
 
 from .. import activity
-from ..arena.entrant import Entrant
+from ..arena.entrant import Entrant, enter
 from ..bots.policy import Policy
 from ..bots.weights import Tensors, Weights
 from ..loading import besides
@@ -39,7 +39,7 @@ class League:
         self.entrants: dict[str, Entrant] = {}
         for name in _SCRIPTED if self.grows else [] if self.follows else [opponent]:
             with besides("self", "league"):
-                self.entrants[name] = Entrant.of(name, name, allow_pickle)
+                (self.entrants[name],) = enter([name], allow_pickle)
             self.members.append(Member(name, self.entrants[name].fresh_agent()))
         self._fixed = len(self.members)
         self.lineup = [0]
