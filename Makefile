@@ -25,9 +25,14 @@ test-integrations: $(VENV)-integrations/ready
 
 # A base install, at the lowest versions that pyproject.toml allows and on the newest Python.
 # Each keeps its own compiled kernels, which are tied to one version of numba.
-test-floors test-newest: test-%: $(VENV)-%/ready
-	NUMBA_CACHE_DIR=$(abspath $(<D))/kernels $(<D)/bin/pytest -n 2 --dist loadfile --core \
-		-m "not slow or base_install" $(ARGS)
+CORE_TESTS = NUMBA_CACHE_DIR=$(abspath $(<D))/kernels $(<D)/bin/pytest -n 2 --dist loadfile \
+	--core -m "not slow or base_install" $(ARGS)
+
+test-floors: $(VENV)-floors/ready
+	$(CORE_TESTS)
+
+test-newest: $(VENV)-newest/ready
+	$(CORE_TESTS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

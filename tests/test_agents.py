@@ -220,7 +220,10 @@ def test_damaged_weights_are_refused(tmp_path):
         (b"", "damaged"),
         (good[:-1] + bytes([good[-1] ^ 1]), "checksum"),
         (safetensors.numpy.save({"x": np.zeros(2)}), "not written by potion-env"),
-        (safetensors.numpy.save({}, {"potion-env": json.dumps({"format": 2})}), "upgrade"),
+        (
+            safetensors.numpy.save({"x": np.zeros(2)}, {"potion-env": json.dumps({"format": 2})}),
+            "upgrade",
+        ),
         (saved("value"), "does not fit the value network"),
         (saved(**{"score.weight": np.zeros((1, 3), np.float32)}), "score.weight should be"),
         (saved(**{"score.bias": np.full(1, np.nan, np.float32)}), "not finite"),

@@ -187,7 +187,7 @@ def test_a_failing_entrant_is_named_with_its_record(kind, fault, cause, tmp_path
     ("arguments", "cause"),
     [
         ("arena greedy plannr", "did you mean 'planner'"),
-        ("play humna greedy", "did you mean 'human'"),
+        ("play humna greedy --terminal", "did you mean 'human'"),
         ("arena mine.py greedy", "as module:attribute"),
         ("arena nope.zip greedy --allow-pickle", "there is no file nope.zip\n"),
         ("arena greedy fractions:Fraction:x=1", "cannot take these settings"),

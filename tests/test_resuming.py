@@ -52,7 +52,11 @@ def test_a_run_that_loses_a_worker_resumes(tmp_path):
 def test_the_released_format_still_opens(tmp_path):
     saved = shutil.copytree(DATA / "arena-v1", tmp_path / "run")
     results = compare(["greedy", "random"], 8, out=saved, workers=1).to_dict()
-    released = json.loads((DATA / "arena-v1" / "results.json").read_text())
+    # SciPy's versions differ in an interval's last digits.
+    results, released = (
+        json.loads(text, parse_float=lambda number: f"{float(number):.7g}")
+        for text in (json.dumps(results), (DATA / "arena-v1" / "results.json").read_text())
+    )
     assert results == released | {"version": results["version"]}  # times included
 
 
