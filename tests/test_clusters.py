@@ -70,7 +70,9 @@ def test_a_cluster_that_shuts_down(project):
         while run.poll() is None and not list(project.glob("run/chunks/*.npz")):
             time.sleep(0.1)
     try:
-        (line,) = run.communicate(timeout=120)[1].decode().splitlines()
+        errors = run.communicate(timeout=120)[1].decode()
     finally:
         run.kill()
+    line, *more = errors.splitlines()
+    assert not more, errors
     assert "were lost" in line and line.endswith("Repeat the command to resume.")

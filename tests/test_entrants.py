@@ -197,3 +197,28 @@ def test_a_module_of_the_same_name_in_another_folder(project, monkeypatch):
         monkeypatch.chdir(project / folder)
         Path("mine.py").write_text(f"def act(game): return game.legal_actions()[{index}]")
         assert play("mine:act", workers=1) == play(twin, workers=1)
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        "def __init__(self): self.index = INDEX",
+        "@property\n    def index(self): return INDEX",
+        "@staticmethod\n    def find(): return INDEX\n    index = property(lambda x: x.find())",
+    ],
+)
+def test_an_edit_shows_in_any_part_of_a_class(member, project):
+    def write(index):
+        Path("mine.py").write_text(
+            f"class Bot:\n    {member.replace('INDEX', index)}\n"
+            "    def act(self, game): return game.legal_actions()[self.index]\n"
+            "class Link: pass\n"
+            "chain = None\n"
+            "for _ in range(5000): link = Link(); link.next, chain = chain, link\n"
+        )
+
+    write("0")
+    assert play("mine:Bot", workers=1) == play("mine:Bot", workers=1)
+    write("-1")
+    with pytest.warns(UserWarning, match="differs from its files"):
+        assert play("mine:Bot", workers=1) == play(last_move, workers=1)

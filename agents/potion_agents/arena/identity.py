@@ -86,8 +86,10 @@ def _is_users(module: str | None) -> bool:
 
 def _shared_parts(thing: Any) -> list[Any]:
     """What its copies would share: the user's code, and the variables that this reads."""
-    if isinstance(thing, types.MethodType):
+    if isinstance(thing, types.MethodType | staticmethod | classmethod):
         return [thing.__func__]
+    if isinstance(thing, property):
+        return [thing.fget]
     if isinstance(thing, types.FunctionType):
         cells = []
         for cell in thing.__closure__ or ():
@@ -100,20 +102,26 @@ def _shared_parts(thing: Any) -> list[Any]:
         return [*cells, *read, of_code(thing), thing.__defaults__, thing.__kwdefaults__]
     if isinstance(thing, types.ModuleType):
         owners: list[Any] = [thing] * _is_users(thing.__name__)
+    elif isinstance(thing, type):
+        owners = [each for each in thing.__mro__ if _is_users(each.__module__)]
     else:
-        classes = (thing if isinstance(thing, type) else type(thing)).__mro__
-        owners = [each for each in classes if _is_users(each.__module__)]
-    return [x for owner in owners for name, x in vars(owner).items() if not _is_special(name)]
+        return []
+    return [value for owner in owners for _, value in variables(owner)]
 
 
-def _is_special(name: str) -> bool:
-    return name.startswith("__") and name != "__call__"
+def variables(owner: object) -> list[tuple[str, Any]]:
+    """What a module or class defines, less what Python adds for its own use."""
+    return [
+        (name, value)
+        for name, value in list(vars(owner).items())
+        if isinstance(value, types.FunctionType) or not name.startswith(("__", "_abc_"))
+    ]
 
 
-def _traits(thing: Any, depth: int, followed: set[int] | None = None) -> Any:
+def _traits(thing: Any, depth: int, followed: dict[int, object] | None = None) -> Any:
     """Names and values that are the same each time a script builds this object.
 
-    Given a set for the code that it has already `followed`, it takes in shared parts too.
+    Given a dict for the code that it has already `followed`, it takes in shared parts too.
     """
     if isinstance(thing, enum.Enum):
         return thing.name
@@ -128,11 +136,12 @@ def _traits(thing: Any, depth: int, followed: set[int] | None = None) -> Any:
         name += _digest(numbers)
     if depth == 0:
         return name
-    parts = _parts(thing)
-    if followed is not None and id(thing) not in followed and (shared := _shared_parts(thing)):
-        followed.add(id(thing))
-        return name, [_traits(part, _DEPTH, followed) for part in parts + shared]
-    return name, [_traits(part, depth - 1, followed) for part in parts]
+    traits = [_traits(part, depth - 1, followed) for part in _parts(thing)]
+    for code in (thing, type(thing)):
+        if followed is not None and id(code) not in followed and (shared := _shared_parts(code)):
+            followed[id(code)] = code  # kept, so that nothing else gets its id
+            traits += [_traits(part, _DEPTH, followed) for part in shared]
+    return name, traits
 
 
 def _unseeded(agent: Agent) -> Agent:
@@ -149,7 +158,7 @@ def of_value(thing: object) -> str:
 
 def of_module(module: types.ModuleType) -> str:
     """Of its code and its globals."""
-    return _digest(repr(_traits(module, _DEPTH, set())).encode())
+    return _digest(repr(_traits(module, _DEPTH, {})).encode())
 
 
 def of_object(agent: Agent) -> str:
@@ -159,4 +168,4 @@ def of_object(agent: Agent) -> str:
 
 def of_dependencies(agent: Agent) -> str:
     """A digest that also covers its code and globals. Even a cache or a counter changes it."""
-    return _digest(repr(_traits(_unseeded(agent), _DEPTH, set())).encode())
+    return _digest(repr(_traits(_unseeded(agent), _DEPTH, {})).encode())

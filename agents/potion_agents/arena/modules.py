@@ -132,9 +132,8 @@ def _variables(module: ModuleType) -> Iterator[tuple[Any, str, Any]]:
         x for x in vars(module).values() if isinstance(x, type) and _home(x) == _home(module)
     ]
     for owner in (module, *classes):
-        for name, value in list(vars(owner).items()):
-            if not name.startswith("__") and name != "_abc_impl":
-                yield owner, name, value
+        for name, value in identity.variables(owner):
+            yield owner, name, value
 
 
 def _is_defined_in(module: ModuleType, value: object) -> bool:

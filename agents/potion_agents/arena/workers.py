@@ -89,16 +89,16 @@ def _dask_client(scheduler: str) -> Iterator[Any]:
     with needs_extra("dask"):
         from distributed import Client  # noqa: PLC0415
 
-    def has_no_traceback(record: logging.LogRecord) -> bool:
-        return not record.exc_info  # Dask logs one for a lost cluster, which we report in a line
+    def is_minor(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.ERROR  # a lost cluster is reported in one line of ours
 
     log = logging.getLogger("distributed.client")
-    log.addFilter(has_no_traceback)
+    log.addFilter(is_minor)
     try:
         with Client(scheduler, timeout="10s", set_as_default=False) as client:  # type: ignore[no-untyped-call]
             yield client
     finally:
-        log.removeFilter(has_no_traceback)
+        log.removeFilter(is_minor)
 
 
 @contextlib.contextmanager
