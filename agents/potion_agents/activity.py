@@ -55,11 +55,8 @@ def describe(calls: Iterable[Call]) -> list[str]:
 
 
 @contextlib.contextmanager
-def running(name: str | None) -> Iterator[None]:
-    """Around a call into an agent. The name is None for our own agents."""
-    if name is None:
-        yield
-        return
+def running(name: str) -> Iterator[None]:
+    """Around a call into an agent."""
     call = _calls[threading.get_ident()] = Call(name, time.time())
     _publish(call)
     try:

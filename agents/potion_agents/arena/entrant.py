@@ -52,7 +52,7 @@ class Entrant:
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """Goes around every call of its agent."""
-        return activity.running(self.name if self.runs_users_code else None)
+        return activity.running(self.name) if self.runs_users_code else contextlib.nullcontext()
 
     def fresh_agent(self) -> Agent:
         """An agent with no memory of other chunks, so that their order cannot matter."""

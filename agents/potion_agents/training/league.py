@@ -1,5 +1,6 @@
 """The learner's opponents: one fixed agent, its latest self, or a league."""
 
+import contextlib
 import dataclasses
 from typing import Any
 
@@ -10,7 +11,6 @@ from potion_env.engine.state import Array
 from potion_env.envs.player import Display, Player
 from potion_env.envs.seated import SeatedGames
 
-from .. import activity
 from ..arena.entrant import Entrant, enter
 from ..bots.policy import Policy
 from ..bots.weights import Tensors, Weights
@@ -114,8 +114,9 @@ class LeagueGames(SeatedGames):
         return self._rng.choice(self.league.lineup, (len(rows), 1))
 
     def _reply(self, among: Array) -> Array:
-        own = (name for name, each in self.league.entrants.items() if each.runs_users_code)
-        with activity.running(next(own, None)):
+        with contextlib.ExitStack() as stack:
+            for entrant in self.league.entrants.values():  # at most one is the user's
+                stack.enter_context(entrant.running())
             return super()._reply(among)
 
     def results(self, rows: Array) -> dict[str, Array]:
