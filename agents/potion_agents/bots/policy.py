@@ -65,10 +65,10 @@ def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
     """Whether they are whole numbers within bounds, and sound where the kernel indexes by them."""
     with np.errstate(invalid="ignore"):  # a NaN then differs from its cast
         whole = observations.astype(np.int8, copy=False)
+    if whole is not observations and (whole != observations).any():
+        return False
     low, high = _bounds(observation_size(rules))
-    if (whole is not observations and (whole != observations).any()) or (
-        (whole < low) | (whole > high)
-    ).any():
+    if (whole.min(axis=0, initial=0) < low).any() or (whole.max(axis=0, initial=0) > high).any():
         return False
     layout = observation_layout(rules)
     players, phases, effects = (whole[:, layout[n].slice] for n in ("players", "phase", "effect"))
