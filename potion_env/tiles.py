@@ -36,12 +36,12 @@ _PRINTED_NAMES = {
 
 def short_kinds(written: object) -> object:
     """Text with each printed name of a potion, such as "Sands of Time", turned into its kind."""
-    if not isinstance(written, str):
+    if not isinstance(written, str) or written in KINDS:
         return written
-    text = tidy(written)
+    text = tidied = tidy(written)
     for kind, printed in _PRINTED_NAMES.items():
         text = re.sub(printed.replace(" ", "[ _-]"), kind, text)
-    return written if text == tidy(written) else text
+    return written if text == tidied else text
 
 
 @dataclasses.dataclass(frozen=True)

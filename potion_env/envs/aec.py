@@ -77,8 +77,9 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     @rules.setter
     def rules(self, rules: Rules) -> None:
-        common.require_fit(resolve(rules, {}), self._rules, "this set of rules")
-        self._rules = resolve(rules, {})
+        rules = resolve(rules, {})
+        common.require_fit(rules, self._rules, "this set of rules")
+        self._rules = rules
 
     @property
     def game(self) -> Game:

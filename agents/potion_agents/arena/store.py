@@ -105,10 +105,10 @@ class Store:
         """Play a saved chunk again, since a user's agent may depend on anything."""
         match = self._match
         suspects = ", ".join(repr(each.name) for each in match.entrants if each.runs_users_code)
-        own = (deals for deals in self._saved_deals() if match.has_chunk(deals))
-        chunks = ((deals, saved) for deals in own if (saved := self.read(deals)))
-        deals, saved = next(chunks, (range(0), None)) if suspects else (range(0), None)
-        if not saved or _same_games(saved, executor.submit(task, match, deals).result()):
+        if not suspects or (sample := self._first_saved_chunk()) is None:
+            return
+        deals, saved = sample
+        if _same_games(saved, executor.submit(task, match, deals).result()):
             return
         comparable = self._saved.get("version") == __version__
         changed = comparable and self._saved.get("dependencies") != self._dependencies
@@ -125,6 +125,12 @@ class Store:
             "its play: seed it in reset(seat, seed), and remove the folder if it has changed",
             stacklevel=4,
         )
+
+    def _first_saved_chunk(self) -> tuple[range, Columns] | None:
+        for deals in self._saved_deals():
+            if self._match.has_chunk(deals) and (columns := self.read(deals)):
+                return deals, columns
+        return None
 
     def _saved_deals(self) -> Iterator[range]:
         for path in sorted((self.folder / "chunks").glob("*.npz")):

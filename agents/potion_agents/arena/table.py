@@ -142,17 +142,15 @@ class Table:
                 np.copyto(actions, player.choose(self.batch, active, seed), where=active)
         except (Exception, SystemExit):
             row = self._culprit(player, active, seed) if player.batched else player.asked
-            raise self._crash(
-                index, row, self._display.show(self.batch, active, seed)[row]
-            ) from None
+            shown = self._display.show(self.batch, active, seed)
+            raise self._crash(index, row, shown[row]) from None
         self._seconds[index] += time.perf_counter() - started
         self._moves[index] += np.count_nonzero(active)
         row = calls.first_illegal(self.batch._records, actions, active, False)
         if row >= 0:
             cause = f"played illegally: {self.batch[row]._refusal_of(int(actions[row]))}"
-            raise self._failure(
-                index, row, cause, self._display.show(self.batch, active, seed)[row]
-            )
+            shown = self._display.show(self.batch, active, seed)
+            raise self._failure(index, row, cause, shown[row])
 
     def _culprit(self, player: Player, active: NDArray[np.bool_], seed: int) -> int:
         """The first game in which a batched agent fails when asked about it alone."""
