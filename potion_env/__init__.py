@@ -3,20 +3,20 @@
 import gymnasium
 import pettingzoo
 
-from .actions import ACTIONS, Action, IllegalAction
+from .agent import Agent
 from .batch import GameBatch, Playout, Step
 from .desks import Burner, Desk
 from .engine.state import COLOURS, KINDS, PHASES
 from .envs.aec import env
-from .envs.agent import Agent
 from .envs.single import PotionGymEnv
 from .envs.vector import PotionVectorEnv
 from .explosions import explode
+from .formats.record import Record
 from .game import Game
-from .layout import observation_layout, state_layout
-from .permutations import Symmetry, symmetries, symmetry
-from .record import Record
 from .rules import Rules
+from .spaces.actions import ACTIONS, Action, IllegalAction
+from .spaces.layout import observation_layout, state_layout
+from .spaces.symmetries import Symmetry, symmetries, symmetry
 from .tiles import Tile
 
 __version__ = "0.2.0"

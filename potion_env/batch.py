@@ -7,18 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import brief, choice, flag, is_whole, seed_bits, whole
-from ._memory import require_memory
-from ._threads import run_split
-from .actions import IllegalAction
 from .engine import calls, fields, state
 from .engine.chance import new_dice
 from .engine.ending import REWARDS
 from .engine.state import BELL, OVER, SEEN, Array
 from .explosions import unpack_tracks
 from .game import Game
-from .layout import observation_size
 from .rules import Rules, blank_records, difference, resolve
+from .spaces.actions import IllegalAction
+from .spaces.layout import observation_size
+from .utils.checks import brief, choice, flag, is_whole, seed_bits, whole
+from .utils.memory import require_memory
+from .utils.threads import run_split
 
 
 @dataclasses.dataclass(slots=True)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import whole
 from .engine import cascade
 from .engine.bits import count_bits
 from .engine.state import ALL_COLOURS, BASE_COLOURS, ROWS, WHITE
+from .utils.checks import whole
 
 _BLOCK = 8192  # tracks at a time, so that the temporary arrays stay in the processor's cache
 

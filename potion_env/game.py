@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import position as positions
-from ._checks import seed_bits, whole
-from ._files import FilePath, read_json, write_json
-from .actions import ACTIONS, NAMES, Action, IllegalAction, action_number
 from .desks import Desk, members, view_desk
 from .engine import bag, calls, fields, state
 from .engine.state import BELL, DRAFT, KINDS, MARKING, NO_TILE, OTHER, OVER, PHASES, SEEN, Array
 from .explosions import unpack_tracks
-from .layout import observation_size
+from .formats import position as positions
 from .rules import Rules, blank_records, resolve
+from .spaces.actions import ACTIONS, NAMES, Action, IllegalAction, action_number
+from .spaces.layout import observation_size
 from .tiles import Tile
+from .utils.checks import seed_bits, whole
+from .utils.files import FilePath, read_json, write_json
 
 ONLY = np.zeros(1, np.int64)  # the indices of an array of one game
 

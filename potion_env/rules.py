@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._checks import brief, choice, flag, listed, suggest, tidy, whole
-from ._files import FilePath
 from .engine import numbering, state
 from .engine.state import BASE_PLAYERS, KINDS, KINDS_IN_PLAY, Array
 from .engine.tile import design
-from .tile_file import built_in_tiles, read_tiles
+from .formats.tile_table import built_in_tiles, read_tiles
 from .tiles import Tile, make_table, short_kinds
+from .utils.checks import brief, choice, flag, listed, suggest, tidy, whole
+from .utils.files import FilePath
 
 SKILL_RULES = ("sets", "achievements")
 PROFESSORS = ("explosiwa", "thriftymind")

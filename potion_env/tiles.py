@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._checks import brief, choice, flag, keyed, tidy, whole
 from .engine.state import (
     BASE_COLOURS,
     COLOURS,
@@ -16,6 +15,7 @@ from .engine.state import (
     MAX_POINTS,
     MAX_TILES,
 )
+from .utils.checks import brief, choice, flag, keyed, tidy, whole
 
 RECIPE_COLUMNS = COLOURS[:BASE_COLOURS]
 COLUMNS = ("name", "kind", "points", *RECIPE_COLUMNS, "starter", "copies")

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from potion_env import Agent, Game
-from potion_env._checks import brief, suggest
-from potion_env._files import FilePath
-from potion_env.envs.agent import RandomAgent, require_agent
+from potion_env.agent import RandomAgent, require_agent
+from potion_env.utils.checks import brief, suggest
+from potion_env.utils.files import FilePath
 
 from .bots.greedy import Greedy
 from .bots.mcts import Mcts

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import filelock
 
-from potion_env._files import PARTIAL, FilePath
+from potion_env.utils.files import PARTIAL, FilePath
 
 
 @contextlib.contextmanager

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from potion_env._checks import brief
-from potion_env._files import FilePath
+from potion_env.utils.checks import brief
+from potion_env.utils.files import FilePath
 
 _SETTINGS_START = re.compile(r":(?=\s*[\w.-]+\s*=)")
 _NEXT_SETTING = re.compile(r",(?=\s*[\w.-]+\s*=)")

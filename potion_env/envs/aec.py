@@ -8,12 +8,12 @@ from gymnasium import logger, spaces
 from numpy.typing import DTypeLike, NDArray
 from pettingzoo import AECEnv
 
-from .._checks import brief, choice
 from ..engine import calls
 from ..engine.ending import REWARDS, WIN
 from ..game import ONLY, Game
-from ..layout import observation_layout, state_layout
 from ..rules import OPTIONS, Rules, resolve
+from ..spaces.layout import observation_layout, state_layout
+from ..utils.checks import brief, choice
 from . import common
 from .spaces import ActionSpace, box, observation_dtype
 

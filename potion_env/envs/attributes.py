@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._checks import near_miss
+from ..utils.checks import near_miss
 from .common import SETTINGS, check_render_mode
 from .seated import Opponents, SeatedGames
 

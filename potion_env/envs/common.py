@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from .._checks import brief, choice, near_miss
 from ..game import Game
 from ..rules import OPTIONS, Rules, difference
+from ..utils.checks import brief, choice, near_miss
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..actions import action_number
+from ..agent import Agent, BatchedAgent
 from ..batch import GameBatch
 from ..engine import calls
-from .agent import Agent, BatchedAgent
+from ..spaces.actions import action_number
 
 
 class Display:

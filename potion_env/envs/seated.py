@@ -9,16 +9,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._checks import choice, seed_bits, whole
-from .._files import FilePath
-from ..actions import IllegalAction
+from ..agent import Agent, RandomAgent, load_agent, require_agent
 from ..batch import GameBatch
 from ..engine import calls, state
 from ..engine.numbering import END
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_records, resolve
-from .agent import Agent, RandomAgent, load_agent, require_agent
+from ..spaces.actions import IllegalAction
+from ..utils.checks import choice, seed_bits, whole
+from ..utils.files import FilePath
 from .common import ILLEGAL_MODES, starting_position
 from .player import Display, Player
 from .spaces import observation_dtype

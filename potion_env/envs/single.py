@@ -6,10 +6,10 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import flag
 from ..game import ONLY, Game
-from ..layout import observation_layout
 from ..rules import Rules
+from ..spaces.layout import observation_layout
+from ..utils.checks import flag
 from . import common
 from .attributes import SeatedAttributes, check_settable
 from .seated import SeatedGames

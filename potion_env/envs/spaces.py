@@ -12,8 +12,8 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike
 
-from .._checks import choice
-from ..layout import Layout
+from ..spaces.layout import Layout
+from ..utils.checks import choice
 
 DTYPES = ("int8", "float32")
 

@@ -7,8 +7,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from ..layout import observation_layout
 from ..rules import Rules
+from ..spaces.layout import observation_layout
 from . import common
 from .attributes import SeatedAttributes
 from .seated import SeatedGames

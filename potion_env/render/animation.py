@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from PIL import Image
 
-from .._files import FilePath, replacing
-from ..record import Record
+from ..formats.record import Record
+from ..utils.files import FilePath, replacing
 from .board import picture
 from .shapes import to_image
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..actions import TRACK_NAMES
 from ..desks import Desk
 from ..engine.state import COLOURS, REACH, SEEN, STACKS, TRACKS
 from ..game import Game
+from ..spaces.actions import TRACK_NAMES
 from .pieces import (
     CARD,
     EDGE,

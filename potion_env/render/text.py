@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..actions import TRACK_NAMES
 from ..desks import Burner, Desk
 from ..engine.state import LETTERS, REACH, SEEN, TRACKS
 from ..game import Game
+from ..spaces.actions import TRACK_NAMES
 from ..tiles import Tile
 
 _TASKS = {

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
-from potion_env._files import FilePath, replacing
-from potion_env._memory import require_memory
 from potion_env.rules import resolve
+from potion_env.utils.files import FilePath, replacing
+from potion_env.utils.memory import require_memory
 
 from ..extras import needs_extra
 from ..outputs import claim_file

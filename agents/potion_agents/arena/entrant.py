@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 from potion_env import Agent
-from potion_env._checks import brief
+from potion_env.utils.checks import brief
 
 from .. import activity
 from ..loading import as_agent, load, versioned

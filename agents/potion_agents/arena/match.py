@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from potion_env import Rules
-from potion_env._checks import whole
+from potion_env.utils.checks import whole
 
 from .entrant import Entrant
 

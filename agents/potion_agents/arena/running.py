@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from potion_env import Rules
-from potion_env._files import FilePath, write_json
-from potion_env._memory import require_memory
 from potion_env.rules import resolve
+from potion_env.utils.files import FilePath, write_json
+from potion_env.utils.memory import require_memory
 
 from . import statistics
 from .chunks import run_chunks

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from potion_env import __version__
-from potion_env._checks import readable_format
-from potion_env._files import FilePath, read_json, replacing, write_json
+from potion_env.utils.checks import readable_format
+from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
 from ..outputs import claim_folder
 from .match import Match

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from potion_env import Game, GameBatch, Record
-from potion_env._checks import seed_bits
+from potion_env.agent import BatchedAgent
 from potion_env.engine import calls, state
 from potion_env.engine.ending import WIN
-from potion_env.envs.agent import BatchedAgent
 from potion_env.envs.player import Display, Player
 from potion_env.rules import blank_records
+from potion_env.utils.checks import seed_bits
 
 from ..bots.weights import WrongVariant
 from .match import Match

@@ -16,8 +16,8 @@ from typing import Any
 import loky
 import psutil
 
-from potion_env._checks import whole
-from potion_env._memory import require_memory
+from potion_env.utils.checks import whole
+from potion_env.utils.memory import require_memory
 
 from .. import activity
 from ..extras import needs_extra

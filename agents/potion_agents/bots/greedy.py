@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch
-from potion_env.envs.agent import BatchedAgent
+from potion_env.agent import BatchedAgent
 
 from ..kernels.greedy import greedy_actions
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch
-from potion_env._checks import real, whole
+from potion_env.agent import BatchedAgent
 from potion_env.engine.state import GAME
-from potion_env.envs.agent import BatchedAgent
+from potion_env.utils.checks import real, whole
 
 from ..kernels.mcts import NODE, search
 from .planner import HandMadeValue

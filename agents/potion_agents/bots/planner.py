@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from potion_env import GameBatch
-from potion_env._checks import brief, choice, real, whole
+from potion_env.agent import BatchedAgent
 from potion_env.engine.state import GAME, TIEBREAK, Array
-from potion_env.envs.agent import BatchedAgent
+from potion_env.utils.checks import brief, choice, real, whole
 
 from ..kernels import plans as kernels
 from ..kernels.worth import TASTE, leads

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules, observation_layout
-from potion_env._checks import real
+from potion_env.agent import BatchedAgent
 from potion_env.engine import state
 from potion_env.engine.state import BASE_PLAYERS, MAX_PLAYERS
-from potion_env.envs.agent import BatchedAgent
-from potion_env.layout import observation_size
+from potion_env.spaces.layout import observation_size
+from potion_env.utils.checks import real
 
 from ..kernels.policy_features import ROW_SIZE, SUMMARY_SIZE, policy_features
 from .weights import Weights, relu

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
 from potion_env import GameBatch
-from potion_env._files import FilePath
-from potion_env.envs.agent import BatchedAgent
-from potion_env.layout import observation_size
+from potion_env.agent import BatchedAgent
+from potion_env.spaces.layout import observation_size
+from potion_env.utils.files import FilePath
 
 from ..generators import keeping_global_generators
 from ..user_code import look_in

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 import potion_env
 from potion_env import Rules
-from potion_env._checks import choice, keyed, listed, readable_format
-from potion_env._files import FilePath, parse_json, replacing
 from potion_env.rules import OPTIONS
+from potion_env.utils.checks import choice, keyed, listed, readable_format
+from potion_env.utils.files import FilePath, parse_json, replacing
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 

@@ -5,7 +5,7 @@ import contextlib
 import json
 from typing import Any
 
-from potion_env._files import replacing
+from potion_env.utils.files import replacing
 
 from ..arena.chunks import WorkersLost
 from ..arena.dataset import dataset

@@ -14,9 +14,9 @@ from torch.utils.tensorboard import SummaryWriter
 
 import potion_env
 from potion_env import Rules
-from potion_env._checks import keyed, listed, readable_format
-from potion_env._files import FilePath, read_json, replacing, write_json
 from potion_env.rules import OPTIONS
+from potion_env.utils.checks import keyed, listed, readable_format
+from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
 from ..bots.weights import Tensors, read_tensors, write_tensors
 from ..outputs import claim_folder

@@ -11,7 +11,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from potion_env import Rules, observation_layout
-from potion_env._files import FilePath
+from potion_env.utils.files import FilePath
 
 from ..bots.policy import RULES_BY_SIZE, check_input, features, layer_shapes
 from ..bots.weights import Tensors, Weights

@@ -9,8 +9,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from potion_env import Agent, Rules
-from potion_env._memory import require_memory
-from potion_env.layout import observation_size
+from potion_env.spaces.layout import observation_size
+from potion_env.utils.memory import require_memory
 
 from ..arena.entrant import Entrant
 from ..bots.policy import Policy

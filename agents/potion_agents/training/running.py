@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from potion_env import Rules
-from potion_env._checks import brief, keyed
-from potion_env._files import FilePath
 from potion_env.rules import OPTIONS, resolve
+from potion_env.utils.checks import brief, keyed
+from potion_env.utils.files import FilePath
 
 from ..arena.report import table, with_interval
 from ..arena.results import Results

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from potion_env._checks import choice, real, whole
+from potion_env.utils.checks import choice, real, whole
 
 ALGOS = ("ppo", "value")
 

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from potion_env import Agent, Rules
-from potion_env._memory import require_memory
 from potion_env.engine.state import BASE_PLAYERS
+from potion_env.utils.memory import require_memory
 
 from ..arena.chunks import run_chunks
 from ..arena.entrant import Entrant, enter

@@ -15,8 +15,8 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from potion_env import KINDS, Record, Rules
-from potion_env._checks import keyed, whole
 from potion_env.rules import OPTIONS
+from potion_env.utils.checks import keyed, whole
 
 from .. import activity
 from . import views

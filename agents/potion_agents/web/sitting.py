@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from potion_env import Agent, Game, IllegalAction, Record, Rules
-from potion_env._checks import brief, listed, suggest
-from potion_env.envs.agent import BatchedAgent
+from potion_env.agent import BatchedAgent
 from potion_env.envs.player import copy_if_possible
+from potion_env.utils.checks import brief, listed, suggest
 
 from .. import activity
 from ..loading import BUILT_IN, load

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from potion_env import COLOURS, Action, Game, Record
-from potion_env.actions import TRACK_NAMES
 from potion_env.engine.state import SEEN
 from potion_env.explosions import blasts
 from potion_env.render import board, pieces, text
 from potion_env.render.shapes import Drawing, to_svg
 from potion_env.render.words import LITTLE_HELP, POTIONS
+from potion_env.spaces.actions import TRACK_NAMES
 
 MARBLES = [
     to_svg(Drawing(22, 22, pieces.marble(colour, 11, 11, 10))) for colour in range(len(COLOURS))

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import brief, suggest
-from .engine import fields
-from .engine.state import BASE_COLOURS
-from .rules import Rules, resolve
+from ..engine import fields
+from ..engine.state import BASE_COLOURS
+from ..rules import Rules, resolve
+from ..utils.checks import brief, suggest
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import brief, choice, keyed, listed, readable_format, seed_bits, whole
-from ..engine import bag, calls, state
-from ..engine.deal import WHITES, coloured_marbles
-from ..engine.state import (
+from ...engine import bag, calls, state
+from ...engine.deal import WHITES, coloured_marbles
+from ...engine.state import (
     ALL_COLOURS,
     BASE_COLOURS,
     BELL,
@@ -27,8 +26,9 @@ from ..engine.state import (
     Array,
     Record,
 )
-from ..rules import OPTIONS, Rules, blank_records, resolve
-from ..tiles import short_kinds
+from ...rules import OPTIONS, Rules, blank_records, resolve
+from ...tiles import short_kinds
+from ...utils.checks import brief, choice, keyed, listed, readable_format, seed_bits, whole
 from .notation import FORMAT, pack_track, read_bag, read_marbles
 from .resuming import read_resume
 

@@ -6,12 +6,12 @@ from typing import Any, Protocol, cast, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import brief, seed_bits
-from .._files import FilePath
-from ..batch import GameBatch
-from ..engine import calls
-from ..engine.chance import new_dice
-from ..game import Game
+from .batch import GameBatch
+from .engine import calls
+from .engine.chance import new_dice
+from .game import Game
+from .utils.checks import brief, seed_bits
+from .utils.files import FilePath
 
 
 @runtime_checkable

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from .._checks import brief, choice, flag, keyed, listed, whole
-from ..actions import NAMES
-from ..desks import kind_names, members
-from ..engine import bag, calls, state
-from ..engine.potions import PRISMATIC_LIMIT
-from ..engine.skills import ALIKE, DIFFERENT
-from ..engine.state import CELLS, KINDS, MAX_TILES, NO_TILE, PHASES, ROWS, Array, Record
-from ..rules import Rules
+from ...desks import kind_names, members
+from ...engine import bag, calls, state
+from ...engine.potions import PRISMATIC_LIMIT
+from ...engine.skills import ALIKE, DIFFERENT
+from ...engine.state import CELLS, KINDS, MAX_TILES, NO_TILE, PHASES, ROWS, Array, Record
+from ...rules import Rules
+from ...spaces.actions import NAMES
+from ...utils.checks import brief, choice, flag, keyed, listed, whole
 from .notation import read_bag, write_bag
 
 _EFFECTS = (*KINDS, "help")

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..desks import Burner, view_desk
-from ..engine import bag
-from ..engine.state import BELL, DRAFT, LETTERS, NO_TILE, OTHER, Array, Record
-from ..rules import Rules
+from ...desks import Burner, view_desk
+from ...engine import bag
+from ...engine.state import BELL, DRAFT, LETTERS, NO_TILE, OTHER, Array, Record
+from ...rules import Rules
 from .notation import FORMAT, write_bag, write_track
 from .resuming import write_resume
 

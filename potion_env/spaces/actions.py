@@ -6,10 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import brief, is_whole, tidy
-from .engine import numbering
-from .engine.state import BASE_COLOURS, BURNERS, COLOURS, GREEN, KINDS, REACH, STACKS, TRACKS, WHITE
-from .tiles import short_kinds
+from ..engine import numbering
+from ..engine.state import (
+    BASE_COLOURS,
+    BURNERS,
+    COLOURS,
+    GREEN,
+    KINDS,
+    REACH,
+    STACKS,
+    TRACKS,
+    WHITE,
+)
+from ..tiles import short_kinds
+from ..utils.checks import brief, is_whole, tidy
 
 TRACK_NAMES = "abcde"
 

@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from ._checks import brief, keyed, listed, readable_format, whole
-from ._files import FilePath, read_json, write_json
-from .actions import NAMES, TRACK_NAMES, Action
-from .engine import bag, calls
-from .engine.state import ROWS, TRACKS
-from .game import Game
+from ..engine import bag, calls
+from ..engine.state import ROWS, TRACKS
+from ..game import Game
+from ..render.text import seat_names
+from ..spaces.actions import NAMES, TRACK_NAMES, Action
+from ..utils.checks import brief, keyed, listed, readable_format, whole
+from ..utils.files import FilePath, read_json, write_json
 from .position.notation import pack_track, read_marbles, write_track
-from .render.text import seat_names
 
 FORMAT = 1
 _KEYS = ("start", "tiles", "moves", "result", "format", "names", "notes")
@@ -174,7 +174,7 @@ class Record:
 
     def save_gif(self, path: FilePath, milliseconds: int = 600) -> None:
         """An animation with a frame for each move."""
-        from .render.animation import write_gif  # noqa: PLC0415 (the drawings import this module)
+        from ..render.animation import write_gif  # noqa: PLC0415 (the drawings import this module)
 
         write_gif(self, path, whole(milliseconds, "milliseconds", 20, 60_000))
 

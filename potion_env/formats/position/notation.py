@@ -1,8 +1,8 @@
 """Marbles as letters."""
 
-from .._checks import brief, tidy
-from ..engine import bag
-from ..engine.state import ALL_COLOURS, LETTERS, MAX_TILES
+from ...engine import bag
+from ...engine.state import ALL_COLOURS, LETTERS, MAX_TILES
+from ...utils.checks import brief, tidy
 
 FORMAT = 1
 

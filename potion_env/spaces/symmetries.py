@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._checks import brief, flag
+from ..engine.state import STACKS, TRACKS
+from ..rules import Rules, resolve
+from ..utils.checks import brief, flag
 from .actions import ACTIONS, Action
-from .engine.state import STACKS, TRACKS
 from .layout import observation_layout
-from .rules import Rules, resolve
 
 _BY_TRACK = ("tracks", "yields", "fits", "marks", "wild_tracks", "wild_yields", "other_tracks")
 _BY_BURNER = ("points", "needs", "holds", "kind")  # within each desk

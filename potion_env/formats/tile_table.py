@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ._checks import tidy
-from ._files import FilePath, read_text
-from .tiles import COLUMNS, Tile, make_table
+from ..tiles import COLUMNS, Tile, make_table
+from ..utils.checks import tidy
+from ..utils.files import FilePath, read_text
 
 _YES = ("yes", "y", "true", "t", "x", "1", "✓", "✔", "wahr", "vrai", "ja", "oui")
 _NO = ("no", "n", "false", "f", "", "0", "-", "falsch", "faux", "nein", "non")
@@ -77,4 +77,4 @@ def read_tiles(path: FilePath) -> tuple[Tile, ...]:
 
 @functools.cache
 def built_in_tiles() -> tuple[Tile, ...]:
-    return read_tiles(Path(__file__).with_name("tiles.csv"))
+    return read_tiles(Path(__file__).parents[1] / "tiles.csv")

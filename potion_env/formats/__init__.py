@@ -1,0 +1,1 @@
+"""The files that people may write: positions, records and tile tables."""
