@@ -44,7 +44,7 @@ class BatchedAgent:
             raise TypeError(f"act takes a Game, such as env.unwrapped.game, not {brief(game)}")
         if game.is_over:
             raise ValueError("the game is over: there is no move to choose")
-        # A copy, since kernels cache previews in the record and other threads may be reading it.
+        # A copy, since kernels cache previews in the struct and other threads may be reading it.
         return int(self.act_batch(GameBatch._around(game.copy()), np.ones(1, np.bool_))[0])
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
@@ -56,7 +56,7 @@ class RandomAgent(BatchedAgent):
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.empty(len(batch), np.int64)
-        calls.random_actions(batch._records, new_dice(len(batch), self._next_seed()), actions)
+        calls.random_actions(batch._structs, new_dice(len(batch), self._next_seed()), actions)
         return actions
 
 

@@ -13,7 +13,7 @@ from .engine.ending import REWARDS
 from .engine.state import BELL, OVER, SEEN, Array
 from .explosions import unpack_tracks
 from .game import Game
-from .rules import Rules, blank_records, difference, resolve
+from .rules import Rules, blank_structs, difference, resolve
 from .spaces.actions import IllegalAction
 from .spaces.layout import observation_size
 from .utils.checks import brief, choice, flag, is_whole, seed_bits, whole
@@ -79,7 +79,7 @@ class GameBatch:
         size = whole(size, "size", 1)
         each = state.GAME.itemsize + observation_size(self._rules) + self._rules.num_actions
         require_memory(size * each, f"a batch of {brief(size)} games", "use a smaller batch")
-        self._records = blank_records(self._rules, size)
+        self._structs = blank_structs(self._rules, size)
         self._first_seed: int | None = seed_bits(seed)  # None once the batch has been reset
         self._deal(self._first_seed)
 
@@ -93,27 +93,27 @@ class GameBatch:
         batch = cls(len(games), **settings)
         for game in games:
             batch._require_same_rules(game.rules)
-        batch._records, batch._first_seed = state.join([game._records for game in games]), None
+        batch._structs, batch._first_seed = state.join([game._structs for game in games]), None
         return batch
 
     @classmethod
     def _around(cls, game: Game) -> Self:
-        """A batch that shares one game's record, to serve `act` through `act_batch`."""
-        return cls._of(game.rules, game._records)
+        """A batch that shares one game's struct, to serve `act` through `act_batch`."""
+        return cls._of(game.rules, game._structs)
 
     @classmethod
-    def _of(cls, rules: Rules, records: Array, reward: int = 0) -> Self:
-        """A batch of these very records, with no restarts."""
+    def _of(cls, rules: Rules, structs: Array, reward: int = 0) -> Self:
+        """A batch of these very structs, with no restarts."""
         batch = object.__new__(cls)
-        batch._rules, batch._records, batch._dice = rules, records, new_dice(len(records), 0)
+        batch._rules, batch._structs, batch._dice = rules, structs, new_dice(len(structs), 0)
         batch._threads, batch._reward, batch._autoreset = 1, reward, False
         batch._reuse_buffers, batch._buffers, batch._first_seed = False, None, None
         return batch
 
-    def _holding(self, records: Array, dice: Array) -> Self:
+    def _holding(self, structs: Array, dice: Array) -> Self:
         batch = object.__new__(type(self))
         vars(batch).update(
-            vars(self), _records=records, _dice=dice, _buffers=None, _first_seed=None
+            vars(self), _structs=structs, _dice=dice, _buffers=None, _first_seed=None
         )
         return batch
 
@@ -125,11 +125,11 @@ class GameBatch:
 
     def _deal(self, seed: int | None) -> None:
         if seed is not None:
-            calls.seed_games(self._records, seed, np.arange(len(self)))
+            calls.seed_games(self._structs, seed, np.arange(len(self)))
             self._dice = new_dice(len(self), seed)
         else:
-            calls.branch_games(self._records, np.arange(len(self)))
-        calls.deal_games(self._records, np.arange(len(self)))
+            calls.branch_games(self._structs, np.arange(len(self)))
+        calls.deal_games(self._structs, np.arange(len(self)))
 
     # Playing
 
@@ -146,9 +146,9 @@ class GameBatch:
             self._buffers = out
         self._advance(actions, active, out)
         ended = out.ended.nonzero()[0]
-        final = self._holding(state.take(self._records, ended), self._dice[ended])
+        final = self._holding(state.take(self._structs, ended), self._dice[ended])
         if self._autoreset and len(ended):
-            calls.restart_games(self._records, ended, out.observations, out.masks, out.seats)
+            calls.restart_games(self._structs, ended, out.observations, out.masks, out.seats)
         return Step(
             observation=out.observations,
             action_mask=out.masks.view(np.bool_),
@@ -181,11 +181,11 @@ class GameBatch:
         if self._first_seed is not None:
             raise RuntimeError("call reset() before step()")
         actions, active = self._action_column(actions), self._active_column(active)
-        bad = calls.first_illegal(self._records, actions, active, not self._autoreset)
+        bad = calls.first_illegal(self._structs, actions, active, not self._autoreset)
         if bad >= 0:
             raise self._refusal(bad, int(actions[bad]))
         run_split(
-            self._threads, calls.step_games, self._records, actions, active, self._reward, *out
+            self._threads, calls.step_games, self._structs, actions, active, self._reward, *out
         )
 
     def _column(self, values: ArrayLike, name: str, kinds: str, error: type[ValueError]) -> Array:
@@ -214,13 +214,13 @@ class GameBatch:
     def random_actions(self) -> NDArray[np.int64]:
         """A uniformly random legal action for each game; -1 for a finished one."""
         actions = np.empty(len(self), np.int64)
-        calls.random_actions(self._records, self._dice, actions)
+        calls.random_actions(self._structs, self._dice, actions)
         return actions
 
     def playout(self) -> Playout:
         """Play every game to its end at random, in place. None is restarted."""
         steps = np.empty(len(self), np.int64)
-        run_split(self._threads, calls.play_out, self._records, self._dice, steps)
+        run_split(self._threads, calls.play_out, self._structs, self._dice, steps)
         return Playout(self.scores, self.winners, steps)
 
     # Arrays with a row per game
@@ -231,27 +231,27 @@ class GameBatch:
 
     @property
     def current_player(self) -> NDArray[np.int64]:
-        return np.array(self._records["seat"], np.int64)
+        return np.array(self._structs["seat"], np.int64)
 
     @property
     def is_over(self) -> NDArray[np.bool_]:
-        return np.equal(self._records["phase"], OVER)  # type: ignore[no-any-return]
+        return np.equal(self._structs["phase"], OVER)  # type: ignore[no-any-return]
 
     @property
     def scores(self) -> NDArray[np.int32]:
         """(games, players)"""
-        return np.array(self._records["desks"]["score"][:, : self._rules.players], np.int32)
+        return np.array(self._structs["desks"]["score"][:, : self._rules.players], np.int32)
 
     @property
     def winners(self) -> NDArray[np.bool_]:
         """(games, players): all False until a game's end."""
-        seats = self._records["contenders"] * self.is_over
+        seats = self._structs["contenders"] * self.is_over
         return np.array(seats[:, None] >> np.arange(self._rules.players) & 1, np.bool_)
 
     @property
     def tracks(self) -> NDArray[np.int8]:
         """(games, 5, 16) colours with -1 for empty, hidden rows included."""
-        return unpack_tracks(self._records["tracks"][:, BELL])
+        return unpack_tracks(self._structs["tracks"][:, BELL])
 
     @property
     def visible_tracks(self) -> NDArray[np.int8]:
@@ -260,7 +260,7 @@ class GameBatch:
 
     def action_mask(self) -> NDArray[np.bool_]:
         masks = np.empty((len(self), self._rules.num_actions), np.int8)
-        calls.mask_games(self._records, np.arange(len(self)), masks)
+        calls.mask_games(self._structs, np.arange(len(self)), masks)
         return masks.view(np.bool_)
 
     def observe(self, seats: ArrayLike | None = None) -> NDArray[np.int8]:
@@ -273,30 +273,30 @@ class GameBatch:
             for seat in (column.min(initial=0), column.max(initial=0)):
                 whole(int(seat), "a seat", 0, self._rules.players - 1)
         observations = np.empty((len(self), observation_size(self._rules)), np.int8)
-        calls.observe_games(self._records, np.arange(len(self)), column, observations)
+        calls.observe_games(self._structs, np.arange(len(self)), column, observations)
         return observations
 
     def state(self) -> NDArray[np.int8]:
         secrets = np.zeros((len(self), fields.SECRET_SIZE), np.int8)
-        calls.reveal_games(self._records, secrets)
+        calls.reveal_games(self._structs, secrets)
         return np.concatenate([self.observe(0), secrets], axis=1)
 
     def keys(self) -> NDArray[np.int64]:
         """`Game.key()` of each game."""
         keys = np.empty(len(self), np.int64)
-        calls.key_games(self._records, keys)
+        calls.key_games(self._structs, keys)
         return keys
 
     # Copying games in and out
 
     def __len__(self) -> int:
-        return len(self._records)
+        return len(self._structs)
 
     def __getitem__(self, index: int) -> Game:
         """A copy of one game."""
         if not is_whole(index):
             raise TypeError(f"a batch is indexed by an integer, not {brief(index)}; see take()")
-        return Game._of(self._rules, state.take(self._records, self._indices([index])))
+        return Game._of(self._rules, state.take(self._structs, self._indices([index])))
 
     def __iter__(self) -> Iterator[Game]:
         return (self[index] for index in range(len(self)))
@@ -320,7 +320,7 @@ class GameBatch:
         """
         rows = self._indices(indices)
         seed = int(np.bitwise_xor.reduce(self._dice["rng"][np.unique(rows)]))
-        return self._holding(state.take(self._records, rows), new_dice(len(rows), seed))
+        return self._holding(state.take(self._structs, rows), new_dice(len(rows), seed))
 
     def put(self, indices: ArrayLike, other: "GameBatch") -> None:
         """Overwrite some games with copies of those in another batch."""
@@ -330,11 +330,11 @@ class GameBatch:
         self._require_same_rules(other.rules)
         if len(rows) != len(other):
             raise ValueError(f"got {len(rows)} indices for {len(other)} games")
-        state.put(self._records, rows, state.clone(other._records))
+        state.put(self._structs, rows, state.clone(other._structs))
 
     def copy(self) -> Self:
         """An independent batch with the same future."""
-        batch = self._holding(state.clone(self._records), self._dice.copy())
+        batch = self._holding(state.clone(self._structs), self._dice.copy())
         batch._first_seed = self._first_seed
         return batch
 
@@ -343,12 +343,12 @@ class GameBatch:
     def determinize(self, seed: int | None = None) -> Self:
         """A copy with all that is hidden dealt afresh, differently in each game."""
         bits = seed_bits(seed)
-        batch = self._holding(state.clone(self._records), new_dice(len(self), bits))
-        calls.determinize_games(batch._records, bits)
+        batch = self._holding(state.clone(self._structs), new_dice(len(self), bits))
+        calls.determinize_games(batch._structs, bits)
         return batch
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_records": self._records.tobytes(), "_buffers": None}
+        return vars(self) | {"_structs": self._structs.tobytes(), "_buffers": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved, _records=state.thaw(saved["_records"]))
+        vars(self).update(saved, _structs=state.from_bytes(saved["_structs"]))

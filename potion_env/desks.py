@@ -3,7 +3,7 @@
 import dataclasses
 
 from .engine import bag
-from .engine.state import BASE_COLOURS, BURNERS, KINDS, NO_TILE, Record
+from .engine.state import BASE_COLOURS, BURNERS, KINDS, NO_TILE, Struct
 from .rules import Rules
 from .tiles import Tile
 
@@ -48,7 +48,7 @@ def kind_names(kinds: int) -> tuple[str, ...]:
     return tuple(kind for kind, count in zip(KINDS, counts, strict=True) for _ in range(count))
 
 
-def _burner(desk: Record, burner: int, rules: Rules) -> Burner | None:
+def _burner(desk: Struct, burner: int, rules: Rules) -> Burner | None:
     if desk["tile"][burner] == NO_TILE:
         return None
     return Burner(
@@ -59,7 +59,7 @@ def _burner(desk: Record, burner: int, rules: Rules) -> Burner | None:
     )
 
 
-def view_desk(game: Record, seat: int, rules: Rules) -> Desk:
+def view_desk(game: Struct, seat: int, rules: Rules) -> Desk:
     desk = game["desks"][seat]
     *before, own = (bag.size(int(kinds)) for kinds in game["desks"]["completed"][: seat + 1])
     shelf = game["shelf"][sum(before) :][:own]

@@ -11,7 +11,7 @@ from .engine import bag, calls, fields, state
 from .engine.state import BELL, DRAFT, KINDS, MARKING, NO_TILE, OTHER, OVER, PHASES, SEEN, Array
 from .explosions import unpack_tracks
 from .formats import position as positions
-from .rules import Rules, blank_records, resolve
+from .rules import Rules, blank_structs, resolve
 from .spaces.actions import ACTIONS, NAMES, Action, IllegalAction, action_number
 from .spaces.layout import observation_size
 from .tiles import Tile
@@ -28,14 +28,14 @@ class Game:
         self, rules: Rules | None = None, *, seed: int | None = None, **options: Any
     ) -> None:
         self._rules = resolve(rules, options, Game)
-        self._records = blank_records(self._rules, 1)
-        calls.seed_games(self._records, seed_bits(seed), ONLY)
-        calls.deal_games(self._records, ONLY)
+        self._structs = blank_structs(self._rules, 1)
+        calls.seed_games(self._structs, seed_bits(seed), ONLY)
+        calls.deal_games(self._structs, ONLY)
 
     @classmethod
-    def _of(cls, rules: Rules, records: Array) -> Self:
+    def _of(cls, rules: Rules, structs: Array) -> Self:
         game = cls.__new__(cls)
-        game._rules, game._records = rules, records
+        game._rules, game._structs = rules, structs
         return game
 
     # Playing
@@ -43,7 +43,7 @@ class Game:
     def play(self, action: int | np.integer[Any] | str | Action) -> None:
         """Play an action by number or name, or raise `IllegalAction` and change nothing."""
         number = self._number(action)
-        if calls.play_one(self._records, number) == calls.ILLEGAL:
+        if calls.play_one(self._structs, number) == calls.ILLEGAL:
             raise self._refusal_of(number)
 
     def _number(self, action: object) -> int:
@@ -66,7 +66,7 @@ class Game:
 
     def action_mask(self) -> NDArray[np.bool_]:
         masks = np.empty((1, self._rules.num_actions), np.bool_)
-        calls.mask_games(self._records, ONLY, masks.view(np.int8))
+        calls.mask_games(self._structs, ONLY, masks.view(np.int8))
         return masks.ravel()
 
     def legal_actions(self) -> list[int]:
@@ -84,7 +84,7 @@ class Game:
     # What the players see
 
     def _field(self, name: str) -> Any:
-        return self._records[name][0]
+        return self._structs[name][0]
 
     @property
     def rules(self) -> Rules:
@@ -152,7 +152,7 @@ class Game:
     @property
     def desks(self) -> tuple[Desk, ...]:
         seats = range(self._rules.players)
-        return tuple(view_desk(self._records[0], seat, self._rules) for seat in seats)
+        return tuple(view_desk(self._structs[0], seat, self._rules) for seat in seats)
 
     @property
     def offer(self) -> tuple[Tile | None, ...]:
@@ -178,20 +178,20 @@ class Game:
         action = ACTIONS[action_number(cell, self._rules.num_actions)]
         if action.cell is None:
             raise IllegalAction(f"only a cell has a preview, and {action.name!r} is not one")
-        haul = calls.preview_one(self._records, action.number)
+        haul = calls.preview_one(self._structs, action.number)
         return np.array(bag.unpack(haul, self._rules.colours), np.int8)
 
     def observe(self, seat: int | None = None) -> NDArray[np.int8]:
         """What a seat knows, as an int8 vector; by default the seat to move."""
         seat = calls.TO_MOVE if seat is None else whole(seat, "seat", 0, self._rules.players - 1)
         observations = np.empty((1, observation_size(self._rules)), np.int8)
-        calls.observe_games(self._records, ONLY, np.array([seat]), observations)
+        calls.observe_games(self._structs, ONLY, np.array([seat]), observations)
         return observations.ravel()
 
     def key(self) -> int:
         """A 64-bit hash of what the players can see."""
         keys = np.empty(1, np.int64)
-        calls.key_games(self._records, keys)
+        calls.key_games(self._structs, keys)
         return int(keys[0])
 
     def __str__(self) -> str:
@@ -219,24 +219,24 @@ class Game:
     def state(self) -> NDArray[np.int8]:
         """Everything on the table, for centralised critics. See `state_layout`."""
         secrets = np.zeros((1, fields.SECRET_SIZE), np.int8)
-        calls.reveal_games(self._records, secrets)
+        calls.reveal_games(self._structs, secrets)
         return np.concatenate([self.observe(0), secrets[0]])
 
     def copy(self) -> Self:
         """An independent game with the same future."""
-        return self._of(self._rules, state.clone(self._records))
+        return self._of(self._rules, state.clone(self._structs))
 
     __copy__ = copy
 
     def determinize(self, seed: int | None = None) -> Self:
         """A copy with hidden marbles, buried tiles and the random generator dealt afresh."""
         game = self.copy()
-        calls.determinize_games(game._records, seed_bits(seed))
+        calls.determinize_games(game._structs, seed_bits(seed))
         return game
 
     def to_dict(self) -> dict[str, Any]:
         """The position as JSON values, complete enough to resume exactly."""
-        return positions.write(self._rules, self._records)
+        return positions.write(self._rules, self._structs)
 
     @classmethod
     def from_dict(
@@ -262,7 +262,7 @@ class Game:
         return cls.from_dict(read_json(path), seed)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_records": self._records.tobytes()}
+        return vars(self) | {"_structs": self._structs.tobytes()}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved, _records=state.thaw(saved["_records"]))
+        vars(self).update(saved, _structs=state.from_bytes(saved["_structs"]))

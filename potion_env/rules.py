@@ -225,6 +225,6 @@ def _blank(rules: Rules) -> Array:
     return games
 
 
-def blank_records(rules: Rules, count: int) -> Array:
-    """Records with these options and tile table, and nothing dealt."""
+def blank_structs(rules: Rules, count: int) -> Array:
+    """Structs with these options and tile table, and nothing dealt."""
     return state.take(_blank(rules), np.zeros(count, np.intp))

@@ -60,7 +60,7 @@ def test_mangled_input_and_every_agent_stay_in_bounds():
     )
     assert " passed" in python("-m", "pytest", "-q", *tests, cwd=ROOT, NUMBA_BOUNDSCHECK=1).stdout
     beyond = "import numpy as np, potion_env.engine.calls as c, potion_env as p\n"
-    beyond += "c.deal_games(p.Game()._records, np.array([1]))"
+    beyond += "c.deal_games(p.Game()._structs, np.array([1]))"
     assert "IndexError" in python("-c", beyond, check=False, NUMBA_BOUNDSCHECK=1).stderr
 
 

@@ -73,7 +73,7 @@ def _load(_: Any, source: Any, at: Any, width: Any) -> Any:
 
 @intrinsic
 def overwrite(_: Any, target: Any, source: Any) -> Any:
-    """Copy one record over another."""
+    """Copy one struct over another."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         cgutils.raw_memcpy(builder, args[0], args[1], cgutils.intp_t(source.size), 1)
@@ -83,8 +83,8 @@ def overwrite(_: Any, target: Any, source: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, record: Any, offset: Any) -> Any:
-    """Ask the processor to fetch a record's byte into its cache, without waiting for it."""
+def prefetch(_: Any, struct: Any, offset: Any) -> Any:
+    """Ask the processor to fetch a struct's byte into its cache, without waiting for it."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         address, number = (
@@ -96,7 +96,7 @@ def prefetch(_: Any, record: Any, offset: Any) -> Any:
         builder.call(hint, [address, number(0), number(3), number(1)])  # to read, keep, data
         return context.get_dummy_value()
 
-    return types.void(record, types.int64), emit
+    return types.void(struct, types.int64), emit
 
 
 @intrinsic

@@ -12,7 +12,7 @@ from .legal import is_legal, random_action, update_legal, write_mask
 from .numbering import ALL_ACTIONS, BASE_ACTIONS
 from .observation import observe, write_secrets
 from .skills import form_sets
-from .state import DESK, GAME, OVER, Array, Record
+from .state import DESK, GAME, OVER, Array, Struct
 from .turn import drafter, play, settle
 
 TO_MOVE = -1  # as a seat to observe from
@@ -24,14 +24,14 @@ _DESK_BYTES = DESK.itemsize
 
 
 @kernel
-def _status(game: Record) -> int:
+def _status(game: Struct) -> int:
     if game.phase != OVER:
         return PLAYING
     return TERMINATED if game.contenders else TRUNCATED
 
 
 @routine
-def _write_mask(game: Record, mask: Array) -> None:
+def _write_mask(game: Struct, mask: Array) -> None:
     if len(mask) == BASE_ACTIONS:  # as a constant, the length lets the loop unroll
         write_mask(game, mask, BASE_ACTIONS)
     else:
@@ -39,7 +39,7 @@ def _write_mask(game: Record, mask: Array) -> None:
 
 
 @kernel
-def _fetch_ahead(game: Record) -> None:
+def _fetch_ahead(game: Struct) -> None:
     """Start loading what a step will read. The processor cannot guess so scattered a pattern."""
     for offset in range(0, _DESKS + 2 * _DESK_BYTES, 64):
         prefetch(game, offset)
@@ -240,7 +240,7 @@ def drafter_one(games: Array) -> int:
 
 @entry
 def resume_one(games: Array, start_turn: bool) -> None:
-    """Make a record that was written from Python ready to play."""
+    """Make a struct that was written from Python ready to play."""
     if start_turn:
         settle(games[0])
     else:

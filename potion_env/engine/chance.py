@@ -1,6 +1,6 @@
 """SplitMix64, a random generator small enough for every game to have its own.
 
-A `source` is any record with an `rng` field: a game, or the dice of whoever chooses moves.
+A `source` is any struct with an `rng` field: a game, or the dice of whoever chooses moves.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from . import bag
 from .bits import byte_holding, count_bits, nth_bit
 from .jit import entry, kernel
-from .state import Array, Record
+from .state import Array, Struct
 
 DICE = np.dtype([("rng", "i8")])
 
@@ -30,26 +30,26 @@ def stream(seed: int, index: int) -> int:
 
 
 @kernel
-def roll(source: Record, sides: int) -> int:
+def roll(source: Struct, sides: int) -> int:
     """A number from 0 to `sides` - 1."""
     source.rng = np.int64(np.uint64(source.rng) + _STRIDE)
     return (scramble(source.rng) & 0xFFFFFFFF) * sides >> 32
 
 
 @kernel
-def any_item(source: Record, items: int) -> int:
+def any_item(source: Struct, items: int) -> int:
     """One item of a bag, drawn blind."""
     return byte_holding(items, roll(source, bag.size(items)))[0]
 
 
 @kernel
-def any_member(source: Record, members: int) -> int:
+def any_member(source: Struct, members: int) -> int:
     """One member of a set."""
     return nth_bit(members, roll(source, count_bits(members)))
 
 
 @kernel
-def shuffle(source: Record, values: Array, length: int) -> None:
+def shuffle(source: Struct, values: Array, length: int) -> None:
     for last in range(length - 1, 0, -1):
         other = roll(source, last + 1)
         values[last], values[other] = values[other], values[last]

@@ -1,4 +1,4 @@
-"""Setting up a game from the options, the tile table and the generator in its record."""
+"""Setting up a game from the options, the tile table and the generator in its struct."""
 
 from . import bag
 from .bits import count_bits
@@ -19,7 +19,7 @@ from .state import (
     STACKS,
     TRACKS,
     WHITE,
-    Record,
+    Struct,
 )
 from .tile import copies_of, is_starter, kind_of
 from .turn import settle
@@ -37,7 +37,7 @@ def coloured_marbles(mandragora: bool, two_dispensers: bool) -> int:
 
 
 @kernel
-def _clear_desk(desk: Record) -> None:
+def _clear_desk(desk: Struct) -> None:
     desk.held = desk.completed = desk.drunk = desk.in_fives = 0
     desk.score = desk.helps = desk.skills = desk.triples = desk.tiebreak_haul = 0
     desk.tenth = False
@@ -47,7 +47,7 @@ def _clear_desk(desk: Record) -> None:
 
 
 @kernel
-def _fill_dispensers(game: Record) -> None:
+def _fill_dispensers(game: Struct) -> None:
     for track in range(TRACKS):
         game.tracks[BELL, track] = game.tracks[OTHER, track] = 0
     marbles = coloured_marbles(game.mandragora, has_two_dispensers(game))
@@ -61,7 +61,7 @@ def _fill_dispensers(game: Record) -> None:
 
 
 @kernel
-def _random_kinds(game: Record) -> int:
+def _random_kinds(game: Struct) -> int:
     kinds = 0
     for tile in range(MAX_DESIGNS):
         kinds |= (copies_of(game, tile) > 0) << kind_of(game, tile)
@@ -71,7 +71,7 @@ def _random_kinds(game: Record) -> int:
 
 
 @routine
-def _pile_up(game: Record, piled: int, starters: bool) -> int:
+def _pile_up(game: Struct, piled: int, starters: bool) -> int:
     """Add the starters, or the other tiles, of the kinds in play; return the pile's new size."""
     for tile in range(MAX_DESIGNS):
         if game.kinds >> kind_of(game, tile) & 1 and is_starter(game, tile) == starters:
@@ -82,7 +82,7 @@ def _pile_up(game: Record, piled: int, starters: bool) -> int:
 
 
 @kernel
-def _deal_tiles(game: Record) -> None:
+def _deal_tiles(game: Struct) -> None:
     game.kinds = game.named_kinds if game.named_kinds else _random_kinds(game)
     piled = _pile_up(game, 0, True)
     shuffle(game, game.pile, piled)
@@ -99,7 +99,7 @@ def _deal_tiles(game: Record) -> None:
 
 
 @routine
-def deal(game: Record) -> None:
+def deal(game: Struct) -> None:
     game.phase, game.round, game.countdown = DRAFT, 1, game.tokens
     game.seat = game.effect = game.placed = game.contenders = game.shelved = 0
     game.marks = game.haul = game.chain = 0

@@ -4,28 +4,28 @@ from . import bag
 from .bits import spread
 from .dispenser import return_marbles
 from .jit import kernel, routine
-from .state import BASE_COLOURS, BURNERS, GREEN, NO_TILE, STACKS, Record
+from .state import BASE_COLOURS, BURNERS, GREEN, NO_TILE, STACKS, Struct
 from .tile import kind_of, points_of, recipe_of
 
 
 @kernel
-def wants(desk: Record, burner: int) -> int:
+def wants(desk: Struct, burner: int) -> int:
     """The bag of empty holes that marbles can match: all but those of green layers."""
     return desk.needs[burner] & ~(spread(desk.green_layers[burner]) * 0xFF)
 
 
 @kernel
-def all_wants(desk: Record) -> int:
+def all_wants(desk: Struct) -> int:
     return wants(desk, 0) + wants(desk, 1)
 
 
 @kernel
-def has_match(desk: Record) -> bool:
+def has_match(desk: Struct) -> bool:
     return bag.common(desk.held, all_wants(desk)) != 0
 
 
 @kernel
-def open_to_green(game: Record, desk: Record, burner: int) -> int:
+def open_to_green(game: Struct, desk: Struct, burner: int) -> int:
     """The set of layers with an empty hole that are green or have no marble yet."""
     if desk.tile[burner] == NO_TILE:
         return 0
@@ -34,7 +34,7 @@ def open_to_green(game: Record, desk: Record, burner: int) -> int:
 
 
 @routine
-def holes_for(game: Record, desk: Record, marble: int) -> int:
+def holes_for(game: Struct, desk: Struct, marble: int) -> int:
     """The set of holes (4 * burner + colour) that a held marble could fill, colours aside."""
     if bag.count(desk.held, marble) == 0:
         return 0
@@ -44,7 +44,7 @@ def holes_for(game: Record, desk: Record, marble: int) -> int:
 
 
 @kernel
-def place(desk: Record, marble: int, burner: int, hole: int) -> None:
+def place(desk: Struct, marble: int, burner: int, hole: int) -> None:
     desk.held -= bag.one(marble)
     desk.holds[burner] += bag.one(marble)
     desk.needs[burner] -= bag.one(hole)
@@ -53,7 +53,7 @@ def place(desk: Record, marble: int, burner: int, hole: int) -> None:
 
 
 @kernel
-def place_forced(desk: Record) -> None:
+def place_forced(desk: Struct) -> None:
     """Give each tile the matching marbles that the other could not take anyway."""
     first, second = wants(desk, 0), wants(desk, 1)
     for burner, own, other in ((0, first, second), (1, second, first)):
@@ -64,7 +64,7 @@ def place_forced(desk: Record) -> None:
 
 
 @routine
-def shelve(game: Record, seat: int, tile: int) -> None:
+def shelve(game: Struct, seat: int, tile: int) -> None:
     desk = game.desks[seat]
     desk.completed += bag.one(kind_of(game, tile))
     desk.score += points_of(game, tile)
@@ -78,7 +78,7 @@ def shelve(game: Record, seat: int, tile: int) -> None:
 
 
 @kernel
-def complete_full_tiles(game: Record, desk: Record) -> None:
+def complete_full_tiles(game: Struct, desk: Struct) -> None:
     freed = 0
     for burner in range(BURNERS):
         if desk.needs[burner] == 0 and desk.tile[burner] != NO_TILE:
@@ -90,28 +90,28 @@ def complete_full_tiles(game: Record, desk: Record) -> None:
 
 
 @kernel
-def has_empty_burner(desk: Record) -> bool:
+def has_empty_burner(desk: Struct) -> bool:
     return desk.tile[0] == NO_TILE or desk.tile[1] == NO_TILE
 
 
 @kernel
-def start_brewing(game: Record, desk: Record, tile: int) -> None:
+def start_brewing(game: Struct, desk: Struct, tile: int) -> None:
     burner = 0 if desk.tile[0] == NO_TILE else 1
     desk.tile[burner], desk.needs[burner] = tile, recipe_of(game, tile)
 
 
 @kernel
-def stack_height(game: Record, stack: int) -> int:
+def stack_height(game: Struct, stack: int) -> int:
     return game.stack_end[stack] - game.stack_start[stack]
 
 
 @kernel
-def stack_top(game: Record, stack: int) -> int:
+def stack_top(game: Struct, stack: int) -> int:
     return game.pile[game.stack_start[stack]] if stack_height(game, stack) else NO_TILE
 
 
 @kernel
-def stacks_with_tiles(game: Record) -> int:
+def stacks_with_tiles(game: Struct) -> int:
     stacks = 0
     for stack in range(STACKS):
         stacks |= (stack_height(game, stack) > 0) << stack

@@ -17,7 +17,7 @@ from .state import (
     ROWS,
     SEEN,
     TRACKS,
-    Record,
+    Struct,
 )
 
 SEEN_ROWS = (1 << 4 * SEEN) - 1
@@ -27,12 +27,12 @@ _ALONE = np.array([0, *(1 << 8 * colour for colour in range(4)), 0, 0, 0], np.in
 
 
 @kernel
-def has_two_dispensers(game: Record) -> bool:
+def has_two_dispensers(game: Struct) -> bool:
     return game.players > BASE_PLAYERS
 
 
 @kernel
-def marbles_in(game: Record, side: int) -> int:
+def marbles_in(game: Struct, side: int) -> int:
     total = 0
     for track in range(TRACKS):
         total += height(game.tracks[side, track])
@@ -40,7 +40,7 @@ def marbles_in(game: Record, side: int) -> int:
 
 
 @kernel
-def colour_in(game: Record, cell: int) -> int:
+def colour_in(game: Struct, cell: int) -> int:
     return colour_at(game.tracks[BELL, cell >> 3], cell & 7)
 
 
@@ -54,7 +54,7 @@ def _rows(flags: int) -> int:
 
 
 @kernel
-def reachable(game: Record) -> int:
+def reachable(game: Struct) -> int:
     """The set of cells with a marble that can be taken."""
     cells = 0
     for track in range(TRACKS):
@@ -63,7 +63,7 @@ def reachable(game: Record) -> int:
 
 
 @kernel
-def cells_of(game: Record, colour: int) -> int:
+def cells_of(game: Struct, colour: int) -> int:
     cells = 0
     for track in range(TRACKS):
         others = differing(game.tracks[BELL, track], (colour + 1) * EVERY_ROW)
@@ -72,7 +72,7 @@ def cells_of(game: Record, colour: int) -> int:
 
 
 @kernel
-def neighbours(game: Record) -> tuple[int, int]:
+def neighbours(game: Struct) -> tuple[int, int]:
     """The cells whose marble has one of its colour above it, and one of another, within reach."""
     unlike = 0
     for track in range(TRACKS):
@@ -83,7 +83,7 @@ def neighbours(game: Record) -> tuple[int, int]:
 
 
 @routine
-def pick(game: Record, cell: int) -> int:
+def pick(game: Struct, cell: int) -> int:
     """Make a regular pick; return the bag of marbles."""
     track = cell >> 3
     after, haul, chain = cascade(game.tracks[BELL, track], cell & 7, game.ectoplasm)
@@ -92,13 +92,13 @@ def pick(game: Record, cell: int) -> int:
 
 
 @routine
-def preview(game: Record, cell: int) -> int:
+def preview(game: Struct, cell: int) -> int:
     """The bag that a pick would yield, as far as the visible rows tell."""
     return cascade(game.tracks[BELL, cell >> 3] & SEEN_ROWS, cell & 7, game.ectoplasm)[1]
 
 
 @routine
-def _preview_track(game: Record, track: int) -> None:
+def _preview_track(game: Struct, track: int) -> None:
     seen = game.tracks[BELL, track] & SEEN_ROWS
     # Most picks take one marble. Only where the two around it are alike, or whites are in
     # play, is there a cascade to work out.
@@ -113,7 +113,7 @@ def _preview_track(game: Record, track: int) -> None:
 
 
 @kernel
-def refresh_previews(game: Record) -> None:
+def refresh_previews(game: Struct) -> None:
     """Bring `game.previews` up to date, for just the tracks that look different."""
     stale = 0
     for track in range(TRACKS):
@@ -124,7 +124,7 @@ def refresh_previews(game: Record) -> None:
 
 
 @kernel
-def take_cells(game: Record, cells: int) -> int:
+def take_cells(game: Struct, cells: int) -> int:
     """Take marbles with no explosion; return their bag."""
     marbles = 0
     while cells:
@@ -136,17 +136,17 @@ def take_cells(game: Record, cells: int) -> int:
 
 
 @kernel
-def drop(game: Record, side: int, track: int, colour: int) -> None:
+def drop(game: Struct, side: int, track: int, colour: int) -> None:
     game.tracks[side, track] |= (colour + 1) << 4 * height(game.tracks[side, track])
 
 
 @kernel
-def _has_room(game: Record, side: int, track: int) -> bool:
+def _has_room(game: Struct, side: int, track: int) -> bool:
     return 0 <= track < TRACKS and height(game.tracks[side, track]) < ROWS
 
 
 @kernel
-def _landing_track(game: Record, side: int) -> int:
+def _landing_track(game: Struct, side: int) -> int:
     """A random track or, if that is full, the nearest with room."""
     aim = roll(game, TRACKS)
     if _has_room(game, side, aim):
@@ -160,7 +160,7 @@ def _landing_track(game: Record, side: int) -> int:
 
 
 @routine
-def return_marbles(game: Record, marbles: int) -> None:
+def return_marbles(game: Struct, marbles: int) -> None:
     while marbles:
         colour = any_item(game, marbles)
         marbles -= bag.one(colour)
@@ -171,7 +171,7 @@ def return_marbles(game: Record, marbles: int) -> None:
 
 
 @kernel
-def move_bell(game: Record) -> None:
+def move_bell(game: Struct) -> None:
     """The Bell changes sides when the other dispenser holds twice as many marbles."""
     if has_two_dispensers(game) and marbles_in(game, OTHER) >= 2 * marbles_in(game, BELL):
         tracks = game.tracks

@@ -5,19 +5,19 @@ from .bits import count_bits, lowest
 from .desk import stacks_with_tiles
 from .dispenser import pick, reachable
 from .jit import kernel, routine
-from .state import OVER, TIEBREAK, Array, Record
+from .state import OVER, TIEBREAK, Array, Struct
 
 REWARDS = ("win", "score", "margin")
 WIN, SCORE, MARGIN = range(3)
 
 
 @kernel
-def end_is_triggered(game: Record) -> bool:
+def end_is_triggered(game: Struct) -> bool:
     return game.countdown == 0 or stacks_with_tiles(game) == 0
 
 
 @routine
-def _narrow_contenders(game: Record) -> None:
+def _narrow_contenders(game: Struct) -> None:
     """Keep those with the best score and haul. If several remain, and marbles too, they pick."""
     best, leaders = -(1 << 60), 0
     for seat in range(game.players):
@@ -33,13 +33,13 @@ def _narrow_contenders(game: Record) -> None:
 
 
 @kernel
-def end_game(game: Record) -> None:
+def end_game(game: Struct) -> None:
     game.contenders = (1 << game.players) - 1
     _narrow_contenders(game)
 
 
 @kernel
-def tiebreak_pick(game: Record, desk: Record, cell: int) -> None:
+def tiebreak_pick(game: Struct, desk: Struct, cell: int) -> None:
     haul = pick(game, cell)
     desk.held += haul
     desk.tiebreak_haul = bag.size(haul)
@@ -51,7 +51,7 @@ def tiebreak_pick(game: Record, desk: Record, cell: int) -> None:
 
 
 @kernel
-def forfeit(game: Record) -> None:
+def forfeit(game: Struct) -> None:
     """The player to move loses at once, and the others share the win."""
     game.contenders = (1 << game.players) - 1 ^ 1 << game.seat
     game.phase, game.marks, game.effect, game.placed = OVER, 0, 0, 0
@@ -59,13 +59,13 @@ def forfeit(game: Record) -> None:
 
 
 @kernel
-def share_of_win(game: Record, seat: int) -> float:
+def share_of_win(game: Struct, seat: int) -> float:
     """For a finished game; 0 for everyone if it ran out of rounds."""
     return 1 / count_bits(game.contenders) if game.contenders >> seat & 1 else 0.0
 
 
 @kernel
-def add_standing(game: Record, mode: int, sign: int, rewards: Array) -> None:
+def add_standing(game: Struct, mode: int, sign: int, rewards: Array) -> None:
     """Add or subtract each seat's total so far. A step's reward is the change in it."""
     players = game.players
     if mode == WIN:

@@ -7,11 +7,11 @@ from .chance import any_item, any_member, roll, scramble
 from .desk import stack_height, stack_top
 from .dispenser import SEEN_ROWS, drop
 from .jit import kernel, routine
-from .state import BELL, BURNERS, DRAFT, EXPLOSIWA, OTHER, ROWS, SEEN, STACKS, TRACKS, Record
+from .state import BELL, BURNERS, DRAFT, EXPLOSIWA, OTHER, ROWS, SEEN, STACKS, TRACKS, Struct
 
 
 @kernel
-def strip_hidden_marbles(game: Record) -> int:
+def strip_hidden_marbles(game: Struct) -> int:
     """Empty rows 10-16; return their bag."""
     marbles = 0
     for side in range(2):
@@ -22,7 +22,7 @@ def strip_hidden_marbles(game: Record) -> int:
 
 
 @kernel
-def _redeal_marbles(game: Record) -> None:
+def _redeal_marbles(game: Struct) -> None:
     marbles = strip_hidden_marbles(game)
     room = 0  # the set of tracks that may go on above row 9
     for side in range(2):
@@ -36,7 +36,7 @@ def _redeal_marbles(game: Record) -> None:
 
 
 @kernel
-def _redeal_tiles(game: Record) -> None:
+def _redeal_tiles(game: Struct) -> None:
     """Shuffle the buried tiles so that nothing of their old order shows through."""
     shown = 0 if game.phase == DRAFT else 1
     # Counting forgets the order faster than sorting: a set of tiles for each binary digit.
@@ -65,7 +65,7 @@ def _redeal_tiles(game: Record) -> None:
 
 
 @routine
-def determinize(game: Record, rng: int) -> None:
+def determinize(game: Struct, rng: int) -> None:
     """Deal all that is hidden afresh. The result depends only on what is known, and on `rng`."""
     game.rng = rng
     game.landed[BELL] = game.landed[OTHER] = 0
@@ -80,7 +80,7 @@ def _fold(digest: int, value: int) -> int:
 
 
 @kernel
-def _desk_key(desk: Record) -> int:
+def _desk_key(desk: Struct) -> int:
     key = _fold(_fold(_fold(_fold(1, desk.held), desk.completed), desk.drunk), desk.in_fives)
     key = _fold(key, desk.score << 32 | desk.helps)
     key = _fold(key, desk.skills | desk.triples << 16 | desk.tenth << 24 | desk.tiebreak_haul << 32)
@@ -91,7 +91,7 @@ def _desk_key(desk: Record) -> int:
 
 
 @routine
-def visible_key(game: Record) -> int:
+def visible_key(game: Struct) -> int:
     """A hash of what the players see."""
     turn = game.phase | game.seat << 4 | game.picked << 7 | game.helped << 8 | game.effect << 9
     turn |= game.placed << 13 | game.countdown << 16 | game.contenders << 24 | game.round << 32

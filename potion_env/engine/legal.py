@@ -51,7 +51,7 @@ from .state import (
     TURN,
     WHITE,
     Array,
-    Record,
+    Struct,
 )
 
 WORD = 56  # actions in each word of `game.legal`: whole bytes, and clear of the sign bit
@@ -63,7 +63,7 @@ _MATCHING = np.array(
 
 
 @kernel
-def _allow(game: Record, first: int, members: int) -> None:
+def _allow(game: Struct, first: int, members: int) -> None:
     """Allow a set of actions, counted from `first`."""
     word, place = first // WORD, first % WORD
     game.legal[word] |= members << place & (1 << WORD) - 1
@@ -72,20 +72,20 @@ def _allow(game: Record, first: int, members: int) -> None:
 
 
 @kernel
-def _allow_split(game: Record, first: int, length: int, appended: int, members: int) -> None:
+def _allow_split(game: Struct, first: int, length: int, appended: int, members: int) -> None:
     """Allow actions of a range that the expansions continue at `appended`."""
     _allow(game, first, members & (1 << length) - 1)
     _allow(game, appended, members >> length)
 
 
 @kernel
-def _allow_wilds(game: Record, desk: Record) -> None:
+def _allow_wilds(game: Struct, desk: Struct) -> None:
     if desk.held > BASE_MARBLES:
         _allow(game, PLACE_WILD, holes_for(game, desk, WHITE) | holes_for(game, desk, GREEN) << 8)
 
 
 @kernel
-def _allow_ending(game: Record, held: int) -> None:
+def _allow_ending(game: Struct, held: int) -> None:
     if bag.size(held) <= POOL:
         _allow(game, END, 1)
         return
@@ -96,7 +96,7 @@ def _allow_ending(game: Record, held: int) -> None:
 
 
 @kernel
-def _allow_turn(game: Record, desk: Record) -> None:
+def _allow_turn(game: Struct, desk: Struct) -> None:
     cells = reachable(game)
     _allow(game, CELL, 0 if game.picked else cells)
     _allow(game, ASK_HELP, int(cells != 0 and not game.helped))
@@ -113,7 +113,7 @@ def _allow_turn(game: Record, desk: Record) -> None:
 
 
 @routine
-def exchanges(game: Record, marbles: int) -> int:
+def exchanges(game: Struct, marbles: int) -> int:
     """The set of Exchanges that give one of a bag of marbles."""
     found = 0
     for choice in range(len(EXCHANGES)):
@@ -123,7 +123,7 @@ def exchanges(game: Record, marbles: int) -> int:
 
 
 @kernel
-def starters_left(game: Record) -> int:
+def starters_left(game: Struct) -> int:
     found = 0
     for slot in range(2 * game.players):
         found |= (game.offer[slot] != NO_TILE) << slot
@@ -131,7 +131,7 @@ def starters_left(game: Record) -> int:
 
 
 @kernel
-def update_legal(game: Record) -> None:
+def update_legal(game: Struct) -> None:
     for word in range(LEGAL_WORDS):
         game.legal[word] = 0
     desk, phase = game.desks[game.seat], game.phase
@@ -161,12 +161,12 @@ def update_legal(game: Record) -> None:
 
 
 @kernel
-def is_legal(game: Record, action: int) -> bool:
+def is_legal(game: Struct, action: int) -> bool:
     return 0 <= action < ALL_ACTIONS and game.legal[action // WORD] >> action % WORD & 1 == 1
 
 
 @kernel
-def count_legal(game: Record) -> int:
+def count_legal(game: Struct) -> int:
     total = 0
     for word in range(LEGAL_WORDS):
         total += count_bits(game.legal[word])
@@ -174,7 +174,7 @@ def count_legal(game: Record) -> int:
 
 
 @kernel
-def next_legal(game: Record, first: int) -> int:
+def next_legal(game: Struct, first: int) -> int:
     """The lowest legal action from `first` on, or -1."""
     for word in range(first // WORD, LEGAL_WORDS):
         skipped = max(0, first - WORD * word)
@@ -184,7 +184,7 @@ def next_legal(game: Record, first: int) -> int:
 
 
 @kernel
-def nth_legal(game: Record, n: int) -> int:
+def nth_legal(game: Struct, n: int) -> int:
     """Legal action number `n`, counted from 0."""
     word = before = running = 0
     for earlier in range(LEGAL_WORDS - 1):  # without a branch: the word cannot be predicted
@@ -194,12 +194,12 @@ def nth_legal(game: Record, n: int) -> int:
 
 
 @kernel
-def random_action(game: Record, dice: Record) -> int:
+def random_action(game: Struct, dice: Struct) -> int:
     return nth_legal(game, roll(dice, count_legal(game)))
 
 
 @kernel
-def write_mask(game: Record, out: Array, actions: int) -> None:
+def write_mask(game: Struct, out: Array, actions: int) -> None:
     """Write a byte for each of the first `actions` actions."""
     for byte in range(actions // 8):
         write(out, 8 * byte, spread(game.legal[byte // 7] >> 8 * (byte % 7)), 8)

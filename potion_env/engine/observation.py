@@ -33,7 +33,7 @@ from .state import (
     TRACKS,
     WHITE,
     Array,
-    Record,
+    Struct,
 )
 from .tile import kind_of, points_of, recipe_of
 
@@ -55,7 +55,7 @@ def _saturate(number: int) -> int:
 
 
 @kernel
-def _write_dispenser(game: Record, wanted: int, out: Array) -> None:
+def _write_dispenser(game: Struct, wanted: int, out: Array) -> None:
     for track in range(TRACKS):
         marbles, at = game.tracks[BELL, track], AT.tracks + SEEN * BASE_COLOURS * track
         for pair in range(REACH // 2):
@@ -70,7 +70,7 @@ def _write_dispenser(game: Record, wanted: int, out: Array) -> None:
 
 
 @kernel
-def _write_desk(game: Record, seat: int, own_score: int, out: Array) -> None:
+def _write_desk(game: Struct, seat: int, own_score: int, out: Array) -> None:
     desk = game.desks[seat]
     out[IN_DESK.seated] = 1
     out[IN_DESK.to_move] = game.seat == seat and game.phase != OVER
@@ -97,7 +97,7 @@ def _write_desk(game: Record, seat: int, own_score: int, out: Array) -> None:
 
 
 @kernel
-def _write_tile(game: Record, tile: int, out: Array, at: int, slot: int, slots: int) -> None:
+def _write_tile(game: Struct, tile: int, out: Array, at: int, slot: int, slots: int) -> None:
     """Write into a group of three fields, each with a row per slot: recipe, kind and points."""
     if tile != NO_TILE:
         write(out, at + 4 * slot, recipe_of(game, tile), 4)
@@ -106,7 +106,7 @@ def _write_tile(game: Record, tile: int, out: Array, at: int, slot: int, slots: 
 
 
 @kernel
-def _write_tiles(game: Record, out: Array) -> None:
+def _write_tiles(game: Struct, out: Array) -> None:
     if game.phase != DRAFT:
         for stack in range(STACKS):
             _write_tile(game, stack_top(game, stack), out, AT.stack_recipe, stack, STACKS)
@@ -121,7 +121,7 @@ def _write_tiles(game: Record, out: Array) -> None:
 
 
 @kernel
-def _write_turn(game: Record, seat: int, out: Array) -> None:
+def _write_turn(game: Struct, seat: int, out: Array) -> None:
     out[AT.phase + game.phase] = 1
     out[AT.effect + game.effect] = game.phase == MARKING
     out[AT.picked], out[AT.helped], out[AT.placed] = game.picked, game.helped, game.placed
@@ -142,7 +142,7 @@ def _write_rows(marbles: int, rows: int, first: int, out: Array, at: int) -> Non
 
 
 @routine
-def _write_expansions(game: Record, seat: int, out: Array) -> None:
+def _write_expansions(game: Struct, seat: int, out: Array) -> None:
     wilds = 8 * WHITE  # where a bag's wild counts begin
     for track in range(TRACKS):
         _write_rows(game.tracks[BELL, track], SEEN, WHITE, out, AT.wild_tracks + 2 * SEEN * track)
@@ -167,7 +167,7 @@ def _write_expansions(game: Record, seat: int, out: Array) -> None:
 
 
 @routine
-def observe(game: Record, seat: int, out: Array) -> None:
+def observe(game: Struct, seat: int, out: Array) -> None:
     sparse = out[AT.desk0_seated :]  # the dispenser's fields, before it, are written in full
     for at in range(len(sparse)):
         sparse[at] = 0
@@ -182,7 +182,7 @@ def observe(game: Record, seat: int, out: Array) -> None:
 
 
 @kernel
-def write_secrets(game: Record, out: Array) -> None:
+def write_secrets(game: Struct, out: Array) -> None:
     """Write the fields that only `state()` has, into zeros."""
     for track in range(2 * TRACKS):
         marbles = game.tracks[track // TRACKS, track % TRACKS] >> 4 * SEEN

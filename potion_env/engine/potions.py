@@ -15,20 +15,20 @@ from .state import (
     PRISMATIC,
     SANDS,
     WISDOM,
-    Record,
+    Struct,
 )
 
 ABYSSAL_LIMIT, LAVAMANCING_LIMIT, PRISMATIC_LIMIT = 4, 5, 3
 
 
 @kernel
-def seat_after(game: Record, seat: int, steps: int) -> int:
+def seat_after(game: Struct, seat: int, steps: int) -> int:
     seat += steps
     return seat - game.players if seat >= game.players else seat
 
 
 @kernel
-def victims(game: Record) -> int:
+def victims(game: Struct) -> int:
     """The set of opponents with marbles in their Pool; member 0 is the next seat."""
     found = 0
     for steps in range(1, game.players):
@@ -37,7 +37,7 @@ def victims(game: Record) -> int:
 
 
 @routine
-def can_place_freely(game: Record, desk: Record) -> bool:
+def can_place_freely(game: Struct, desk: Struct) -> bool:
     if desk.held == 0 or has_match(desk):
         return False
     holes = 0
@@ -47,7 +47,7 @@ def can_place_freely(game: Record, desk: Record) -> bool:
 
 
 @routine
-def usable(game: Record, desk: Record, kinds: int) -> int:
+def usable(game: Struct, desk: Struct, kinds: int) -> int:
     """Which of a set of kinds would do something now. Sands of Time is never among them."""
     able = 0
     if reachable(game):
@@ -63,12 +63,12 @@ def usable(game: Record, desk: Record, kinds: int) -> int:
 
 
 @kernel
-def repeatable(game: Record, desk: Record) -> int:
+def repeatable(game: Struct, desk: Struct) -> int:
     return usable(game, desk, bag.items(desk.drunk))
 
 
 @kernel
-def drinkable(game: Record, desk: Record) -> int:
+def drinkable(game: Struct, desk: Struct) -> int:
     ready = bag.items(desk.completed - desk.drunk)
     if ready >> SANDS & 1 and repeatable(game, desk):
         return usable(game, desk, ready) | 1 << SANDS
@@ -84,7 +84,7 @@ def _linked(pairs: int, marks: int) -> int:
 
 
 @kernel
-def _abyssal_cells(game: Record, marks: int) -> int:
+def _abyssal_cells(game: Struct, marks: int) -> int:
     cells = reachable(game) & BOTTOM_CELLS
     while marks:
         cells &= ~cells_of(game, colour_in(game, lowest(marks)))
@@ -93,7 +93,7 @@ def _abyssal_cells(game: Record, marks: int) -> int:
 
 
 @routine
-def markable(game: Record, effect: int, marks: int) -> int:
+def markable(game: Struct, effect: int, marks: int) -> int:
     """The set of cells that can join the marks."""
     marked = count_bits(marks)
     if effect == MAGNETISM:

@@ -4,13 +4,13 @@ from . import bag
 from .bits import count_bits, spread
 from .dispenser import has_two_dispensers
 from .jit import kernel, routine
-from .state import ALL_KINDS, SKILL_POINTS, Record
+from .state import ALL_KINDS, SKILL_POINTS, Struct
 
 ALIKE, DIFFERENT, TENTH = 3, 5, 10
 
 
 @kernel
-def spare_tiles(game: Record, desk: Record) -> int:
+def spare_tiles(game: Struct, desk: Struct) -> int:
     """The bag of completed tiles that can still count toward a token."""
     if game.achievements:
         return desk.completed
@@ -29,7 +29,7 @@ def _scarcest_five(spare: int) -> int:
 
 
 @kernel
-def form_sets(game: Record, desk: Record) -> int:
+def form_sets(game: Struct, desk: Struct) -> int:
     """Form every new set; return how many tokens they earn."""
     triples = bag.items(bag.without(spare_tiles(game, desk), (ALIKE - 1) * spread(0xFF)))
     earned = count_bits(triples & ~desk.triples)
@@ -46,7 +46,7 @@ def form_sets(game: Record, desk: Record) -> int:
 
 
 @kernel
-def take_skill_tokens(game: Record, desk: Record) -> None:
+def take_skill_tokens(game: Struct, desk: Struct) -> None:
     earned = form_sets(game, desk)
     desk.skills += earned
     desk.score += SKILL_POINTS * earned

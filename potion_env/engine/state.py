@@ -1,11 +1,11 @@
-"""The game's constants, and the record that holds one game."""
+"""The game's constants, and the struct that holds one game."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
 # What numba makes of a row of the dtypes below, and of any array: mypy cannot see into either.
-Record: TypeAlias = Any
+Struct: TypeAlias = Any
 Array: TypeAlias = Any
 
 COLOURS = ("red", "blue", "black", "yellow", "white", "green")
@@ -37,7 +37,7 @@ BASE_PLAYERS, MAX_PLAYERS = 4, 6
 SKILL_POINTS, HELP_COST = 4, 2
 NO_TILE = -1
 
-# What the record can hold.
+# What the struct can hold.
 MAX_DESIGNS, MAX_TILES, MAX_COPIES, MAX_HOLES, MAX_POINTS = 64, 128, 15, 15, 99
 MAX_TOKENS, MAX_ROUNDS = 99, 1_000_000
 LEGAL_WORDS = 4
@@ -114,7 +114,7 @@ _RAW = np.dtype((np.void, GAME.itemsize))
 
 
 def take(games: Array, indices: Any) -> Array:
-    """Copies of some records."""
+    """Copies of some structs."""
     return games.view(_RAW).take(indices).view(GAME)
 
 
@@ -130,6 +130,6 @@ def join(parts: list[Array]) -> Array:
     return np.concatenate([part.view(_RAW) for part in parts]).view(GAME)
 
 
-def thaw(data: bytes) -> Array:
-    """Records from their `tobytes()`."""
+def from_bytes(data: bytes) -> Array:
+    """Structs from their `tobytes()`."""
     return np.frombuffer(data, _RAW).copy().view(GAME)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .jit import kernel
-from .state import Record
+from .state import Struct
 
 _POINTS, _KIND, _STARTER, _COPIES = 16, 23, 26, 27  # bit places; the recipe fills the first 16
 
@@ -14,7 +14,7 @@ def design(recipe: Sequence[int], points: int, kind: int, starter: bool, copies:
 
 
 @kernel
-def recipe_of(game: Record, tile: int) -> int:
+def recipe_of(game: Struct, tile: int) -> int:
     """The bag of a tile's holes."""
     holes = game.designs[tile] & 0xFFFF
     holes = (holes | holes << 8) & 0x00FF00FF
@@ -22,20 +22,20 @@ def recipe_of(game: Record, tile: int) -> int:
 
 
 @kernel
-def points_of(game: Record, tile: int) -> int:
+def points_of(game: Struct, tile: int) -> int:
     return game.designs[tile] >> _POINTS & 0x7F
 
 
 @kernel
-def kind_of(game: Record, tile: int) -> int:
+def kind_of(game: Struct, tile: int) -> int:
     return game.designs[tile] >> _KIND & 7
 
 
 @kernel
-def is_starter(game: Record, tile: int) -> bool:
+def is_starter(game: Struct, tile: int) -> bool:
     return game.designs[tile] >> _STARTER & 1 == 1
 
 
 @kernel
-def copies_of(game: Record, tile: int) -> int:
+def copies_of(game: Struct, tile: int) -> int:
     return game.designs[tile] >> _COPIES

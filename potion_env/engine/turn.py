@@ -52,21 +52,21 @@ from .state import (
     THRIFTYMIND,
     TIEBREAK,
     TURN,
-    Record,
+    Struct,
 )
 
 EXPLOSIWA_HAUL = 8
 
 
 @kernel
-def drafter(game: Record) -> int:
+def drafter(game: Struct) -> int:
     """Whose choice it is: in seat order, then back."""
     left = count_bits(starters_left(game))
     return 2 * game.players - left if left > game.players else max(0, left - 1)
 
 
 @kernel
-def _draft(game: Record, desk: Record, slot: int) -> None:
+def _draft(game: Struct, desk: Struct, slot: int) -> None:
     start_brewing(game, desk, game.offer[slot])
     game.offer[slot] = NO_TILE
     game.seat = drafter(game)
@@ -75,7 +75,7 @@ def _draft(game: Record, desk: Record, slot: int) -> None:
 
 
 @kernel
-def _regular_pick(game: Record, desk: Record, cell: int) -> None:
+def _regular_pick(game: Struct, desk: Struct, cell: int) -> None:
     haul = pick(game, cell)
     desk.held += haul
     game.picked = True
@@ -84,14 +84,14 @@ def _regular_pick(game: Record, desk: Record, cell: int) -> None:
 
 
 @kernel
-def _ask_help(game: Record, desk: Record) -> None:
+def _ask_help(game: Struct, desk: Struct) -> None:
     desk.helps += 1
     desk.score -= HELP_COST
     game.helped, game.phase, game.effect = True, MARKING, HELP
 
 
 @kernel
-def _drink(game: Record, desk: Record, kind: int) -> None:
+def _drink(game: Struct, desk: Struct, kind: int) -> None:
     if game.phase != REPEATING:
         desk.drunk += bag.one(kind)
     if kind == SANDS:
@@ -105,7 +105,7 @@ def _drink(game: Record, desk: Record, kind: int) -> None:
 
 
 @kernel
-def _mark(game: Record, desk: Record, action: int) -> None:
+def _mark(game: Struct, desk: Struct, action: int) -> None:
     """Mark a cell or say `done`. The effect resolves when no more cells are wanted or legal."""
     if action != DONE:
         game.marks |= 1 << action
@@ -120,13 +120,13 @@ def _mark(game: Record, desk: Record, action: int) -> None:
 
 
 @kernel
-def _place(game: Record, desk: Record, action: int) -> None:
+def _place(game: Struct, desk: Struct, action: int) -> None:
     marble, burner, hole = placing(action)
     place(desk, marble, burner, hole)
 
 
 @kernel
-def _place_freely(game: Record, desk: Record, action: int) -> None:
+def _place_freely(game: Struct, desk: Struct, action: int) -> None:
     if action != DONE:
         _place(game, desk, action)
         game.placed += 1
@@ -135,7 +135,7 @@ def _place_freely(game: Record, desk: Record, action: int) -> None:
 
 
 @kernel
-def _steal(game: Record, desk: Record, opponent: int) -> None:
+def _steal(game: Struct, desk: Struct, opponent: int) -> None:
     victim = game.desks[seat_after(game, game.seat, opponent + 1)]
     desk.held += victim.held
     victim.held = 0
@@ -143,7 +143,7 @@ def _steal(game: Record, desk: Record, opponent: int) -> None:
 
 
 @routine
-def _exchange(game: Record, desk: Record, action: int) -> None:
+def _exchange(game: Struct, desk: Struct, action: int) -> None:
     if action != DONE:
         give, take = exchange_of(action)
         gain = bag.one(take) - bag.one(give)
@@ -153,7 +153,7 @@ def _exchange(game: Record, desk: Record, action: int) -> None:
 
 
 @kernel
-def _keep(game: Record, desk: Record, kept: int) -> None:
+def _keep(game: Struct, desk: Struct, kept: int) -> None:
     if kept != desk.held:
         return_marbles(game, desk.held - kept)
         desk.held = kept
@@ -162,13 +162,13 @@ def _keep(game: Record, desk: Record, kept: int) -> None:
 
 
 @kernel
-def _draw(game: Record, desk: Record, stack: int) -> None:
+def _draw(game: Struct, desk: Struct, stack: int) -> None:
     start_brewing(game, desk, stack_top(game, stack))
     game.stack_start[stack] += 1
 
 
 @routine
-def _pass_turn(game: Record, desk: Record) -> None:
+def _pass_turn(game: Struct, desk: Struct) -> None:
     take_skill_tokens(game, desk)
     move_bell(game)
     game.phase, game.picked, game.helped = TURN, False, False
@@ -184,7 +184,7 @@ def _pass_turn(game: Record, desk: Record) -> None:
 
 
 @kernel
-def _turn_action(game: Record, desk: Record, action: int) -> None:
+def _turn_action(game: Struct, desk: Struct, action: int) -> None:
     if action < ASK_HELP:
         _regular_pick(game, desk, action)
     elif action == END:
@@ -200,7 +200,7 @@ def _turn_action(game: Record, desk: Record, action: int) -> None:
 
 
 @routine
-def settle(game: Record) -> None:
+def settle(game: Struct) -> None:
     """Do all that happens by itself, up to the next decision."""
     desk = game.desks[game.seat]
     if game.phase == DRAWING and not (has_empty_burner(desk) and stacks_with_tiles(game)):
@@ -214,7 +214,7 @@ def settle(game: Record) -> None:
 
 
 @routine
-def play(game: Record, action: int) -> None:
+def play(game: Struct, action: int) -> None:
     """Play an action, which must be legal."""
     desk, phase = game.desks[game.seat], game.phase
     game.haul, game.chain, game.landed[BELL], game.landed[OTHER] = 0, 0, 0, 0

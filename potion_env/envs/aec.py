@@ -125,7 +125,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
             raise ValueError(f"unknown agent {brief(agent)} (valid: {', '.join(self._seats)})")
         observation: NDArray[Any] = np.empty(self._observation_size, np.int8)
         mask = np.zeros(self._num_actions, np.int8)
-        calls.observe_one(self.game._records, self._seats[agent], observation, mask)
+        calls.observe_one(self.game._structs, self._seats[agent], observation, mask)
         if self._converts:
             observation = observation.astype(self._dtype)
         return {"observation": observation, "action_mask": mask}
@@ -140,11 +140,11 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
             return
         if type(action) not in (int, np.int64) or not 0 <= action < self._num_actions:
             action = game._number(action)
-        seat = calls.play_one(game._records, action)
+        seat = calls.play_one(game._structs, action)
         if seat == calls.ILLEGAL:
             if not self._forfeits:
                 raise game._refusal_of(action)
-            calls.forfeit_games(game._records, ONLY)
+            calls.forfeit_games(game._structs, ONLY)
 
         self._cumulative_rewards[self.agent_selection] = 0.0
         if seat < 0 or self._reward != WIN:
@@ -167,7 +167,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     def _standings(self) -> NDArray[np.float64]:
         totals = np.zeros((1, self.rules.players))
-        calls.standings(self.game._records, self._reward, totals)
+        calls.standings(self.game._structs, self._reward, totals)
         return totals.ravel()
 
     def _hand_out_rewards(self) -> None:

@@ -25,7 +25,7 @@ class Display:
     def show(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> GameBatch:
         if self._shown.rules is not batch.rules or len(self._shown) != len(batch):
             self._shown = batch.determinize(0)
-        calls.show_games(batch._records, active, seed, self._shown._records)
+        calls.show_games(batch._structs, active, seed, self._shown._structs)
         return self._shown
 
 

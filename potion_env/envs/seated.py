@@ -15,7 +15,7 @@ from ..engine import calls, state
 from ..engine.numbering import END
 from ..engine.state import Array
 from ..game import Game
-from ..rules import Rules, blank_records, resolve
+from ..rules import Rules, blank_structs, resolve
 from ..spaces.actions import IllegalAction
 from ..utils.checks import choice, seed_bits, whole
 from ..utils.files import FilePath
@@ -107,13 +107,13 @@ class SeatedGames:
         self._rng, self._started = rng, False
 
         size, rows = len(self.batch), np.array(list(games), np.int64)
-        self.batch._records, self.batch._first_seed = blank_records(self.rules, size), None
+        self.batch._structs, self.batch._first_seed = blank_structs(self.rules, size), None
         if len(games) < size:
             self.batch.reset(next_seed if seed is None else seed)
         to_move = np.full(size, _ANY_SEAT)
         if games:
-            state.put(self.batch._records, rows, state.join([g._records for g in games.values()]))
-            calls.branch_games(self.batch._records, rows[rows > 0])
+            state.put(self.batch._structs, rows, state.join([g._structs for g in games.values()]))
+            calls.branch_games(self.batch._structs, rows[rows > 0])
             to_move[rows] = self.batch.current_player[rows]
         self._other_rules = {row: g.rules for row, g in games.items() if g.rules != self.rules}
 
@@ -146,18 +146,18 @@ class SeatedGames:
 
     def restart(self, rows: Array) -> None:
         self._require_started("restarting some of the games")
-        records = self.batch._records
+        structs = self.batch._structs
         for row in self._other_rules.keys() & rows.tolist():
             del self._other_rules[row]
-            blank = blank_records(self.rules, 1)
-            blank["rng"] = records["rng"][row]
-            state.put(records, [row], blank)
-        calls.deal_games(records, rows)
+            blank = blank_structs(self.rules, 1)
+            blank["rng"] = structs["rng"][row]
+            state.put(structs, [row], blank)
+        calls.deal_games(structs, rows)
         self._take_seats(rows, np.full(len(rows), _ANY_SEAT))
 
     def game(self, row: int) -> Game:
         """A copy of one game."""
-        return Game._of(self._other_rules.get(row, self.rules), self.batch[row]._records)
+        return Game._of(self._other_rules.get(row, self.rules), self.batch[row]._structs)
 
     def release_opponents(self) -> None:
         for player in self.players:
@@ -206,7 +206,7 @@ class SeatedGames:
         for row in active.nonzero()[0].tolist():
             groups.setdefault(self._other_rules.get(row, self.rules), []).append(row)
         for rules, rows in groups.items():
-            yield GameBatch._of(rules, self.batch._records), np.isin(np.arange(len(active)), rows)
+            yield GameBatch._of(rules, self.batch._structs), np.isin(np.arange(len(active)), rows)
 
     def _reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
@@ -248,7 +248,7 @@ class SeatedGames:
     def _offenders(self, actions: Array, active: Array) -> Array:
         """The games that are forfeited. Numbers out of range are errors in either mode."""
         offending = np.zeros(len(actions), np.bool_)
-        if self._forfeits and calls.first_illegal(self.batch._records, actions, active, False) >= 0:
+        if self._forfeits and calls.first_illegal(self.batch._structs, actions, active, False) >= 0:
             rows = (active & (actions >= 0) & (actions < self.rules.num_actions)).nonzero()[0]
             offending[rows] = ~self.batch.action_mask()[rows, actions[rows]]
         return offending
@@ -262,9 +262,9 @@ class SeatedGames:
                 stacklevel=4,
             )
         before, after = np.zeros((2, len(self.batch), self.rules.players))
-        calls.standings(self.batch._records, self.batch._reward, before)
-        calls.forfeit_games(self.batch._records, rows)
-        calls.standings(self.batch._records, self.batch._reward, after)
+        calls.standings(self.batch._structs, self.batch._reward, before)
+        calls.forfeit_games(self.batch._structs, rows)
+        calls.standings(self.batch._structs, self.batch._reward, after)
         return (after - before)[np.arange(len(self.batch)), self.seats]
 
     def observe(self, rows: Array = None) -> NDArray[Any]:

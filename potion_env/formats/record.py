@@ -62,7 +62,7 @@ def _redirect(game: Game, recorded: Mapping[str, str]) -> None:
             raise ValueError(f"track {spot} has no room for {new}")
         game._field("tracks")[side, track] = pack_track(marbles)
         game._field("landed")[side] += len(new) * bag.one(track)
-    calls.resume_one(game._records, False)
+    calls.resume_one(game._structs, False)
 
 
 def _checked_names(names: object, game: Game) -> list[str]:

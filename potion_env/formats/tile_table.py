@@ -60,7 +60,7 @@ def _value(column: str, cell: str) -> Any:
     return int(number) if number is not None and number.is_integer() else cell
 
 
-def _records(path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:
+def _structs(path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:
     (_, header), *rows = _from_header(read_text(path), path)
     for line, cells in rows:
         where = f"{path}, row {line}"
@@ -72,7 +72,7 @@ def _records(path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def read_tiles(path: FilePath) -> tuple[Tile, ...]:
-    return make_table(_records(path))
+    return make_table(_structs(path))
 
 
 @functools.cache

@@ -19,7 +19,7 @@ from potion_env.agent import BatchedAgent
 from potion_env.engine import calls, state
 from potion_env.engine.ending import WIN
 from potion_env.envs.player import Display, Player
-from potion_env.rules import blank_records
+from potion_env.rules import blank_structs
 from potion_env.utils.checks import seed_bits
 
 from ..bots.weights import WrongVariant
@@ -80,7 +80,7 @@ class Table:
         self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
         self.seating = np.tile(seatings, (len(deals), 1))
 
-        records = blank_records(match.rules, len(self.deal))
+        records = blank_structs(match.rules, len(self.deal))
         calls.seed_games(records, seed_bits(match.seed), self.deal)
         calls.deal_games(records, np.arange(len(records)))
         self.batch = GameBatch._of(match.rules, records, WIN)
@@ -146,7 +146,7 @@ class Table:
             raise self._crash(index, row, shown[row]) from None
         self._seconds[index] += time.perf_counter() - started
         self._moves[index] += np.count_nonzero(active)
-        row = calls.first_illegal(self.batch._records, actions, active, False)
+        row = calls.first_illegal(self.batch._structs, actions, active, False)
         if row >= 0:
             cause = f"played illegally: {self.batch[row]._refusal_of(int(actions[row]))}"
             shown = self._display.show(self.batch, active, seed)
@@ -175,10 +175,10 @@ class Table:
                         self._ask(index, active, actions)
                 if watch:
                     watch(batch, actions, moving)
-                picking = moving & (batch._records["phase"] == state.TURN) & (actions < state.CELLS)
+                picking = moving & (batch._structs["phase"] == state.TURN) & (actions < state.CELLS)
                 out = batch._step_unobserved(actions, moving)
                 self._history.append(actions.astype(np.int16))
-                self._chains[rows, seats, batch._records["chain"]] += picking
+                self._chains[rows, seats, batch._structs["chain"]] += picking
                 seats, moving = out.seats, out.statuses == calls.PLAYING
 
     @property
@@ -188,11 +188,11 @@ class Table:
         return winners / np.maximum(1, winners.sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
 
     def results(self) -> Columns:
-        desks = self.batch._records["desks"][:, : self.match.rules.players]
+        desks = self.batch._structs["desks"][:, : self.match.rules.players]
         recorded = (self.deal < self.match.recorded_deals).nonzero()[0].tolist()
         return {
             "deal": self.deal,
-            "turns": self.batch._records["round"].copy(),
+            "turns": self.batch._structs["round"].copy(),
             "entrant": self.seating,
             "win": self.shares,
             "score": self.batch.scores,

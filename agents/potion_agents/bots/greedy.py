@@ -16,5 +16,5 @@ class Greedy(BatchedAgent):
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.full(len(batch), -1)
-        greedy_actions(batch._records, batch._active_column(active), actions)
+        greedy_actions(batch._structs, batch._active_column(active), actions)
         return actions

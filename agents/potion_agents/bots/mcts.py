@@ -37,5 +37,5 @@ class Mcts(BatchedAgent):
             np.zeros(self._iterations + 1, NODE),
         )
         for row in (batch._active_column(active) & ~batch.is_over).nonzero()[0].tolist():
-            actions[row] = search(batch._records, row, seed, self._exploration, *memory)
+            actions[row] = search(batch._structs, row, seed, self._exploration, *memory)
         return actions

@@ -42,7 +42,7 @@ class HandMadeValue:
     def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
         values = np.empty(len(leaves))
         seat = whole(seat, "seat", 0, leaves.rules.players - 1)
-        leads(leaves._records, seat, self._tastes(), values)
+        leads(leaves._structs, seat, self._tastes(), values)
         return values
 
 
@@ -116,7 +116,7 @@ class Planner(BatchedAgent):
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         active = batch._active_column(active) & ~batch.is_over
         masks, keys = batch.action_mask(), batch.keys().tolist()
-        obvious = (masks.sum(axis=1) == 1) | (batch._records["phase"] == TIEBREAK)
+        obvious = (masks.sum(axis=1) == 1) | (batch._structs["phase"] == TIEBREAK)
         actions = _GREEDY.act_batch(batch, active & obvious)
         undecided: dict[int, list[int]] = {}  # by seat
         for row in active.nonzero()[0].tolist():
@@ -126,7 +126,7 @@ class Planner(BatchedAgent):
             elif obvious[row]:
                 self._remember(row, [], [])
             else:
-                undecided.setdefault(int(batch._records["seat"][row]), []).append(row)
+                undecided.setdefault(int(batch._structs["seat"][row]), []).append(row)
         for seat, rows in undecided.items():
             for start in range(0, len(rows), self._together):
                 some = rows[start : start + self._together]
@@ -149,7 +149,7 @@ class Planner(BatchedAgent):
         worlds = np.empty((len(rows), self._samples), GAME)
         plans = []
         for row, own in zip(rows, worlds, strict=True):
-            kernels.deal_worlds(batch._records, row, self._seed, own)
+            kernels.deal_worlds(batch._structs, row, self._seed, own)
             count = kernels.list_plans(own, self._habit, tastes, *work.beam_search)
             plans.append(work.plans.take(np.arange(count)))
 

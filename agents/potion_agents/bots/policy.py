@@ -122,7 +122,7 @@ class Policy(BatchedAgent):
             self._weights.check_rules(batch.rules)
             self._accepted = batch.rules
         rows = (batch._active_column(active) & ~batch.is_over).nonzero()[0]
-        games = GameBatch._of(batch.rules, state.take(batch._records, rows))
+        games = GameBatch._of(batch.rules, state.take(batch._structs, rows))
         masks = games.action_mask()
         logits = self._logits(games.observe(), masks)
         if self._temperature:

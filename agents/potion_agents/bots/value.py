@@ -32,14 +32,14 @@ _scratch = _Scratch()
 
 def features_of(games: GameBatch) -> NDArray[np.float32]:
     features = np.zeros((len(games), TABLE_SIZE + games.rules.players * DESK_SIZE), np.float32)
-    value_features(games._records, _scratch.memo, np.zeros(3, np.int64), features)
+    value_features(games._structs, _scratch.memo, np.zeros(3, np.int64), features)
     return features
 
 
 def can_be_judged(games: GameBatch) -> NDArray[np.bool_]:
     """The network learned from the starts of turns, and assumes that a whole turn is to come."""
-    records = games._records
-    starting = (records["phase"] == TURN) & ~records["picked"] & ~records["helped"]
+    structs = games._structs
+    starting = (structs["phase"] == TURN) & ~structs["picked"] & ~structs["helped"]
     return starting | games.is_over  # type: ignore[no-any-return]
 
 

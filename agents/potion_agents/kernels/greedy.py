@@ -36,7 +36,7 @@ from potion_env.engine.state import (
     TIEBREAK,
     WHITE,
     Array,
-    Record,
+    Struct,
 )
 from potion_env.engine.tile import points_of, recipe_of
 
@@ -45,7 +45,7 @@ _PLACE, _PICK, _DRINK, _END, _NEVER = 4000, 3000, 2000, 1000, -1
 
 
 @kernel
-def missing(desk: Record) -> int:
+def missing(desk: Struct) -> int:
     """The bag of marbles that would fill holes beyond those that the held ones can."""
     return bag.without(all_wants(desk), desk.held)
 
@@ -56,7 +56,7 @@ def fit(marbles: int, wanted: int) -> int:
 
 
 @kernel
-def marbles_at(game: Record, cells: int) -> int:
+def marbles_at(game: Struct, cells: int) -> int:
     marbles = 0
     while cells:
         marbles += bag.one(colour_in(game, lowest(cells)))
@@ -65,7 +65,7 @@ def marbles_at(game: Record, cells: int) -> int:
 
 
 @routine
-def finish_marks(game: Record, effect: int, marks: int, wanted: int) -> int:
+def finish_marks(game: Struct, effect: int, marks: int, wanted: int) -> int:
     """Add the wanted marbles that the effect allows, and any others that it demands."""
     while True:
         options = cells = markable(game, effect, marks)
@@ -78,12 +78,12 @@ def finish_marks(game: Record, effect: int, marks: int, wanted: int) -> int:
 
 
 @kernel
-def _marking_fit(game: Record, effect: int, marks: int, wanted: int) -> int:
+def _marking_fit(game: Struct, effect: int, marks: int, wanted: int) -> int:
     return fit(marbles_at(game, finish_marks(game, effect, marks, wanted)), wanted)
 
 
 @kernel
-def _direct_fit(game: Record, seat: int, kind: int) -> int:
+def _direct_fit(game: Struct, seat: int, kind: int) -> int:
     desk, best = game.desks[seat], 0
     wanted = missing(desk)
     if kind == PRISMATIC:
@@ -101,7 +101,7 @@ def _direct_fit(game: Record, seat: int, kind: int) -> int:
 
 
 @routine
-def potion_fit(game: Record, kind: int) -> int:
+def potion_fit(game: Struct, kind: int) -> int:
     """The most holes that the player to move could fill by drinking a potion."""
     kinds = repeatable(game, game.desks[game.seat]) if kind == SANDS else 1 << kind
     best = 0
@@ -112,7 +112,7 @@ def potion_fit(game: Record, kind: int) -> int:
 
 
 @kernel
-def _cell_merit(game: Record, cell: int, wanted: int) -> int:
+def _cell_merit(game: Struct, cell: int, wanted: int) -> int:
     if game.phase == MARKING:
         marks = game.marks | 1 << cell
         return 2 * _marking_fit(game, game.effect, marks, wanted)
@@ -121,7 +121,7 @@ def _cell_merit(game: Record, cell: int, wanted: int) -> int:
 
 
 @kernel
-def _exchange_merit(desk: Record, action: int, wanted: int) -> int:
+def _exchange_merit(desk: Struct, action: int, wanted: int) -> int:
     give, take = exchange_of(action)
     if give >= WHITE or bag.count(desk.held, give) <= bag.count(all_wants(desk), give):
         return _NEVER
@@ -129,7 +129,7 @@ def _exchange_merit(desk: Record, action: int, wanted: int) -> int:
 
 
 @kernel
-def _merit(game: Record, desk: Record, action: int, wanted: int, drinks: bool) -> int:
+def _merit(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -> int:
     phase = game.phase
     if action < ASK_HELP:
         return _cell_merit(game, action, wanted)
@@ -156,7 +156,7 @@ def _merit(game: Record, desk: Record, action: int, wanted: int, drinks: bool) -
 
 
 @routine
-def greedy_action(game: Record, drinks: bool) -> int:
+def greedy_action(game: Struct, drinks: bool) -> int:
     """The legal action of most merit; among equals, the lowest."""
     desk, action = game.desks[game.seat], next_legal(game, 0)
     wanted, best, best_merit = missing(desk), action, _NEVER

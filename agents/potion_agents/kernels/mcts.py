@@ -9,7 +9,7 @@ from potion_env.engine.chance import roll, stream
 from potion_env.engine.hidden import determinize, visible_key
 from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.legal import count_legal, is_legal, next_legal, nth_legal
-from potion_env.engine.state import DRAFT, OVER, TIEBREAK, Array, Record
+from potion_env.engine.state import DRAFT, OVER, TIEBREAK, Array, Struct
 from potion_env.engine.turn import play
 
 from .greedy import greedy_action
@@ -33,7 +33,7 @@ NONE = 0  # the root is nobody's child or sibling
 
 
 @kernel
-def _before_horizon(game: Record, root: Record) -> bool:
+def _before_horizon(game: Struct, root: Struct) -> bool:
     """Every line is valued at the same moment: when the searcher's next turn starts."""
     if game.phase == OVER or game.phase == DRAFT or game.phase == TIEBREAK:
         return game.phase != OVER
@@ -42,7 +42,7 @@ def _before_horizon(game: Record, root: Record) -> bool:
 
 
 @routine
-def _select(tree: Array, node: int, game: Record, exploration: float, tried: Array) -> int:
+def _select(tree: Array, node: int, game: Struct, exploration: float, tried: Array) -> int:
     """The best child by its upper bound, or NONE if some legal action has no child yet."""
     best, best_bound, children = NONE, -np.inf, 0
     tried[:] = False
@@ -61,7 +61,7 @@ def _select(tree: Array, node: int, game: Record, exploration: float, tried: Arr
 
 
 @kernel
-def _untried(game: Record, tried: Array) -> int:
+def _untried(game: Struct, tried: Array) -> int:
     """Greedy's choice first, then the others from a random one on."""
     action = greedy_action(game, True)
     if tried[action]:

@@ -30,7 +30,7 @@ from potion_env.engine.state import (
     TRACKS,
     TURN,
     Array,
-    Record,
+    Struct,
 )
 from potion_env.engine.turn import play
 
@@ -47,7 +47,7 @@ FREE, NEVER, ALWAYS = range(3)
 
 
 @kernel
-def _play_blind(game: Record, action: int) -> None:
+def _play_blind(game: Struct, action: int) -> None:
     play(game, action)
     if game.landed[BELL] or game.landed[OTHER]:
         for side in range(2):
@@ -60,21 +60,21 @@ def _play_blind(game: Record, action: int) -> None:
 
 
 @kernel
-def _start(root: Record, node: Record) -> None:
+def _start(root: Struct, node: Struct) -> None:
     overwrite(node.game, root)
     strip_hidden_marbles(node.game)
     node.plan.length = 0
 
 
 @routine
-def _advance(node: Record, action: int) -> None:
+def _advance(node: Struct, action: int) -> None:
     _play_blind(node.game, action)
     node.plan.actions[node.plan.length] = action
     node.plan.length += 1
 
 
 @kernel
-def _guide(game: Record, taste: Record) -> float:
+def _guide(game: Struct, taste: Struct) -> float:
     """How promising a turn in progress looks. It only decides which plans are looked at."""
     desk = game.desks[game.seat]
     guide = desk_worth(game, game.seat, hope_of(game, False), taste)
@@ -87,7 +87,7 @@ def _guide(game: Record, taste: Record) -> float:
 
 
 @kernel
-def _worth_trying(game: Record, action: int, previous: int, habit: int) -> bool:
+def _worth_trying(game: Struct, action: int, previous: int, habit: int) -> bool:
     """Leave out endings, and every order but one of the marks or placings within a move."""
     if game.phase == TURN and previous >= 0:
         return is_placing(action) and action >= previous
@@ -102,7 +102,7 @@ def _worth_trying(game: Record, action: int, previous: int, habit: int) -> bool:
 
 
 @kernel
-def _is_new(seen: Array, game: Record) -> bool:
+def _is_new(seen: Array, game: Struct) -> bool:
     key = visible_key(game)
     slot = key & len(seen) - 1
     new, seen[slot] = seen[slot] != key, key
@@ -124,7 +124,7 @@ def _slot_for(guides: Array, guide: float) -> int:
 
 @routine
 def _offer(
-    node: Record, habit: int, beam: Array, beam_guides: Array, plans: Array, plan_guides: Array
+    node: Struct, habit: int, beam: Array, beam_guides: Array, plans: Array, plan_guides: Array
 ) -> None:
     game = node.game
     slot = _slot_for(beam_guides, node.plan.guide)
@@ -143,7 +143,7 @@ def _expand(
     tried: Array,
     seen: Array,
     habit: int,
-    taste: Record,
+    taste: Struct,
     beam: Array,
     beam_guides: Array,
     plans: Array,
@@ -217,12 +217,12 @@ def list_plans(
 
 
 @kernel
-def _closes(game: Record, action: int) -> bool:
+def _closes(game: Struct, action: int) -> bool:
     return game.phase != TURN or is_ending(action)
 
 
 @kernel
-def _same_turn(game: Record, root: Record) -> bool:
+def _same_turn(game: Struct, root: Struct) -> bool:
     over = game.phase == OVER or game.phase == TIEBREAK
     drafted = root.phase == DRAFT and game.phase != DRAFT
     return game.seat == root.seat and game.round == root.round and not (over or drafted)

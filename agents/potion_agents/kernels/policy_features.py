@@ -55,7 +55,7 @@ from potion_env.engine.state import (
     TRACKS,
     WHITE,
     Array,
-    Record,
+    Struct,
 )
 
 from .greedy import finish_marks, fit, marbles_at, missing
@@ -78,7 +78,7 @@ ROW_SIZE = 40
 
 
 @kernel
-def _sketch(seen: Array, game: Record) -> None:
+def _sketch(seen: Array, game: Struct) -> None:
     """Rebuild as much of the game as the features need, with the observer in seat 0."""
     wild = len(seen) > BASE_SIZE
     game.players, game.ectoplasm = seen[AT.players], wild and seen[AT.expansions] == 1
@@ -141,7 +141,7 @@ def _token_progress(seen: Array, kinds: int) -> float:
 
 
 @routine
-def _describe_gain(seen: Array, desk: Record, gain: int, row: Array) -> None:
+def _describe_gain(seen: Array, desk: Struct, gain: int, row: Array) -> None:
     """What holding these further marbles would do for the tiles."""
     held, wanted = desk.held + gain, all_wants(desk)
     row[FILLS] = fit(gain, missing(desk)) / 3
@@ -165,7 +165,7 @@ def _describe_gain(seen: Array, desk: Record, gain: int, row: Array) -> None:
 
 
 @routine
-def _take(seen: Array, game: Record, effect: int, marks: int) -> tuple[int, int]:
+def _take(seen: Array, game: Struct, effect: int, marks: int) -> tuple[int, int]:
     """The marbles that these marks bring, and the holes that the pick could fill afterwards."""
     gain = 0 if effect == LAVAMANCING else marbles_at(game, marks)
     if game.picked:
@@ -183,7 +183,7 @@ def _take(seen: Array, game: Record, effect: int, marks: int) -> tuple[int, int]
 
 
 @routine
-def _describe_take(seen: Array, game: Record, gain: int, then: int, row: Array) -> None:
+def _describe_take(seen: Array, game: Struct, gain: int, then: int, row: Array) -> None:
     _describe_gain(seen, game.desks[0], gain, row)
     if not game.picked:
         row[NEXT_PICK] = then / 3
@@ -191,7 +191,7 @@ def _describe_take(seen: Array, game: Record, gain: int, then: int, row: Array) 
 
 
 @routine
-def _describe_effect(seen: Array, game: Record, effects: int, row: Array) -> None:
+def _describe_effect(seen: Array, game: Struct, effects: int, row: Array) -> None:
     """The best that one of a set of effects offers, judged as marks are."""
     desk = game.desks[0]
     wanted, best, best_gain, best_then = missing(desk), -1, 0, 0
@@ -217,7 +217,7 @@ def _describe_effect(seen: Array, game: Record, effects: int, row: Array) -> Non
 
 
 @kernel
-def _recoloured(desk: Record) -> int:
+def _recoloured(desk: Struct) -> int:
     """The marbles that Prismatic Joy would stand in for, nearer tile first."""
     near = int(0 < bag.size(desk.needs[1]) < bag.size(desk.needs[0]))
     gain = 0
@@ -230,7 +230,7 @@ def _recoloured(desk: Record) -> int:
 
 
 @kernel
-def _describe_cell(seen: Array, game: Record, cell: int, row: Array) -> None:
+def _describe_cell(seen: Array, game: Struct, cell: int, row: Array) -> None:
     marbles = game.tracks[BELL, cell >> 3]
     if cell & 7 >= height(marbles):
         return
@@ -252,7 +252,7 @@ def _describe_cell(seen: Array, game: Record, cell: int, row: Array) -> None:
 
 @routine
 def _describe_tile(
-    seen: Array, desk: Record, holes: int, kinds: int, points: int, others: int, row: Array
+    seen: Array, desk: Struct, holes: int, kinds: int, points: int, others: int, row: Array
 ) -> None:
     row[TILE_POINTS], row[TILE_HOLES] = points / 8, bag.size(holes) / 4
     row[TILE_HELD], row[TILE_OVERLAP] = fit(desk.held, holes) / 3, fit(holes, others) / 3
@@ -266,14 +266,14 @@ def _describe_tile(
 
 @kernel
 def _describe_new_tile(
-    seen: Array, desk: Record, at: int, slot: int, slots: int, row: Array
+    seen: Array, desk: Struct, at: int, slot: int, slots: int, row: Array
 ) -> None:
     holes, kinds = read(seen, at + 4 * slot, 4), read(seen, at + 4 * slots + 8 * slot, 8)
     _describe_tile(seen, desk, holes, kinds, seen[at + 12 * slots + slot], all_wants(desk), row)
 
 
 @kernel
-def _describe_placing(seen: Array, desk: Record, action: int, row: Array) -> None:
+def _describe_placing(seen: Array, desk: Struct, action: int, row: Array) -> None:
     marble, burner, hole = placing(action)
     kinds, points = read(seen, AT.desk0_kind + 8 * burner, 8), seen[AT.desk0_points + burner]
     _describe_tile(seen, desk, desk.needs[burner], kinds, points, desk.needs[1 - burner], row)
@@ -294,7 +294,7 @@ def _describe_ending(seen: Array, kept: int, row: Array) -> None:
 
 
 @routine
-def _describe(seen: Array, game: Record, action: int, row: Array) -> None:
+def _describe(seen: Array, game: Struct, action: int, row: Array) -> None:
     desk = game.desks[0]
     if action < CELLS:
         _describe_cell(seen, game, action, row)
@@ -343,7 +343,7 @@ def _copy(seen: Array, start: int, count: int, scale: float, out: Array, at: int
 
 
 @routine
-def _summarise_desk(seen: Array, game: Record, place: int, out: Array, at: int) -> int:
+def _summarise_desk(seen: Array, game: Struct, place: int, out: Array, at: int) -> int:
     desk, start = game.desks[place], desk_start(place)
     spare = read(seen, start + IN_DESK.spare, 8)
     out[at], out[at + 1] = bag.size(desk.needs[0]) / 4, bag.size(desk.needs[1]) / 4
@@ -356,7 +356,7 @@ def _summarise_desk(seen: Array, game: Record, place: int, out: Array, at: int) 
 
 
 @kernel
-def _summarise(seen: Array, game: Record, out: Array) -> None:
+def _summarise(seen: Array, game: Struct, out: Array) -> None:
     leader, tiles_left = 1, 0
     for place in range(2, game.players):
         if seen[desk_start(place) + IN_DESK.lead] > seen[desk_start(leader) + IN_DESK.lead]:

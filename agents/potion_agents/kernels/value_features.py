@@ -26,7 +26,7 @@ from potion_env.engine.state import (
     STACKS,
     TRACKS,
     Array,
-    Record,
+    Struct,
 )
 from potion_env.engine.tile import kind_of, points_of, recipe_of
 
@@ -41,7 +41,7 @@ COMBOS = np.dtype([("track", "i8"), ("count", "i8"), ("hauls", "i4", _MAX_COMBOS
 
 
 @kernel
-def _add_haul(combos: Record, haul: int) -> None:
+def _add_haul(combos: Struct, haul: int) -> None:
     """Keep only the hauls that no other contains."""
     kept = 0
     for i in range(combos.count):
@@ -56,7 +56,7 @@ def _add_haul(combos: Record, haul: int) -> None:
 
 
 @routine
-def _combos(memo: Array, track: int) -> Record:
+def _combos(memo: Array, track: int) -> Struct:
     combos = memo[(track ^ track >> 11 ^ track >> 22) % len(memo)]
     if combos.track != track:
         combos.track, combos.count = track, 0
@@ -69,7 +69,7 @@ def _combos(memo: Array, track: int) -> Record:
 
 
 @routine
-def _earns_token(game: Record, desk: Record, kinds: int) -> bool:
+def _earns_token(game: Struct, desk: Struct, kinds: int) -> bool:
     """Whether these further tiles would earn a Skill token."""
     spare = spare_tiles(game, desk) + kinds
     if bag.items(bag.without(spare, (ALIKE - 1) * 0x0101010101010101)) & ~desk.triples:
@@ -78,7 +78,7 @@ def _earns_token(game: Record, desk: Record, kinds: int) -> bool:
 
 
 @kernel
-def _reach(desk: Record, near: int, hauls: Array, count: int, best: Array) -> None:
+def _reach(desk: Struct, near: int, hauls: Array, count: int, best: Array) -> None:
     """Update the most holes filled, and the fewest left on each tile, by any of the hauls."""
     wanted = missing(desk)
     first = bag.without(desk.needs[near], desk.held)
@@ -91,7 +91,7 @@ def _reach(desk: Record, near: int, hauls: Array, count: int, best: Array) -> No
 
 
 @kernel
-def _write_reach(desk: Record, near: int, best: Array, out: Array, at: int) -> int:
+def _write_reach(desk: Struct, near: int, best: Array, out: Array, at: int) -> int:
     out[at], out[at + 1] = best[0] / 4, (bag.size(missing(desk)) - best[0]) / 6
     for turn in range(BURNERS):
         left = bag.size(bag.without(desk.needs[near ^ turn], desk.held)) - best[1 + turn]
@@ -102,7 +102,7 @@ def _write_reach(desk: Record, near: int, best: Array, out: Array, at: int) -> i
 
 @kernel
 def _write_chances(
-    game: Record, desk: Record, near: int, memo: Array, best: Array, out: Array, at: int
+    game: Struct, desk: Struct, near: int, memo: Array, best: Array, out: Array, at: int
 ) -> int:
     """What the dispenser offers this desk: by a pick, by a pick after Help, and by potions."""
     best[:] = 0
@@ -127,7 +127,7 @@ def _write_chances(
 
 
 @routine
-def _write_burner(game: Record, desk: Record, burner: int, out: Array, at: int) -> int:
+def _write_burner(game: Struct, desk: Struct, burner: int, out: Array, at: int) -> int:
     tile = desk.tile[burner]
     if tile != NO_TILE:
         kind, needs = kind_of(game, tile), desk.needs[burner]
@@ -141,7 +141,7 @@ def _write_burner(game: Record, desk: Record, burner: int, out: Array, at: int) 
 
 
 @routine
-def _write_desk(game: Record, seat: int, memo: Array, best: Array, out: Array) -> None:
+def _write_desk(game: Struct, seat: int, memo: Array, best: Array, out: Array) -> None:
     desk, top, loot = game.desks[seat], -(1 << 40), 0
     wanted, spare = missing(desk), spare_tiles(game, desk)
     for other in range(game.players):
@@ -197,7 +197,7 @@ def _write_desk(game: Record, seat: int, memo: Array, best: Array, out: Array) -
 
 
 @kernel
-def _write_table(game: Record, out: Array) -> None:
+def _write_table(game: Struct, out: Array) -> None:
     tiles, points, holes = 0, 0, 0
     for stack in range(STACKS):
         tile = stack_top(game, stack)

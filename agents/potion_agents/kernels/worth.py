@@ -19,7 +19,7 @@ from potion_env.engine.state import (
     POOL,
     SKILL_POINTS,
     Array,
-    Record,
+    Struct,
 )
 from potion_env.engine.tile import kind_of, points_of, recipe_of
 
@@ -36,7 +36,7 @@ _TOWARD_TRIPLE = np.array([0.0, 0.3, 1.4])
 
 
 @routine
-def best_pick(game: Record, wanted: int) -> int:
+def best_pick(game: Struct, wanted: int) -> int:
     """The most holes that a regular pick would fill."""
     refresh_previews(game)
     best = 0
@@ -46,7 +46,7 @@ def best_pick(game: Record, wanted: int) -> int:
 
 
 @kernel
-def _tokens(game: Record, desk: Record, spare: int, hope: float) -> float:
+def _tokens(game: Struct, desk: Struct, spare: int, hope: float) -> float:
     """Tokens that spare tiles earn at the turn's end, and with `hope`, progress toward more."""
     points = 0.0
     for kind in range(ALL_KINDS):
@@ -60,7 +60,7 @@ def _tokens(game: Record, desk: Record, spare: int, hope: float) -> float:
 
 
 @routine
-def _worth_filling(game: Record, desk: Record, first: int, hope: float, taste: Record) -> float:
+def _worth_filling(game: Struct, desk: Struct, first: int, hope: float, taste: Struct) -> float:
     """A desk's worth if its held marbles go to one burner first."""
     points, held = float(desk.score), desk.held
     ready, spare = desk.completed - desk.drunk, spare_tiles(game, desk)
@@ -98,7 +98,7 @@ def _worth_filling(game: Record, desk: Record, first: int, hope: float, taste: R
 
 
 @kernel
-def desk_worth(game: Record, seat: int, hope: float, taste: Record) -> float:
+def desk_worth(game: Struct, seat: int, hope: float, taste: Struct) -> float:
     """Points, plus what unfinished business is worth, scaled by the hope of finishing it."""
     desk = game.desks[seat]
     worth = _worth_filling(game, desk, 0, hope, taste)
@@ -108,7 +108,7 @@ def desk_worth(game: Record, seat: int, hope: float, taste: Record) -> float:
 
 
 @kernel
-def hope_of(game: Record, turns_to_come: bool) -> float:
+def hope_of(game: Struct, turns_to_come: bool) -> float:
     """1 in mid-game, falling as the end nears."""
     if end_is_triggered(game):
         return 0.7 if turns_to_come else 0.0
@@ -116,7 +116,7 @@ def hope_of(game: Record, turns_to_come: bool) -> float:
 
 
 @routine
-def _prospects(game: Record, seat: int, taste: Record) -> float:
+def _prospects(game: Struct, seat: int, taste: Struct) -> float:
     """A seat's worth at the start of someone's turn."""
     if game.phase == OVER:
         return game.desks[seat].score + _WIN * share_of_win(game, seat)
@@ -127,7 +127,7 @@ def _prospects(game: Record, seat: int, taste: Record) -> float:
 
 
 @routine
-def lead(game: Record, seat: int, taste: Record) -> float:
+def lead(game: Struct, seat: int, taste: Struct) -> float:
     """A seat's prospects less the others', with the best of them counting most."""
     best, total = -1e9, 0.0
     for other in range(game.players):

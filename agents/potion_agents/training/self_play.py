@@ -36,7 +36,7 @@ def play_turns(match: Match, deals: range) -> Columns:
 
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
         seats = batch.current_player
-        rows = ((batch._records["phase"] == TURN) & (seats != previous)).nonzero()[0]
+        rows = ((batch._structs["phase"] == TURN) & (seats != previous)).nonzero()[0]
         previous[rows] = seats[rows]
         games = batch.take(rows)
         turns.append((rows, seats[rows], games.scores, features_of(games).astype(np.float16)))

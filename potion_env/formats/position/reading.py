@@ -24,9 +24,9 @@ from ...engine.state import (
     STACKS,
     TRACKS,
     Array,
-    Record,
+    Struct,
 )
-from ...rules import OPTIONS, Rules, blank_records, resolve
+from ...rules import OPTIONS, Rules, blank_structs, resolve
 from ...tiles import short_kinds
 from ...utils.checks import brief, choice, keyed, listed, readable_format, seed_bits, whole
 from .notation import FORMAT, pack_track, read_bag, read_marbles
@@ -43,12 +43,12 @@ _MAX_SKILLS = 10_000
 
 
 class _Reader:
-    """Writes a position's parts into a record, counting them against the box."""
+    """Writes a position's parts into a struct, counting them against the box."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.records = blank_records(rules, 1)
-        self.game = self.records[0]
+        self.structs = blank_structs(rules, 1)
+        self.game = self.structs[0]
         self.rows = {tile.name: row for row, tile in enumerate(rules.table)}
         self.tiles_used: Counter[int] = Counter()
         self.marbles_used: Counter[int] = Counter()
@@ -95,7 +95,7 @@ class _Reader:
                 piled += 1
             self.game["stack_end"][stack] = piled
 
-    def burner(self, written: object, key: str, desk: Record, burner: int) -> None:
+    def burner(self, written: object, key: str, desk: Struct, burner: int) -> None:
         given = {"tile": written} if isinstance(written, str) else written
         given = keyed(given, key, _BURNER_KEYS, ["tile"])
         row = self.tile(given["tile"], key)
@@ -142,14 +142,14 @@ class _Reader:
                 self.burner(written, f"{key}.brewing.{burner}", desk, burner)
         desk["held"] = self.marbles(given.get("held", ""), f"{key}.held")
         for name in listed(given.get("completed", []), f"{key}.completed", MAX_TILES):
-            calls.shelve_one(self.records, seat, self.tile(name, f"{key}.completed"))
+            calls.shelve_one(self.structs, seat, self.tile(name, f"{key}.completed"))
         for name in listed(given.get("drunk", []), f"{key}.drunk", MAX_TILES):
             kind = KINDS.index(choice(short_kinds(name), f"{key}.drunk", KINDS))
             if bag.count(desk["drunk"], kind) == bag.count(desk["completed"], kind):
                 raise ValueError(f"{key}.drunk has more {KINDS[kind]} than completed has")
             desk["drunk"] += bag.one(kind)
         desk["helps"] = whole(given.get("helps", 0), f"{key}.helps", 0, state.MAX_ROUNDS)
-        earned = calls.form_sets_one(self.records, seat)
+        earned = calls.form_sets_one(self.structs, seat)
         skills = whole(given.get("skills", earned), f"{key}.skills", 0, _MAX_SKILLS)
         desk["skills"] = skills
         desk["score"] += state.SKILL_POINTS * skills - state.HELP_COST * desk["helps"]
@@ -205,7 +205,7 @@ def read(
     rules = _rules(position.get("rules", {}), len(desks), defaults, options)
 
     reader = _Reader(rules)
-    game, records = reader.game, reader.records
+    game, structs = reader.game, reader.structs
     game["countdown"] = game["tokens"]
     reader.tracks(position["tracks"], "tracks", BELL)
     reader.stacks(position["stacks"])
@@ -216,15 +216,15 @@ def read(
     if position.get("countdown") is not None:
         game["countdown"] = whole(position["countdown"], "countdown", 0, state.MAX_TOKENS)
 
-    drafter = calls.drafter_one(records)
+    drafter = calls.drafter_one(structs)
     seat = whole(position.get("current_player", drafter), "current_player", 0, rules.players - 1)
     if game["phase"] == state.DRAFT and seat != drafter:
         raise ValueError(f"current_player is {seat}, but the offer shows seat {drafter} to draft")
     game["seat"] = seat
 
-    calls.seed_games(records, seed_bits(seed), np.zeros(1, np.int64))
+    calls.seed_games(structs, seed_bits(seed), np.zeros(1, np.int64))
     if "resume" in position:
-        read_resume(position["resume"], rules, records, keep_generator=seed is not None)
+        read_resume(position["resume"], rules, structs, keep_generator=seed is not None)
     else:
-        calls.resume_one(records, True)
-    return rules, records
+        calls.resume_one(structs, True)
+    return rules, structs

@@ -7,7 +7,7 @@ from ...desks import kind_names, members
 from ...engine import bag, calls, state
 from ...engine.potions import PRISMATIC_LIMIT
 from ...engine.skills import ALIKE, DIFFERENT
-from ...engine.state import CELLS, KINDS, MAX_TILES, NO_TILE, PHASES, ROWS, Array, Record
+from ...engine.state import CELLS, KINDS, MAX_TILES, NO_TILE, PHASES, ROWS, Array, Struct
 from ...rules import Rules
 from ...spaces.actions import NAMES
 from ...utils.checks import brief, choice, flag, keyed, listed, whole
@@ -22,7 +22,7 @@ _KEYS = (
 )  # fmt: skip
 
 
-def write_resume(rules: Rules, game: Record) -> dict[str, Any]:
+def write_resume(rules: Rules, game: Struct) -> dict[str, Any]:
     return {
         "phase": PHASES[game["phase"]],
         "round": int(game["round"]),
@@ -46,7 +46,7 @@ def write_resume(rules: Rules, game: Record) -> dict[str, Any]:
     }
 
 
-def _read_desk(written: object, key: str, rules: Rules, desk: Record) -> None:
+def _read_desk(written: object, key: str, rules: Rules, desk: Struct) -> None:
     given = keyed(written, key, _DESK_KEYS, _DESK_KEYS)
     triples, fives = (
         [
@@ -68,9 +68,9 @@ def _read_desk(written: object, key: str, rules: Rules, desk: Record) -> None:
     desk["tiebreak_haul"] = whole(given["tiebreak_haul"], f"{key}.tiebreak_haul", 0, ROWS)
 
 
-def _fits_the_table(records: Array, phase: int) -> bool:
+def _fits_the_table(structs: Array, phase: int) -> bool:
     """Whether the rest of the position allows this phase."""
-    game = records[0]
+    game = structs[0]
     desk = game["desks"][game["seat"]]
     if phase != state.OVER and (phase == state.DRAFT) != (game["phase"] == state.DRAFT):
         return False
@@ -82,7 +82,7 @@ def _fits_the_table(records: Array, phase: int) -> bool:
         state.DRAWING: NO_TILE in desk["tile"],
         state.TIEBREAK: game["seat"] in members(game["contenders"]),
         state.THRIFTYMIND: game["thriftymind"],
-        state.PLACING_FREELY: not calls.has_match_one(records),
+        state.PLACING_FREELY: not calls.has_match_one(structs),
         state.EXPLOSIWA: game["explosiwa"]
         and bag.size(haul) <= ROWS
         and not bag.without(haul, int(desk["held"])),
@@ -90,20 +90,20 @@ def _fits_the_table(records: Array, phase: int) -> bool:
     return bool(conditions.get(phase, True))
 
 
-def _read_marks(given: dict[str, Any], records: Array) -> None:
+def _read_marks(given: dict[str, Any], structs: Array) -> None:
     """Make the marks again one by one, so that the engine judges each."""
-    game = records[0]
+    game = structs[0]
     game["effect"] = _EFFECTS.index(choice(given["effect"], "resume.effect", _MARKING_EFFECTS))
     names = listed(given["marks"], "resume.marks", state.REACH)
     for cell in sorted(NAMES.index(choice(name, "resume.marks", NAMES[:CELLS])) for name in names):
-        calls.resume_one(records, False)
+        calls.resume_one(structs, False)
         if not game["legal"][0] >> cell & 1:
             raise ValueError(f"resume.marks: {NAMES[cell]} cannot be marked for {given['effect']}")
         game["marks"] |= 1 << cell
 
 
-def read_resume(written: object, rules: Rules, records: Array, keep_generator: bool) -> None:
-    game, given = records[0], keyed(written, "resume", _KEYS, _KEYS[:-1])
+def read_resume(written: object, rules: Rules, structs: Array, keep_generator: bool) -> None:
+    game, given = structs[0], keyed(written, "resume", _KEYS, _KEYS[:-1])
     phase = PHASES.index(choice(given["phase"], "resume.phase", PHASES))
     game["round"] = whole(given["round"], "resume.round", 1, rules.max_rounds)
     game["picked"] = flag(given["picked"], "resume.picked")
@@ -128,13 +128,13 @@ def read_resume(written: object, rules: Rules, records: Array, keep_generator: b
         f"resume.phase: {PHASES[phase]!r} does not fit the rest of the position; "
         "remove `resume` to start a fresh turn"
     )
-    if not _fits_the_table(records, phase):
+    if not _fits_the_table(structs, phase):
         raise misfit
     game["phase"] = phase
     if phase == state.MARKING:
-        _read_marks(given, records)
+        _read_marks(given, structs)
     elif given["marks"] or given["effect"] is not None:
         raise misfit
-    calls.resume_one(records, False)
+    calls.resume_one(structs, False)
     if phase != state.OVER and not game["legal"].any():
         raise misfit

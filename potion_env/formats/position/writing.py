@@ -4,7 +4,7 @@ from typing import Any
 
 from ...desks import Burner, view_desk
 from ...engine import bag
-from ...engine.state import BELL, DRAFT, LETTERS, NO_TILE, OTHER, Array, Record
+from ...engine.state import BELL, DRAFT, LETTERS, NO_TILE, OTHER, Array, Struct
 from ...rules import Rules
 from .notation import FORMAT, write_bag, write_track
 from .resuming import write_resume
@@ -23,7 +23,7 @@ def _burner(burner: Burner | None, rules: Rules) -> dict[str, str] | None:
     return written
 
 
-def _desk(game: Record, seat: int, rules: Rules) -> dict[str, Any]:
+def _desk(game: Struct, seat: int, rules: Rules) -> dict[str, Any]:
     desk = view_desk(game, seat, rules)
     return {
         "brewing": [_burner(burner, rules) for burner in desk.brewing],
@@ -35,8 +35,8 @@ def _desk(game: Record, seat: int, rules: Rules) -> dict[str, Any]:
     }
 
 
-def write(rules: Rules, records: Array) -> dict[str, Any]:
-    game = records[0]
+def write(rules: Rules, structs: Array) -> dict[str, Any]:
+    game = structs[0]
 
     def names(tiles: Array) -> list[str | None]:
         return [None if tile == NO_TILE else rules.table[tile].name for tile in tiles.tolist()]
