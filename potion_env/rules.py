@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .engine import numbering, state
-from .engine.state import BASE_PLAYERS, KINDS, KINDS_IN_PLAY, Array
+from .engine import state, variants
+from .engine.state import KINDS, KINDS_IN_PLAY, Array
 from .engine.tile import design
 from .formats.tile_table import built_in_tiles, read_tiles
 from .tiles import Tile, make_table, short_kinds
@@ -95,16 +95,15 @@ class Rules:
     @property
     def colours(self) -> int:
         """How many colours every count by colour has: 4, or 6 with any expansion."""
-        return state.ALL_COLOURS if self.ectoplasm or self.mandragora else state.BASE_COLOURS
+        return variants.colour_count(self)
 
     @property
     def dispensers(self) -> int:
-        return 2 if self.players > BASE_PLAYERS else 1
+        return 2 if variants.has_two_dispensers(self) else 1
 
     @property
     def num_actions(self) -> int:
-        expanded = self.ectoplasm or self.mandragora
-        return numbering.ALL_ACTIONS if expanded else numbering.BASE_ACTIONS
+        return variants.action_count(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The options as JSON values. A user's tile table is included, not its path."""

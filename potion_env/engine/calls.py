@@ -14,6 +14,7 @@ from .observation import observe, write_secrets
 from .skills import form_sets
 from .state import DESK, GAME, OVER, Array, Struct
 from .turn import drafter, play, settle
+from .variants import action_count
 
 TO_MOVE = -1  # as a seat to observe from
 ILLEGAL, FINISHED = -1, -2  # in place of the next seat
@@ -32,7 +33,7 @@ def _status(game: Struct) -> int:
 
 @routine
 def _write_mask(game: Struct, mask: Array) -> None:
-    if len(mask) == BASE_ACTIONS:  # as a constant, the length lets the loop unroll
+    if action_count(game) == BASE_ACTIONS:  # as a constant, the count lets the loop unroll
         write_mask(game, mask, BASE_ACTIONS)
     else:
         write_mask(game, mask, ALL_ACTIONS)

@@ -3,7 +3,7 @@
 from . import bag
 from .bits import count_bits
 from .chance import any_item, any_member, shuffle
-from .dispenser import drop, has_two_dispensers, return_marbles
+from .dispenser import drop, return_marbles
 from .jit import kernel, routine
 from .state import (
     BELL,
@@ -23,6 +23,7 @@ from .state import (
 )
 from .tile import copies_of, is_starter, kind_of
 from .turn import settle
+from .variants import has_two_dispensers
 
 _EACH_BASE_COLOUR = 0x01010101
 WHITES = 12 << 8 * WHITE

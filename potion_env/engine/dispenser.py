@@ -7,28 +7,13 @@ from .bits import bit_length, lowest
 from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height
 from .chance import any_item, roll
 from .jit import kernel, routine
-from .state import (
-    BASE_MARBLES,
-    BASE_PLAYERS,
-    BELL,
-    CAPACITY,
-    OTHER,
-    REACH,
-    ROWS,
-    SEEN,
-    TRACKS,
-    Struct,
-)
+from .state import BASE_MARBLES, BELL, CAPACITY, OTHER, REACH, ROWS, SEEN, TRACKS, Struct
+from .variants import has_two_dispensers
 
 SEEN_ROWS = (1 << 4 * SEEN) - 1
 BOTTOM_CELLS = 0x0101010101
 # The base marbles in a bag of just one, by the marble's four bits.
 _ALONE = np.array([0, *(1 << 8 * colour for colour in range(4)), 0, 0, 0], np.int32)
-
-
-@kernel
-def has_two_dispensers(game: Struct) -> bool:
-    return game.players > BASE_PLAYERS
 
 
 @kernel

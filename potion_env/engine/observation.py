@@ -6,9 +6,9 @@ from . import bag
 from .bits import spread, write, write_overlaps
 from .cascade import colour_at
 from .desk import all_wants, open_to_green, stack_height, stack_top
-from .dispenser import colour_in, has_two_dispensers, preview, refresh_previews
+from .dispenser import colour_in, preview, refresh_previews
 from .ending import end_is_triggered
-from .fields import AT, BASE_SIZE, DESK_SIZE, IN_DESK, IN_SECRET
+from .fields import AT, DESK_SIZE, IN_DESK, IN_SECRET
 from .jit import kernel, routine
 from .numbering import BASE_OFFER
 from .potions import seat_after
@@ -36,6 +36,7 @@ from .state import (
     Struct,
 )
 from .tile import kind_of, points_of, recipe_of
+from .variants import has_two_dispensers, has_wilds
 
 # The one-hot base colours of two rows, for each byte of a track.
 _ONE_HOT = np.eye(16, BASE_COLOURS, k=-1, dtype=np.int8).view(np.int32).ravel().astype(np.int64)
@@ -177,7 +178,7 @@ def observe(game: Struct, seat: int, out: Array) -> None:
         _write_desk(game, seat_after(game, seat, place), own.score, out[desk_start(place) :])
     _write_tiles(game, out)
     _write_turn(game, seat, out)
-    if len(out) > BASE_SIZE:
+    if has_wilds(game):
         _write_expansions(game, seat, out)
 
 

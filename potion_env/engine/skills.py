@@ -2,9 +2,9 @@
 
 from . import bag
 from .bits import count_bits, spread
-from .dispenser import has_two_dispensers
 from .jit import kernel, routine
 from .state import ALL_KINDS, SKILL_POINTS, Struct
+from .variants import has_two_dispensers
 
 ALIKE, DIFFERENT, TENTH = 3, 5, 10
 

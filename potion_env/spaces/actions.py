@@ -13,6 +13,7 @@ from ..engine.state import (
     COLOURS,
     GREEN,
     KINDS,
+    MAX_PLAYERS,
     REACH,
     STACKS,
     TRACKS,
@@ -70,15 +71,15 @@ def _in_order() -> Iterator[dict[str, Any]]:
     yield from _places(range(BASE_COLOURS))
     yield {"name": "end", "verb": "end"}
     yield from _coloured("keep", numbering.KEEPS[: numbering.BASE_KEEPS])
-    yield from _counted("opponent", range(3))
+    yield from _counted("opponent", range(numbering.BASE_OPPONENTS))
     yield from _counted("draw", range(STACKS))
-    yield from _counted("draft", range(8))
+    yield from _counted("draft", range(numbering.BASE_OFFER))
     # The expansions.
     yield from _coloured("exchange", numbering.EXCHANGES)
     yield from _places(range(WHITE, GREEN + 1))
     yield from _coloured("keep", numbering.KEEPS[numbering.BASE_KEEPS :])
-    yield from _counted("opponent", range(3, 5))
-    yield from _counted("draft", range(8, 12))
+    yield from _counted("opponent", range(numbering.BASE_OPPONENTS, MAX_PLAYERS - 1))
+    yield from _counted("draft", range(numbering.BASE_OFFER, 2 * MAX_PLAYERS))
 
 
 ACTIONS = tuple(Action(number, **fields) for number, fields in enumerate(_in_order()))

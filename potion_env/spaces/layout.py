@@ -1,7 +1,6 @@
 """The named, shaped slices of the observation and of `state()`."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import fields
-from ..engine.state import BASE_COLOURS
+from ..engine import fields, variants
+from ..engine.state import MAX_PLAYERS
 from ..rules import Rules, resolve
 from ..utils.checks import brief, suggest
 
@@ -66,22 +65,30 @@ class Layout(Mapping[str, Field]):
         }
 
 
-@functools.cache
-def _layout(colours: int, dispensers: int, secret: bool) -> Layout:
-    wild, large = colours > BASE_COLOURS, dispensers > 1
-    return Layout(fields.BASE + fields.WILD * wild + fields.LARGE * large + fields.SECRET * secret)
+_layouts: dict[tuple[bool, bool, bool], Layout] = {}
+
+
+def _layout(rules: Rules, secret: bool) -> Layout:
+    key = variants.has_wilds(rules), variants.has_two_dispensers(rules), secret
+    if key not in _layouts:  # not by `rules`, which are slow to hash
+        _layouts[key] = Layout(variants.observation_fields(rules) + fields.SECRET * secret)
+    return _layouts[key]
 
 
 def observation_size(rules: Rules) -> int:
-    return _layout(rules.colours, rules.dispensers, False).size
+    return _layout(rules, False).size
 
 
 def observation_layout(rules: Rules | None = None, **options: Any) -> Layout:
-    rules = resolve(rules, options)
-    return _layout(rules.colours, rules.dispensers, False)
+    return _layout(resolve(rules, options), False)
 
 
 def state_layout(rules: Rules | None = None, **options: Any) -> Layout:
     """Seat 0's observation, then the hidden marbles and the whole stacks."""
-    rules = resolve(rules, options)
-    return _layout(rules.colours, rules.dispensers, True)
+    return _layout(resolve(rules, options), True)
+
+
+def rules_for_shape(shape: tuple[int, ...] | None) -> Rules | None:
+    """Rules whose observation has this shape, for libraries that tell us nothing but the space."""
+    examples = Rules(), Rules(ectoplasm=True), Rules(players=MAX_PLAYERS)
+    return next((rules for rules in examples if (observation_size(rules),) == shape), None)
