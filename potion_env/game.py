@@ -128,7 +128,7 @@ class Game:
     def effect(self) -> str | None:
         """What cells are being marked for: a kind, or "help"."""
         marking = self._field("phase") == MARKING
-        return (*KINDS, "help")[int(self._field("effect"))] if marking else None
+        return state.EFFECTS[int(self._field("effect"))] if marking else None
 
     @property
     def marks(self) -> tuple[int, ...]:

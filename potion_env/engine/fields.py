@@ -4,7 +4,7 @@ import math
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .state import MAX_HOLES, MAX_POINTS, MAX_TILES, PHASES
+from .state import MAX_HOLES, MAX_POINTS, MAX_TILES, PHASES, PRISMATIC_LIMIT
 
 
 class Spec(NamedTuple):
@@ -61,7 +61,7 @@ BASE = [
     Spec("effect", (9,), 1, "what is being marked for, one-hot: the kinds, then Little Help"),
     Spec("picked", (1,), 1, "this turn's regular pick is made"),
     Spec("helped", (1,), 1, "this turn's Little Help is used"),
-    Spec("placed", (1,), 2, "marbles placed so far with Prismatic Joy"),
+    Spec("placed", (1,), PRISMATIC_LIMIT - 1, "marbles placed so far with Prismatic Joy"),
     Spec("countdown", (1,), 127, "Skill tokens left in the countdown"),
     Spec("last_round", (1,), 1, "the end is triggered"),
     Spec("rounds_left", (1,), 127, "rounds after this one before `max_rounds`, saturating"),

@@ -42,6 +42,7 @@ from .state import (
     LEGAL_WORDS,
     MARKING,
     NO_TILE,
+    OVER,
     PLACING_FREELY,
     POOL,
     REPEATING,
@@ -158,6 +159,8 @@ def update_legal(game: Struct) -> None:
         _allow_split(game, DRAFT_TILE, BASE_OFFER, FAR_DRAFT_TILE, starters_left(game))
     elif phase == TIEBREAK:
         _allow(game, CELL, reachable(game))
+    elif phase != OVER:
+        raise ValueError("unknown phase")
 
 
 @kernel

@@ -29,13 +29,44 @@ EXCHANGES = np.array(list(itertools.permutations(range(ALL_COLOURS), 2)))
 
 
 @kernel
+def is_cell(action: int) -> bool:
+    return CELL <= action < ASK_HELP
+
+
+@kernel
+def is_drinking(action: int) -> bool:
+    return DRINK <= action < DONE
+
+
+@kernel
 def is_placing(action: int) -> bool:
     return PLACE <= action < END or PLACE_WILD <= action < KEEP_WILD
 
 
 @kernel
 def is_ending(action: int) -> bool:
+    """`end`, or any `keep`."""
     return END <= action < OPPONENT or KEEP_WILD <= action < FAR_OPPONENT
+
+
+@kernel
+def is_stealing(action: int) -> bool:
+    return OPPONENT <= action < DRAW or FAR_OPPONENT <= action < FAR_DRAFT_TILE
+
+
+@kernel
+def is_drawing(action: int) -> bool:
+    return DRAW <= action < DRAFT_TILE
+
+
+@kernel
+def is_drafting(action: int) -> bool:
+    return DRAFT_TILE <= action < BASE_ACTIONS or FAR_DRAFT_TILE <= action < ALL_ACTIONS
+
+
+@kernel
+def is_exchanging(action: int) -> bool:
+    return EXCHANGE <= action < PLACE_WILD
 
 
 @kernel
@@ -46,7 +77,10 @@ def placing(action: int) -> tuple[int, int, int]:
 
 
 @kernel
-def kept_by(action: int) -> int:
+def kept_by(action: int, held: int) -> int:
+    """The bag of marbles that an ending keeps, of those held."""
+    if action == END:
+        return held
     return KEPT[action - KEEP if action < KEEP_WILD else action - KEEP_WILD + BASE_KEEPS]
 
 

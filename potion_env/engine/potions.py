@@ -7,9 +7,12 @@ from .dispenser import BOTTOM_CELLS, cells_of, colour_in, neighbours, reachable
 from .jit import kernel, routine
 from .state import (
     ABYSSAL,
+    ABYSSAL_LIMIT,
     ALL_COLOURS,
     BALM,
+    HELP,
     LAVAMANCING,
+    LAVAMANCING_LIMIT,
     LOVE,
     MAGNETISM,
     PRISMATIC,
@@ -17,8 +20,6 @@ from .state import (
     WISDOM,
     Struct,
 )
-
-ABYSSAL_LIMIT, LAVAMANCING_LIMIT, PRISMATIC_LIMIT = 4, 5, 3
 
 
 @kernel
@@ -92,6 +93,14 @@ def _abyssal_cells(game: Struct, marks: int) -> int:
     return cells
 
 
+@kernel
+def _lavamancing_cells(game: Struct, marks: int) -> int:
+    if marks == 0:
+        return reachable(game)
+    first = lowest(marks)
+    return cells_of(game, colour_in(game, first)) & 0xFF << (first & ~7) & ~marks
+
+
 @routine
 def markable(game: Struct, effect: int, marks: int) -> int:
     """The set of cells that can join the marks."""
@@ -102,12 +111,11 @@ def markable(game: Struct, effect: int, marks: int) -> int:
         return _linked(neighbours(game)[0], marks)
     if effect == ABYSSAL:
         return _abyssal_cells(game, marks) if marked < ABYSSAL_LIMIT else 0
-    if marks == 0:
-        return reachable(game)
-    if effect == LAVAMANCING and marked < LAVAMANCING_LIMIT:
-        first = lowest(marks)
-        return cells_of(game, colour_in(game, first)) & 0xFF << (first & ~7) & ~marks
-    return 0
+    if effect == LAVAMANCING:
+        return _lavamancing_cells(game, marks) if marked < LAVAMANCING_LIMIT else 0
+    if effect == WISDOM or effect == HELP:
+        return reachable(game) if marked < 1 else 0
+    raise ValueError("this effect marks no cells")
 
 
 @kernel

@@ -17,7 +17,10 @@ BASE_MARBLES = 0xFFFFFFFF  # the part of a bag that counts the base colours
 KINDS = ("wisdom", "magnetism", "abyssal", "love", "prismatic", "sands", "balm", "lavamancing")
 WISDOM, MAGNETISM, ABYSSAL, LOVE, PRISMATIC, SANDS, BALM, LAVAMANCING = range(8)
 ALL_KINDS, KINDS_IN_PLAY = 8, 6
-HELP = 8  # Little Help marks a cell as potions do, so it is numbered after them
+# Little Help marks a cell as some potions do, so it is numbered after the kinds, as an effect.
+EFFECTS, HELP = (*KINDS, "help"), 8
+MARKING_EFFECTS = (HELP, WISDOM, MAGNETISM, ABYSSAL, BALM, LAVAMANCING)
+ABYSSAL_LIMIT, LAVAMANCING_LIMIT, PRISMATIC_LIMIT = 4, 5, 3  # the most marbles that each moves
 
 PHASES = (
     "draft", "turn", "marks", "prismatic", "sands", "love", "explosiwa", "thriftymind", "draw",

@@ -20,15 +20,17 @@ from .numbering import (
     DONE,
     DRAW,
     DRINK,
-    END,
     exchange_of,
+    is_cell,
+    is_drinking,
+    is_ending,
     is_placing,
     kept_by,
     opponent_of,
     placing,
     starter_of,
 )
-from .potions import PRISMATIC_LIMIT, can_place_freely, markable, seat_after
+from .potions import can_place_freely, markable, seat_after
 from .skills import take_skill_tokens
 from .state import (
     BELL,
@@ -40,12 +42,14 @@ from .state import (
     LAVAMANCING,
     LOVE,
     MARKING,
+    MARKING_EFFECTS,
     NO_TILE,
     OTHER,
     OVER,
     PLACING_FREELY,
     POOL,
     PRISMATIC,
+    PRISMATIC_LIMIT,
     REPEATING,
     SANDS,
     STEALING,
@@ -100,8 +104,10 @@ def _drink(game: Struct, desk: Struct, kind: int) -> None:
         game.phase = STEALING
     elif kind == PRISMATIC:
         game.phase = PLACING_FREELY
-    else:
+    elif kind in MARKING_EFFECTS:
         game.phase, game.effect = MARKING, kind
+    else:
+        raise ValueError("unknown potion")
 
 
 @kernel
@@ -185,18 +191,18 @@ def _pass_turn(game: Struct, desk: Struct) -> None:
 
 @kernel
 def _turn_action(game: Struct, desk: Struct, action: int) -> None:
-    if action < ASK_HELP:
+    if is_cell(action):
         _regular_pick(game, desk, action)
-    elif action == END:
-        _keep(game, desk, desk.held)
+    elif is_ending(action):
+        _keep(game, desk, kept_by(action, desk.held))
     elif action == ASK_HELP:
         _ask_help(game, desk)
-    elif action < DONE:
+    elif is_drinking(action):
         _drink(game, desk, action - DRINK)
     elif is_placing(action):
         _place(game, desk, action)
     else:
-        _keep(game, desk, kept_by(action))
+        raise ValueError("unknown action in a turn")
 
 
 @routine
@@ -234,6 +240,8 @@ def play(game: Struct, action: int) -> None:
         _draft(game, desk, starter_of(action))
     elif phase == TIEBREAK:
         tiebreak_pick(game, desk, action)
-    else:
+    elif phase == EXPLOSIWA or phase == THRIFTYMIND:
         _exchange(game, desk, action)
+    else:
+        raise ValueError("no action can be played in this phase")
     settle(game)

@@ -77,6 +77,7 @@ def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
         ((players >= 2) & (players <= most)).all()
         and (phases.sum(axis=1) == 1).all()
         and (effects.sum(axis=1) <= 1).all()
+        and not np.delete(effects, state.MARKING_EFFECTS, axis=1).any()
     )
 
 

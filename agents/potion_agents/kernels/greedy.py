@@ -11,9 +11,15 @@ from potion_env.engine.numbering import (
     DONE,
     DRAW,
     DRINK,
-    END,
     exchange_of,
+    is_cell,
+    is_drafting,
+    is_drawing,
+    is_drinking,
+    is_ending,
+    is_exchanging,
     is_placing,
+    is_stealing,
     kept_by,
     opponent_of,
     placing,
@@ -22,23 +28,20 @@ from potion_env.engine.numbering import (
 from potion_env.engine.potions import markable, marks_suffice, repeatable, seat_after
 from potion_env.engine.state import (
     BASE_MARBLES,
-    DRAFT,
-    DRAWING,
-    EXPLOSIWA,
     LAVAMANCING,
     LOVE,
     MARKING,
     OVER,
     PRISMATIC,
+    PRISMATIC_LIMIT,
     SANDS,
-    STEALING,
-    THRIFTYMIND,
     TIEBREAK,
     WHITE,
     Array,
     Struct,
 )
 from potion_env.engine.tile import points_of, recipe_of
+from potion_env.engine.variants import has_wilds
 
 # A turn's business in order of urgency. Merits within each stay below the gap to the next.
 _PLACE, _PICK, _DRINK, _END, _NEVER = 4000, 3000, 2000, 1000, -1
@@ -87,7 +90,9 @@ def _direct_fit(game: Struct, seat: int, kind: int) -> int:
     desk, best = game.desks[seat], 0
     wanted = missing(desk)
     if kind == PRISMATIC:
-        return min(3, bag.size(bag.without(desk.held, all_wants(desk))), bag.size(wanted))
+        return min(
+            PRISMATIC_LIMIT, bag.size(bag.without(desk.held, all_wants(desk))), bag.size(wanted)
+        )
     if kind == LOVE:
         for steps in range(1, game.players):
             best = max(best, fit(game.desks[seat_after(game, seat, steps)].held, wanted))
@@ -116,7 +121,7 @@ def _cell_merit(game: Struct, cell: int, wanted: int) -> int:
     if game.phase == MARKING:
         marks = game.marks | 1 << cell
         return 2 * _marking_fit(game, game.effect, marks, wanted)
-    haul = preview(game, cell) if game.ectoplasm or game.mandragora else game.previews[cell]
+    haul = preview(game, cell) if has_wilds(game) else game.previews[cell]
     return _PICK + 16 * (0 if game.phase == TIEBREAK else fit(haul, wanted)) + bag.size(haul)
 
 
@@ -129,13 +134,18 @@ def _exchange_merit(desk: Struct, action: int, wanted: int) -> int:
 
 
 @kernel
+def _tile_merit(game: Struct, tile: int) -> int:
+    """The most points, then the fewest holes."""
+    return 64 * (points_of(game, tile) + 1) - bag.size(recipe_of(game, tile))
+
+
+@kernel
 def _merit(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -> int:
-    phase = game.phase
-    if action < ASK_HELP:
+    if is_cell(action):
         return _cell_merit(game, action, wanted)
     if action == ASK_HELP:
         return _NEVER
-    if action < DONE:
+    if is_drinking(action):
         gain = potion_fit(game, action - DRINK) if drinks else 0
         return _DRINK + gain if gain else 0
     if action == DONE:
@@ -143,16 +153,19 @@ def _merit(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -
     if is_placing(action):
         marble, burner, _ = placing(action)  # the nearer tile first; wilds last
         return _PLACE + 500 - 4 * bag.size(desk.needs[burner]) - (marble >= WHITE)
-    if phase == DRAFT or phase == DRAWING:
-        tile = game.offer[starter_of(action)] if phase == DRAFT else stack_top(game, action - DRAW)
-        return 64 * (points_of(game, tile) + 1) - bag.size(recipe_of(game, tile))
-    if phase == STEALING:
+    if is_ending(action):
+        kept = kept_by(action, desk.held)  # wilds first, then many colours
+        return _END + 4 * bag.size(kept & ~BASE_MARBLES) + count_bits(bag.items(kept))
+    if is_drawing(action):
+        return _tile_merit(game, stack_top(game, action - DRAW))
+    if is_drafting(action):
+        return _tile_merit(game, game.offer[starter_of(action)])
+    if is_stealing(action):
         pool = game.desks[seat_after(game, game.seat, opponent_of(action) + 1)].held
         return 128 * fit(pool, wanted) + bag.size(pool)
-    if phase == EXPLOSIWA or phase == THRIFTYMIND:
+    if is_exchanging(action):
         return _exchange_merit(desk, action, wanted)
-    kept = desk.held if action == END else kept_by(action)  # wilds, then a spread of colours
-    return _END + 4 * bag.size(kept & ~BASE_MARBLES) + count_bits(bag.items(kept))
+    raise ValueError("unknown action")
 
 
 @routine
@@ -160,7 +173,7 @@ def greedy_action(game: Struct, drinks: bool) -> int:
     """The legal action of most merit; among equals, the lowest."""
     desk, action = game.desks[game.seat], next_legal(game, 0)
     wanted, best, best_merit = missing(desk), action, _NEVER
-    if action < ASK_HELP and game.phase != MARKING:
+    if is_cell(action) and game.phase != MARKING:
         refresh_previews(game)
         drinks = False  # the pick comes first
     while action >= 0:

@@ -15,17 +15,17 @@ from potion_env.engine.numbering import (
     ASK_HELP,
     BASE_OFFER,
     DONE,
-    DRAFT_TILE,
     DRAW,
     DRINK,
-    END,
-    EXCHANGE,
-    FAR_DRAFT_TILE,
-    FAR_OPPONENT,
-    PLACE_WILD,
     exchange_of,
+    is_cell,
+    is_drafting,
+    is_drawing,
+    is_drinking,
     is_ending,
+    is_exchanging,
     is_placing,
+    is_stealing,
     kept_by,
     opponent_of,
     placing,
@@ -39,7 +39,6 @@ from potion_env.engine.state import (
     BASE_MARBLES,
     BELL,
     BURNERS,
-    CELLS,
     HELP,
     LAVAMANCING,
     LOVE,
@@ -47,6 +46,7 @@ from potion_env.engine.state import (
     PHASES,
     POOL,
     PRISMATIC,
+    PRISMATIC_LIMIT,
     REACH,
     SANDS,
     SEEN,
@@ -198,9 +198,10 @@ def _describe_effect(seen: Array, game: Struct, effects: int, row: Array) -> Non
     for effect in range(HELP + 1):
         if not effects >> effect & 1 or effect == SANDS:
             continue
-        options = markable(game, effect, 0)
-        if effect == LOVE or effect == PRISMATIC:
-            options = (1 << game.players) - 2 if effect == LOVE else 1
+        if effect == LOVE:
+            options = (1 << game.players) - 2  # the other desks
+        else:
+            options = 1 if effect == PRISMATIC else markable(game, effect, 0)
         while options:
             option, options = lowest(options), options & options - 1
             if effect == LOVE or effect == PRISMATIC:
@@ -221,7 +222,7 @@ def _recoloured(desk: Struct) -> int:
     """The marbles that Prismatic Joy would stand in for, nearer tile first."""
     near = int(0 < bag.size(desk.needs[1]) < bag.size(desk.needs[0]))
     gain = 0
-    for _ in range(min(POOL, bag.size(desk.held))):
+    for _ in range(min(PRISMATIC_LIMIT, bag.size(desk.held))):
         holes = bag.without(wants(desk, near), gain)
         holes = holes if holes else bag.without(all_wants(desk), gain)
         if holes:
@@ -296,12 +297,12 @@ def _describe_ending(seen: Array, kept: int, row: Array) -> None:
 @routine
 def _describe(seen: Array, game: Struct, action: int, row: Array) -> None:
     desk = game.desks[0]
-    if action < CELLS:
+    if is_cell(action):
         _describe_cell(seen, game, action, row)
     elif action == ASK_HELP:
         _describe_effect(seen, game, 1 << HELP, row)
         row[HELPING] = 1
-    elif action < DONE:
+    elif is_drinking(action):
         kind = action - DRINK
         effects = bag.items(read(seen, AT.desk0_drunk, 8)) if kind == SANDS else 1 << kind
         _describe_effect(seen, game, effects, row)
@@ -313,26 +314,28 @@ def _describe(seen: Array, game: Struct, action: int, row: Array) -> None:
     elif is_placing(action):
         _describe_placing(seen, desk, action, row)
     elif is_ending(action):
-        _describe_ending(seen, desk.held if action == END else kept_by(action), row)
-    elif action < DRAW or FAR_OPPONENT <= action < FAR_DRAFT_TILE:
+        _describe_ending(seen, kept_by(action, desk.held), row)
+    elif is_stealing(action):
         if opponent_of(action) + 1 < game.players:
             _describe_gain(seen, desk, game.desks[opponent_of(action) + 1].held, row)
         row[ROBBING] = 1
-    elif action < DRAFT_TILE:
+    elif is_drawing(action):
         _describe_new_tile(seen, desk, AT.stack_recipe, action - DRAW, STACKS, row)
         row[DRAWING] = 1
-    elif EXCHANGE <= action < PLACE_WILD:
+    elif is_exchanging(action):
         give, take = exchange_of(action)
         _describe_gain(seen, desk, bag.one(take), row)
         row[TILE_HELD] = bag.count(bag.without(desk.held, all_wants(desk)), give) > 0
         row[TILE_OWNED], row[EXCHANGING] = give >= WHITE, 1
-    else:
+    elif is_drafting(action):
         slot = starter_of(action)
         if slot < BASE_OFFER:
             _describe_new_tile(seen, desk, AT.offer_recipe, slot, BASE_OFFER, row)
         elif slot < 2 * game.players:
             _describe_new_tile(seen, desk, AT.far_offer_recipe, slot - BASE_OFFER, 4, row)
         row[DRAFTING] = 1
+    else:
+        raise ValueError("unknown action")
 
 
 @routine

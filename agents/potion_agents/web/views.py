@@ -54,7 +54,9 @@ def _wording(game: Game, action: Action, names: Sequence[str]) -> tuple[list[str
             return [f"Take the Pool of {victim}"], ""
         case "exchange":
             return ["Give", colours[0], "for", colours[1]], ""
-    return [], ""
+        case "cell" | "draw" | "draft":  # these are clicked on the board
+            return [], ""
+    raise ValueError(f"unknown action {action.name!r}")
 
 
 def _choice(game: Game, action: Action, names: Sequence[str]) -> dict[str, Any]:

@@ -5,16 +5,24 @@ from typing import Any
 
 from ...desks import kind_names, members
 from ...engine import bag, calls, state
-from ...engine.potions import PRISMATIC_LIMIT
 from ...engine.skills import ALIKE, DIFFERENT
-from ...engine.state import CELLS, KINDS, MAX_TILES, NO_TILE, PHASES, ROWS, Array, Struct
+from ...engine.state import (
+    CELLS,
+    KINDS,
+    MAX_TILES,
+    NO_TILE,
+    PHASES,
+    PRISMATIC_LIMIT,
+    ROWS,
+    Array,
+    Struct,
+)
 from ...rules import Rules
 from ...spaces.actions import NAMES
 from ...utils.checks import brief, choice, flag, keyed, listed, whole
 from .notation import read_bag, write_bag
 
-_EFFECTS = (*KINDS, "help")
-_MARKING_EFFECTS = ("help", "wisdom", "magnetism", "abyssal", "balm", "lavamancing")
+_MARKING_EFFECTS = [state.EFFECTS[effect] for effect in state.MARKING_EFFECTS]
 _DESK_KEYS = ("triples", "fives", "tenth", "tiebreak_haul")
 _KEYS = (
     "phase", "round", "picked", "helped", "effect", "marks", "placed", "haul", "contenders",
@@ -28,7 +36,7 @@ def write_resume(rules: Rules, game: Struct) -> dict[str, Any]:
         "round": int(game["round"]),
         "picked": bool(game["picked"]),
         "helped": bool(game["helped"]),
-        "effect": _EFFECTS[game["effect"]] if game["phase"] == state.MARKING else None,
+        "effect": state.EFFECTS[game["effect"]] if game["phase"] == state.MARKING else None,
         "marks": [NAMES[cell] for cell in members(game["marks"])],
         "placed": int(game["placed"]),
         "haul": write_bag(game["haul"]) if game["phase"] == state.EXPLOSIWA else "",
@@ -93,7 +101,7 @@ def _fits_the_table(structs: Array, phase: int) -> bool:
 def _read_marks(given: dict[str, Any], structs: Array) -> None:
     """Make the marks again one by one, so that the engine judges each."""
     game = structs[0]
-    game["effect"] = _EFFECTS.index(choice(given["effect"], "resume.effect", _MARKING_EFFECTS))
+    game["effect"] = state.EFFECTS.index(choice(given["effect"], "resume.effect", _MARKING_EFFECTS))
     names = listed(given["marks"], "resume.marks", state.REACH)
     for cell in sorted(NAMES.index(choice(name, "resume.marks", NAMES[:CELLS])) for name in names):
         calls.resume_one(structs, False)
