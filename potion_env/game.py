@@ -121,6 +121,11 @@ class Game:
         return int(self._field("countdown"))
 
     @property
+    def is_last_round(self) -> bool:
+        """Whether the end is triggered, by the countdown or by empty stacks."""
+        return calls.is_last_round_one(self._structs)
+
+    @property
     def kinds(self) -> tuple[str, ...]:
         return tuple(KINDS[kind] for kind in members(self._field("kinds")))
 

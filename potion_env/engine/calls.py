@@ -5,7 +5,7 @@ from .chance import stream
 from .deal import deal
 from .desk import has_match, shelve
 from .dispenser import colour_in, preview
-from .ending import MARGIN, add_standing, forfeit, subtract_others
+from .ending import MARGIN, add_standing, forfeit, is_last_round, share_of_win, to_margins
 from .hidden import determinize, visible_key
 from .jit import entry, kernel, routine
 from .legal import is_legal, random_action, update_legal, write_mask
@@ -105,7 +105,7 @@ def step_games(
             play(game, actions[i])
             add_standing(game, reward_mode, 1, reward)
             if reward_mode == MARGIN:
-                subtract_others(reward)
+                to_margins(reward)
             ended[i] = game.phase == OVER
         seats[i], statuses[i] = game.seat, _status(game)
         if observations.shape[1]:
@@ -174,7 +174,14 @@ def standings(games: Array, reward_mode: int, totals: Array) -> None:
     for i in range(len(games)):
         add_standing(games[i], reward_mode, 1, totals[i])
         if reward_mode == MARGIN:
-            subtract_others(totals[i])
+            to_margins(totals[i])
+
+
+@entry
+def share_wins(games: Array, shares: Array) -> None:
+    for i in range(len(games)):
+        for seat in range(games[i].players):
+            shares[i, seat] = share_of_win(games[i], seat)
 
 
 @entry
@@ -217,6 +224,11 @@ def key_games(games: Array, keys: Array) -> None:
 @entry
 def preview_one(games: Array, cell: int) -> int:
     return preview(games[0], cell) if colour_in(games[0], cell) >= 0 else 0
+
+
+@entry
+def is_last_round_one(games: Array) -> bool:
+    return is_last_round(games[0])
 
 
 @entry

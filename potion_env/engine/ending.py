@@ -1,11 +1,13 @@
 """The end of the game: the trigger, the tie-break, and the rewards."""
 
+from typing import Any
+
 from . import bag
 from .bits import count_bits, lowest
 from .desk import stacks_with_tiles
 from .dispenser import pick, reachable
 from .jit import kernel, routine
-from .state import OVER, TIEBREAK, Array, Struct
+from .state import DRAFT, OVER, TIEBREAK, Array, Struct
 
 REWARDS = ("win", "score", "margin")
 WIN, SCORE, MARGIN = range(3)
@@ -14,6 +16,12 @@ WIN, SCORE, MARGIN = range(3)
 @kernel
 def end_is_triggered(game: Struct) -> bool:
     return game.countdown == 0 or stacks_with_tiles(game) == 0
+
+
+@kernel
+def is_last_round(game: Struct) -> bool:
+    """As the players see it: during the draft they do not know the stacks."""
+    return game.phase != DRAFT and end_is_triggered(game)
 
 
 @routine
@@ -60,8 +68,15 @@ def forfeit(game: Struct) -> None:
 
 @kernel
 def share_of_win(game: Struct, seat: int) -> float:
-    """For a finished game; 0 for everyone if it ran out of rounds."""
-    return 1 / count_bits(game.contenders) if game.contenders >> seat & 1 else 0.0
+    """0 for everyone until the end, and after a game that ran out of rounds."""
+    won = game.phase == OVER and game.contenders >> seat & 1
+    return 1 / count_bits(game.contenders) if won else 0.0
+
+
+@kernel
+def margin(score: Any, total: Any, players: int) -> Any:
+    """A score less the mean of the others', given the total of all. It works on arrays too."""
+    return score - (total - score) / (players - 1)
 
 
 @kernel
@@ -78,10 +93,10 @@ def add_standing(game: Struct, mode: int, sign: int, rewards: Array) -> None:
 
 
 @kernel
-def subtract_others(rewards: Array) -> None:
+def to_margins(rewards: Array) -> None:
     """Turn changes in points into changes in margin."""
     total = 0.0
     for reward in rewards:
         total += reward
     for seat in range(len(rewards)):
-        rewards[seat] -= (total - rewards[seat]) / (len(rewards) - 1)
+        rewards[seat] = margin(rewards[seat], total, len(rewards))

@@ -7,7 +7,7 @@ from .bits import spread, write, write_overlaps
 from .cascade import colour_at
 from .desk import all_wants, open_to_green, stack_height, stack_top
 from .dispenser import colour_in, preview, refresh_previews
-from .ending import end_is_triggered
+from .ending import is_last_round
 from .fields import AT, DESK_SIZE, IN_DESK, IN_SECRET
 from .jit import kernel, routine
 from .numbering import BASE_OFFER
@@ -112,7 +112,6 @@ def _write_tiles(game: Struct, out: Array) -> None:
         for stack in range(STACKS):
             _write_tile(game, stack_top(game, stack), out, AT.stack_recipe, stack, STACKS)
             out[AT.stack_height + stack] = _saturate(stack_height(game, stack))
-        out[AT.last_round] = end_is_triggered(game)
         return
     for slot in range(2 * game.players):
         if slot < BASE_OFFER:
@@ -126,7 +125,7 @@ def _write_turn(game: Struct, seat: int, out: Array) -> None:
     out[AT.phase + game.phase] = 1
     out[AT.effect + game.effect] = game.phase == MARKING
     out[AT.picked], out[AT.helped], out[AT.placed] = game.picked, game.helped, game.placed
-    out[AT.countdown] = game.countdown
+    out[AT.countdown], out[AT.last_round] = game.countdown, is_last_round(game)
     out[AT.rounds_left] = _saturate(game.max_rounds - game.round)
     out[AT.seat], out[AT.players] = seat, game.players
     write(out, AT.kinds, spread(game.kinds), 8)

@@ -96,7 +96,7 @@ def _supply_height(game: Game, tiles: int) -> int:
 
 def supply_panel(game: Game) -> Drawing:
     tiles = game.offer or game.stack_tops
-    ending = not game.offer and not (game.countdown and any(game.stack_heights))
+    ending = game.is_last_round
     shapes: list[Shape] = [
         Text(14, 20, "Starters" if game.offer else "Stacks", 14, INK, "start"),
         Text(

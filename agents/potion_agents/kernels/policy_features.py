@@ -33,6 +33,7 @@ from potion_env.engine.numbering import (
 )
 from potion_env.engine.observation import desk_start
 from potion_env.engine.potions import markable
+from potion_env.engine.skills import ALIKE, DIFFERENT, triple_is_open
 from potion_env.engine.state import (
     ALL_KINDS,
     BASE_COLOURS,
@@ -102,6 +103,7 @@ def _sketch(seen: Array, game: Struct) -> None:
     for place in range(game.players):
         desk, at = game.desks[place], desk_start(place)
         desk.held = read(seen, at + IN_DESK.held, 4)
+        desk.triples = bag.items(read(seen, at + IN_DESK.triples, 8))
         if wild:
             desk.held |= read(seen, AT.wild_held + 2 * place, 2) << 8 * WHITE
         for burner in range(BURNERS):
@@ -131,13 +133,15 @@ def _best_pick(seen: Array, wanted: int, skipped: int) -> int:
 
 
 @kernel
-def _token_progress(seen: Array, kinds: int) -> float:
-    """How near to a Skill token a further tile of a kind, given as a bag, would bring us."""
-    spare = read(seen, AT.desk0_spare, 8)
-    owned = bag.size(spare & kinds * 0xFF)
+def _token_progress(seen: Array, desk: Struct, kinds: int) -> float:
+    """How near to a Skill token a further tile would bring us. `kinds` is a bag of its kind."""
+    if kinds == 0:
+        return 0.0
+    spare, kind = read(seen, AT.desk0_spare, 8), lowest(kinds) >> 3
+    owned = bag.count(spare, kind)
     if owned == 0:
-        return (count_bits(bag.items(spare)) + 1) ** 2 / 25 if kinds else 0.0
-    return 0.0 if read(seen, AT.desk0_triples, 8) & kinds else (owned + 1) ** 2 / 9
+        return (count_bits(bag.items(spare)) + 1) ** 2 / DIFFERENT**2
+    return (owned + 1) ** 2 / ALIKE**2 if triple_is_open(desk, kind) else 0.0
 
 
 @routine
@@ -160,7 +164,7 @@ def _describe_gain(seen: Array, desk: Struct, gain: int, row: Array) -> None:
         held -= desk.needs[burner]
         row[COMPLETES] += 1
         row[POINTS] += seen[AT.desk0_points + burner] / 8
-        row[TOKEN] += _token_progress(seen, read(seen, AT.desk0_kind + 8 * burner, 8))
+        row[TOKEN] += _token_progress(seen, desk, read(seen, AT.desk0_kind + 8 * burner, 8))
     row[NEAREST] = 1 / nearest
 
 
@@ -258,7 +262,7 @@ def _describe_tile(
     row[TILE_POINTS], row[TILE_HOLES] = points / 8, bag.size(holes) / 4
     row[TILE_HELD], row[TILE_OVERLAP] = fit(desk.held, holes) / 3, fit(holes, others) / 3
     row[TILE_COLOURS] = count_bits(bag.items(holes)) / 3
-    row[TILE_OWNED] = _token_progress(seen, kinds)
+    row[TILE_OWNED] = _token_progress(seen, desk, kinds)
     row[TILE_PICK] = _best_pick(seen, bag.without(holes + others, desk.held), 0) / 3
     row[NEAREST] = 1 / (1 + bag.size(bag.without(holes, desk.held)))
     if kinds:

@@ -14,7 +14,14 @@ from potion_env.engine.dispenser import BOTTOM_CELLS, SEEN_ROWS, reachable, refr
 from potion_env.engine.ending import end_is_triggered
 from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.potions import seat_after
-from potion_env.engine.skills import ALIKE, DIFFERENT, spare_tiles
+from potion_env.engine.skills import (
+    DIFFERENT,
+    five_is_open,
+    has_new_five,
+    new_triples,
+    spare_tiles,
+    triple_is_open,
+)
 from potion_env.engine.state import (
     ALL_KINDS,
     BASE_COLOURS,
@@ -72,9 +79,7 @@ def _combos(memo: Array, track: int) -> Struct:
 def _earns_token(game: Struct, desk: Struct, kinds: int) -> bool:
     """Whether these further tiles would earn a Skill token."""
     spare = spare_tiles(game, desk) + kinds
-    if bag.items(bag.without(spare, (ALIKE - 1) * 0x0101010101010101)) & ~desk.triples:
-        return True
-    return count_bits(bag.items(spare)) >= DIFFERENT and not (game.achievements and desk.in_fives)
+    return new_triples(desk, spare) != 0 or has_new_five(game, desk, spare)
 
 
 @kernel
@@ -135,7 +140,7 @@ def _write_burner(game: Struct, desk: Struct, burner: int, out: Array, at: int) 
         out[at], out[at + 1] = points_of(game, tile) / 8, bag.size(needs) / 4
         out[at + 2] = count_bits(bag.items(needs)) / 3
         out[at + 3] = _earns_token(game, desk, bag.one(kind))
-        out[at + 4], out[at + 5] = owned == 0, owned == 1 and not desk.triples >> kind & 1
+        out[at + 4], out[at + 5] = owned == 0, owned == 1 and triple_is_open(desk, kind)
         out[at + 6 + kind] = 1
     return at + 6 + ALL_KINDS
 
@@ -158,7 +163,7 @@ def _write_desk(game: Struct, seat: int, memo: Array, best: Array, out: Array) -
     for kind in range(ALL_KINDS):
         out[at + kind] = min(3, bag.count(desk.completed - desk.drunk, kind))
         out[at + ALL_KINDS + kind] = bag.count(desk.drunk, kind) > 0
-        if not desk.triples >> kind & 1:
+        if triple_is_open(desk, kind):
             singles += bag.count(spare, kind) == 1
             pairs += bag.count(spare, kind) == 2
     at += 2 * ALL_KINDS
@@ -174,7 +179,7 @@ def _write_desk(game: Struct, seat: int, memo: Array, best: Array, out: Array) -
             bargain = max(bargain, points_of(game, tile) - 1.4 * holes)
     for colour in range(BASE_COLOURS):
         most_wanted = max(most_wanted, bag.count(wanted, colour))
-    five_open = not (game.achievements and desk.in_fives)
+    five_open = five_is_open(game, desk)
     kinds = count_bits(bag.items(spare)) * five_open
     lead, surplus = (
         desk.score - top,
@@ -184,7 +189,7 @@ def _write_desk(game: Struct, seat: int, memo: Array, best: Array, out: Array) -
     out[at + 2], out[at + 3], out[at + 4] = bag.size(desk.held) / 3, surplus / 3, loot / 3
     out[at + 5], out[at + 6] = bag.size(wanted) / 8, count_bits(bag.items(wanted)) / 3
     out[at + 7], out[at + 8], out[at + 9] = most_wanted / 4, singles / 3, pairs / 2
-    out[at + 10], out[at + 11], out[at + 12] = kinds / 4, kinds == 4, five_open
+    out[at + 10], out[at + 11], out[at + 12] = kinds / 4, kinds == DIFFERENT - 1, five_open
     out[at + 13] = count_bits(bag.items(spare + brewing)) * five_open / 5
     out[at + 14], out[at + 15] = _earns_token(game, desk, brewing), token_tiles / 3
     out[at + 16], out[at + 17] = bargain / 3, count_bits(bag.items(desk.held)) / 3

@@ -8,7 +8,14 @@ from potion_env.engine.desk import all_wants, wants
 from potion_env.engine.dispenser import refresh_previews
 from potion_env.engine.ending import end_is_triggered, share_of_win
 from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.skills import ALIKE, DIFFERENT, spare_tiles
+from potion_env.engine.skills import (
+    ALIKE,
+    five_is_open,
+    has_new_five,
+    new_triples,
+    spare_tiles,
+    triple_is_open,
+)
 from potion_env.engine.state import (
     ALL_KINDS,
     BASE_MARBLES,
@@ -48,14 +55,16 @@ def best_pick(game: Struct, wanted: int) -> int:
 @kernel
 def _tokens(game: Struct, desk: Struct, spare: int, hope: float) -> float:
     """Tokens that spare tiles earn at the turn's end, and with `hope`, progress toward more."""
-    points = 0.0
+    points, triples = 0.0, new_triples(desk, spare)
     for kind in range(ALL_KINDS):
-        owned = bag.count(spare, kind)
-        if owned and not desk.triples >> kind & 1:
-            points += SKILL_POINTS if owned >= ALIKE else hope * _TOWARD_TRIPLE[owned]
-    if not (game.achievements and desk.in_fives):
-        kinds = count_bits(bag.items(spare))
-        points += SKILL_POINTS if kinds >= DIFFERENT else hope * _TOWARD_FIVE[kinds]
+        if triples >> kind & 1:
+            points += SKILL_POINTS
+        elif triple_is_open(desk, kind):
+            points += hope * _TOWARD_TRIPLE[bag.count(spare, kind)]
+    if has_new_five(game, desk, spare):
+        points += SKILL_POINTS
+    elif five_is_open(game, desk):
+        points += hope * _TOWARD_FIVE[count_bits(bag.items(spare))]
     return points
 
 
@@ -81,9 +90,9 @@ def _worth_filling(game: Struct, desk: Struct, first: int, hope: float, taste: S
             )
         else:
             kind = kind_of(game, tile)
-            useful = bag.count(spare, kind) == 0 or not desk.triples >> kind & 1
+            useful = bag.count(spare, kind) == 0 or triple_is_open(desk, kind)
             prize += _POTIONS[kind] + taste.skills * 0.4 * useful * (
-                1 + (bag.count(spare, kind) == 2)
+                1 + (bag.count(spare, kind) == ALIKE - 1)
             )
             points += hope * (0.9 * prize - 0.8 - MARBLE * left)
     for kind in range(ALL_KINDS):
@@ -93,7 +102,7 @@ def _worth_filling(game: Struct, desk: Struct, first: int, hope: float, taste: S
     return (
         points
         + taste.skills * _tokens(game, desk, spare, hope)
-        + (taste.skills - 1) * 4 * desk.skills
+        + (taste.skills - 1) * SKILL_POINTS * desk.skills
     )
 
 

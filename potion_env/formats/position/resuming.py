@@ -5,7 +5,7 @@ from typing import Any
 
 from ...desks import kind_names, members
 from ...engine import bag, calls, state
-from ...engine.skills import ALIKE, DIFFERENT
+from ...engine.skills import ALIKE, DIFFERENT, used_up
 from ...engine.state import (
     CELLS,
     KINDS,
@@ -64,14 +64,16 @@ def _read_desk(written: object, key: str, rules: Rules, desk: Struct) -> None:
         for part in ("triples", "fives")
     )
     completed = kind_names(desk["completed"])
+    kinds_tripled = sum(1 << KINDS.index(kind) for kind in set(triples))
+    in_fives = bag.pack(fives.count(kind) for kind in KINDS)
+    used = kind_names(used_up(rules.skills == "achievements", kinds_tripled, in_fives))
     for kind in KINDS:
-        uses = ALIKE * triples.count(kind), fives.count(kind)
-        if (sum(uses) if rules.skills == "sets" else max(uses)) > completed.count(kind):
+        needed = max(ALIKE * triples.count(kind), fives.count(kind), used.count(kind))
+        if needed > completed.count(kind):
             raise ValueError(f"{key}: its sets use more {kind} than completed has")
     if len(fives) % DIFFERENT:
         raise ValueError(f"{key}.fives must list {DIFFERENT} kinds for each set")
-    desk["triples"] = sum(1 << KINDS.index(kind) for kind in set(triples))
-    desk["in_fives"] = bag.pack(fives.count(kind) for kind in KINDS)
+    desk["triples"], desk["in_fives"] = kinds_tripled, in_fives
     desk["tenth"] = flag(given["tenth"], f"{key}.tenth")
     desk["tiebreak_haul"] = whole(given["tiebreak_haul"], f"{key}.tiebreak_haul", 0, ROWS)
 
