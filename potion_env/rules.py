@@ -18,7 +18,9 @@ from .utils.checks import brief, choice, flag, listed, suggest, tidy, whole
 from .utils.files import FilePath
 
 SKILL_RULES = ("sets", "achievements")
-PROFESSORS = ("explosiwa", "thriftymind")
+PROFESSORS = ("explosiwa", "thriftymind")  # all that can be chosen
+# Stored files name this pair even for the base game, so it stays as it is when one is added.
+DEFAULT_PROFESSORS = ("explosiwa", "thriftymind")
 BEGINNER_KINDS = KINDS[:KINDS_IN_PLAY]
 
 R = TypeVar("R")
@@ -55,7 +57,7 @@ class Rules:
     max_rounds: int = 200
     tiles: FilePath | Sequence[Tile | Mapping[str, Any]] | None = None
     ectoplasm: bool = False
-    professors: str | Sequence[str] = PROFESSORS
+    professors: str | Sequence[str] = DEFAULT_PROFESSORS
     # Whether `mandragora` was left to the number of players. Only `dataclasses.replace` passes it.
     _automatic: dataclasses.InitVar[bool] = dataclasses.field(default=False, kw_only=True)
     mandragora: bool | None = None
@@ -79,7 +81,7 @@ class Rules:
             settle("mandragora", self.dispensers == 2)
         settle("mandragora", flag(self.mandragora, "mandragora"))
 
-        if self.professors != PROFESSORS and not self.ectoplasm:
+        if self.professors != DEFAULT_PROFESSORS and not self.ectoplasm:
             raise ValueError("professors: they come with ectoplasm=True")
         if self.dispensers == 2 and not self.mandragora:
             raise ValueError("mandragora is always on with five or six players")
@@ -144,7 +146,7 @@ def _kinds(kinds: Any) -> tuple[str, ...] | None:
 
 def _professors(professors: object) -> tuple[str, ...]:
     both = professors is None or (isinstance(professors, str) and tidy(professors) == "both")
-    return PROFESSORS if both else _names(professors, "professors", PROFESSORS)
+    return DEFAULT_PROFESSORS if both else _names(professors, "professors", PROFESSORS)
 
 
 def _tiles(tiles: object) -> tuple[Tile, ...] | None:
