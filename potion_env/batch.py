@@ -246,7 +246,7 @@ class GameBatch:
     def winners(self) -> NDArray[np.bool_]:
         """(games, players): all False until a game's end."""
         seats = self._structs["contenders"] * self.is_over
-        return np.array(seats[:, None] >> np.arange(self._rules.players) & 1, np.bool_)
+        return np.array((seats[:, None] >> np.arange(self._rules.players)) & 1, np.bool_)
 
     @property
     def tracks(self) -> NDArray[np.int8]:

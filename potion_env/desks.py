@@ -39,7 +39,7 @@ class Desk:
 
 def members(bits: int) -> tuple[int, ...]:
     """The members of a set held as bits."""
-    return tuple(member for member in range(int(bits).bit_length()) if int(bits) >> member & 1)
+    return tuple(member for member in range(int(bits).bit_length()) if (int(bits) >> member) & 1)
 
 
 def kind_names(kinds: int) -> tuple[str, ...]:

@@ -33,14 +33,14 @@ def _pick(packed: NDArray[np.int64], rows: NDArray[np.int64], whites: bool) -> t
     """Each pass of the loop is one explosion, in all tracks that are still exploding."""
     below, above = cascade.split(packed, rows)
     lowest, length = rows.copy(), np.ones_like(rows)
-    live = np.flatnonzero(((below ^ above) & 15 == 0) | whites)
+    live = np.flatnonzero((((below ^ above) & 15) == 0) | whites)
     below, above = below[live], above[live]
     while len(live):
         down, up = cascade.explosion(below, above, whites)
         lowest[live] -= down
         length[live] += down + up
         going = np.flatnonzero(down)
-        live, below, above = live[going], (below >> 4 * down)[going], (above >> 4 * up)[going]
+        live, below, above = live[going], (below >> (4 * down))[going], (above >> (4 * up))[going]
     return cascade.cut(packed, lowest, length)
 
 
@@ -56,8 +56,8 @@ def _integers(values: ArrayLike, name: str, low: int, high: int) -> NDArray[Any]
 def _check_marbles(packed: NDArray[np.int64], rows: NDArray[np.int64], start: int) -> None:
     filled = cascade.differing(packed, 0)
     for faults, fault in (
-        (filled >> 4 & ~filled, "has a gap below a marble"),
-        (~filled >> 4 * rows & 1, "has no marble in the picked row: it is empty"),
+        ((filled >> 4) & ~filled, "has a gap below a marble"),
+        ((~filled >> (4 * rows)) & 1, "has no marble in the picked row: it is empty"),
     ):
         if faults.any():
             raise ValueError(f"track {start + np.flatnonzero(faults)[0]} {fault}")
@@ -111,4 +111,4 @@ def blasts(track: NDArray[np.int8], row: int) -> list[list[int]]:
         if not down:
             return found
         found.append([*range(low - down, low), *range(high, high + up)])
-        below, above, low, high = below >> 4 * down, above >> 4 * up, low - down, high + up
+        below, above, low, high = below >> (4 * down), above >> (4 * up), low - down, high + up

@@ -6,7 +6,7 @@ as plain numbers, and the functions here treat all eight counts at once. Counts 
 
 from collections.abc import Iterable
 
-from .bits import times
+from .bits import lowest, times
 from .jit import kernel
 
 _ONES = 0x0101010101010101
@@ -23,24 +23,24 @@ def unpack(bag: int, length: int) -> tuple[int, ...]:
 
 @kernel
 def one(item: int) -> int:
-    return 1 << 8 * item
+    return 1 << (8 * item)
 
 
 @kernel
 def count(bag: int, item: int) -> int:
-    return bag >> 8 * item & 0xFF
+    return (bag >> (8 * item)) & 0xFF
 
 
 @kernel
 def size(bag: int) -> int:
-    return times(bag, _ONES) >> 56 & 0xFF
+    return (times(bag, _ONES) >> 56) & 0xFF
 
 
 @kernel
 def without(bag: int, other: int) -> int:
     """What is left of `bag` after taking out as much of `other` as it has."""
     difference = (bag | ~_SEVEN_BITS) - other
-    return difference & (difference >> 7 & _ONES) * 0x7F
+    return difference & (((difference >> 7) & _ONES) * 0x7F)
 
 
 @kernel
@@ -57,4 +57,10 @@ def one_of_each(bag: int) -> int:
 @kernel
 def items(bag: int) -> int:
     """The set of items that the bag has any of, a bit for each."""
-    return times(one_of_each(bag), 0x0102040810204080) >> 56 & 0xFF
+    return (times(one_of_each(bag), 0x0102040810204080) >> 56) & 0xFF
+
+
+@kernel
+def first_item(bag: int) -> int:
+    """The lowest item in a bag that is not empty."""
+    return lowest(bag) >> 3

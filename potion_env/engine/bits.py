@@ -159,17 +159,33 @@ def lowest(bits: Any) -> Any:
 
 
 @kernel
+def has(members: int, member: int) -> bool:
+    return ((members >> member) & 1) == 1
+
+
+@kernel
+def without_lowest(members: int) -> int:
+    return members & (members - 1)
+
+
+@kernel
+def all_below(count: int) -> int:
+    """The set of the numbers from 0 to `count` - 1."""
+    return (1 << count) - 1
+
+
+@kernel
 def byte_holding(counts: int, n: int) -> tuple[int, int]:
     """Given a count in each byte: the byte that item `n` falls in, and its rank there."""
     running = times(counts, _BYTES)
-    byte = count_bits(((times(n, _BYTES) | _BYTES << 7) - running) >> 7 & _BYTES)
-    return byte, n - (running << 8 >> 8 * byte & 0xFF)
+    byte = count_bits((((times(n, _BYTES) | (_BYTES << 7)) - running) >> 7) & _BYTES)
+    return byte, n - (((running << 8) >> (8 * byte)) & 0xFF)
 
 
 @kernel
 def nth_bit(bits: int, n: int) -> int:
     """The place of set bit number `n`, counted from 0, found without a branch."""
-    counts = bits - (bits >> 1 & 0x55 * _BYTES)
-    counts = (counts & 0x33 * _BYTES) + (counts >> 2 & 0x33 * _BYTES)
-    byte, rank = byte_holding((counts + (counts >> 4)) & 0x0F * _BYTES, n)
-    return 8 * byte + _NTH_BIT[bits >> 8 * byte & 0xFF, rank]
+    counts = bits - ((bits >> 1) & (0x55 * _BYTES))
+    counts = (counts & (0x33 * _BYTES)) + ((counts >> 2) & (0x33 * _BYTES))
+    byte, rank = byte_holding((counts + (counts >> 4)) & (0x0F * _BYTES), n)
+    return 8 * byte + _NTH_BIT[(bits >> (8 * byte)) & 0xFF, rank]

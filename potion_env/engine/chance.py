@@ -18,9 +18,9 @@ _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 @kernel
 def scramble(number: int) -> int:
     bits = np.uint64(number)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits ^ bits >> np.uint64(31))  # type: ignore[return-value]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
 
 
 @kernel
@@ -33,7 +33,7 @@ def stream(seed: int, index: int) -> int:
 def roll(source: Struct, sides: int) -> int:
     """A number from 0 to `sides` - 1."""
     source.rng = np.int64(np.uint64(source.rng) + _STRIDE)
-    return (scramble(source.rng) & 0xFFFFFFFF) * sides >> 32
+    return ((scramble(source.rng) & 0xFFFFFFFF) * sides) >> 32
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Setting up a game from the options, the tile table and the generator in its struct."""
 
 from . import bag
-from .bits import count_bits
+from .bits import count_bits, has
 from .chance import any_item, any_member, shuffle
 from .dispenser import drop, return_marbles
 from .jit import kernel, routine
@@ -26,7 +26,7 @@ from .turn import settle
 from .variants import has_two_dispensers
 
 _EACH_BASE_COLOUR = 0x01010101
-WHITES = 12 << 8 * WHITE
+WHITES = 12 << (8 * WHITE)
 
 
 @kernel
@@ -75,7 +75,7 @@ def _random_kinds(game: Struct) -> int:
 def _pile_up(game: Struct, piled: int, starters: bool) -> int:
     """Add the starters, or the other tiles, of the kinds in play; return the pile's new size."""
     for tile in range(MAX_DESIGNS):
-        if game.kinds >> kind_of(game, tile) & 1 and is_starter(game, tile) == starters:
+        if has(game.kinds, kind_of(game, tile)) and is_starter(game, tile) == starters:
             for _ in range(copies_of(game, tile)):
                 game.pile[piled] = tile
                 piled += 1

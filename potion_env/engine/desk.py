@@ -39,8 +39,8 @@ def holes_for(game: Struct, desk: Struct, marble: int) -> int:
     if bag.count(desk.held, marble) == 0:
         return 0
     if marble == GREEN:
-        return open_to_green(game, desk, 0) | open_to_green(game, desk, 1) << BASE_COLOURS
-    return bag.items(wants(desk, 0) | wants(desk, 1) << 8 * BASE_COLOURS)
+        return open_to_green(game, desk, 0) | (open_to_green(game, desk, 1) << BASE_COLOURS)
+    return bag.items(wants(desk, 0) | (wants(desk, 1) << (8 * BASE_COLOURS)))
 
 
 @kernel

@@ -3,17 +3,32 @@
 import numpy as np
 
 from . import bag
-from .bits import bit_length, lowest
+from .bits import all_below, bit_length, lowest, without_lowest
 from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height
 from .chance import any_item, roll
 from .jit import kernel, routine
 from .state import BASE_MARBLES, BELL, CAPACITY, OTHER, REACH, ROWS, SEEN, TRACKS, Struct
 from .variants import has_two_dispensers
 
-SEEN_ROWS = (1 << 4 * SEEN) - 1
+SEEN_ROWS = (1 << (4 * SEEN)) - 1
 BOTTOM_CELLS = 0x0101010101
 # The base marbles in a bag of just one, by the marble's four bits.
-_ALONE = np.array([0, *(1 << 8 * colour for colour in range(4)), 0, 0, 0], np.int32)
+_ALONE = np.array([0, *(1 << (8 * colour) for colour in range(4)), 0, 0, 0], np.int32)
+
+
+@kernel
+def track_of(cell: int) -> int:
+    return cell >> 3
+
+
+@kernel
+def row_of(cell: int) -> int:
+    return cell & 7
+
+
+@kernel
+def cells_in(track: int) -> int:
+    return 0xFF << (REACH * track)
 
 
 @kernel
@@ -26,16 +41,16 @@ def marbles_in(game: Struct, side: int) -> int:
 
 @kernel
 def colour_in(game: Struct, cell: int) -> int:
-    return colour_at(game.tracks[BELL, cell >> 3], cell & 7)
+    return colour_at(game.tracks[BELL, track_of(cell)], row_of(cell))
 
 
 @kernel
 def _rows(flags: int) -> int:
     """Rows 1-8, from four bits apart to one."""
     flags &= 0x11111111
-    flags = (flags | flags >> 3) & 0x03030303
-    flags = (flags | flags >> 6) & 0x000F000F
-    return (flags | flags >> 12) & 0xFF
+    flags = (flags | (flags >> 3)) & 0x03030303
+    flags = (flags | (flags >> 6)) & 0x000F000F
+    return (flags | (flags >> 12)) & 0xFF
 
 
 @kernel
@@ -43,7 +58,7 @@ def reachable(game: Struct) -> int:
     """The set of cells with a marble that can be taken."""
     cells = 0
     for track in range(TRACKS):
-        cells |= ((1 << height(game.tracks[BELL, track])) - 1 & 0xFF) << REACH * track
+        cells |= (all_below(height(game.tracks[BELL, track])) & 0xFF) << (REACH * track)
     return cells
 
 
@@ -52,7 +67,7 @@ def cells_of(game: Struct, colour: int) -> int:
     cells = 0
     for track in range(TRACKS):
         others = differing(game.tracks[BELL, track], (colour + 1) * EVERY_ROW)
-        cells |= _rows(~others) << REACH * track
+        cells |= _rows(~others) << (REACH * track)
     return cells
 
 
@@ -62,7 +77,7 @@ def neighbours(game: Struct) -> tuple[int, int]:
     unlike = 0
     for track in range(TRACKS):
         marbles = game.tracks[BELL, track]
-        unlike |= _rows(differing(marbles, marbles >> 4)) << REACH * track
+        unlike |= _rows(differing(marbles, marbles >> 4)) << (REACH * track)
     covered = (reachable(game) & ~BOTTOM_CELLS) >> 1
     return covered & ~unlike, covered & unlike
 
@@ -70,8 +85,8 @@ def neighbours(game: Struct) -> tuple[int, int]:
 @routine
 def pick(game: Struct, cell: int) -> int:
     """Make a regular pick; return the bag of marbles."""
-    track = cell >> 3
-    after, haul, chain = cascade(game.tracks[BELL, track], cell & 7, game.ectoplasm)
+    track = track_of(cell)
+    after, haul, chain = cascade(game.tracks[BELL, track], row_of(cell), game.ectoplasm)
     game.tracks[BELL, track], game.haul, game.chain = after, haul, chain
     return haul
 
@@ -79,7 +94,7 @@ def pick(game: Struct, cell: int) -> int:
 @routine
 def preview(game: Struct, cell: int) -> int:
     """The bag that a pick would yield, as far as the visible rows tell."""
-    return cascade(game.tracks[BELL, cell >> 3] & SEEN_ROWS, cell & 7, game.ectoplasm)[1]
+    return cascade(game.tracks[BELL, track_of(cell)] & SEEN_ROWS, row_of(cell), game.ectoplasm)[1]
 
 
 @routine
@@ -88,11 +103,11 @@ def _preview_track(game: Struct, track: int) -> None:
     # Most picks take one marble. Only where the two around it are alike, or whites are in
     # play, is there a cascade to work out.
     for row in range(REACH):
-        game.previews[REACH * track + row] = _ALONE[seen >> 4 * row & 7]
+        game.previews[REACH * track + row] = _ALONE[(seen >> (4 * row)) & 7]
     collisions = -1 if game.ectoplasm else ~differing(seen << 4, seen >> 4)
     rows = _rows(collisions & differing(seen >> 4, 0))
     while rows:
-        row, rows = lowest(rows), rows & rows - 1
+        row, rows = lowest(rows), without_lowest(rows)
         game.previews[REACH * track + row] = cascade(seen, row, game.ectoplasm)[1] & BASE_MARBLES
     game.previewed[track] = seen
 
@@ -102,10 +117,10 @@ def refresh_previews(game: Struct) -> None:
     """Bring `game.previews` up to date, for just the tracks that look different."""
     stale = 0
     for track in range(TRACKS):
-        stale |= (game.tracks[BELL, track] & SEEN_ROWS != game.previewed[track]) << track
+        stale |= ((game.tracks[BELL, track] & SEEN_ROWS) != game.previewed[track]) << track
     while stale:
         _preview_track(game, lowest(stale))
-        stale &= stale - 1
+        stale = without_lowest(stale)
 
 
 @kernel
@@ -116,13 +131,15 @@ def take_cells(game: Struct, cells: int) -> int:
         cell = bit_length(cells) - 1  # from the top down, so that none rolls before its turn
         cells ^= 1 << cell
         marbles += bag.one(colour_in(game, cell))
-        game.tracks[BELL, cell >> 3] = cut(game.tracks[BELL, cell >> 3], cell & 7, 1)[0]
+        game.tracks[BELL, track_of(cell)] = cut(game.tracks[BELL, track_of(cell)], row_of(cell), 1)[
+            0
+        ]
     return marbles
 
 
 @kernel
 def drop(game: Struct, side: int, track: int, colour: int) -> None:
-    game.tracks[side, track] |= (colour + 1) << 4 * height(game.tracks[side, track])
+    game.tracks[side, track] |= (colour + 1) << (4 * height(game.tracks[side, track]))
 
 
 @kernel

@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import bag
-from .bits import count_bits, lowest
+from .bits import all_below, count_bits, has, lowest
 from .desk import stacks_with_tiles
 from .dispenser import pick, reachable
 from .jit import kernel, routine
@@ -32,8 +32,8 @@ def _narrow_contenders(game: Struct) -> None:
         desk = game.desks[seat]
         standing = 256 * desk.score + desk.tiebreak_haul
         desk.tiebreak_haul = 0
-        if game.contenders >> seat & 1 and standing >= best:
-            leaders = 1 << seat if standing > best else leaders | 1 << seat
+        if has(game.contenders, seat) and standing >= best:
+            leaders = 1 << seat if standing > best else leaders | (1 << seat)
             best = standing
     game.contenders, game.phase = leaders, OVER
     if count_bits(leaders) > 1 and reachable(game):
@@ -42,7 +42,7 @@ def _narrow_contenders(game: Struct) -> None:
 
 @kernel
 def end_game(game: Struct) -> None:
-    game.contenders = (1 << game.players) - 1
+    game.contenders = all_below(game.players)
     _narrow_contenders(game)
 
 
@@ -51,7 +51,7 @@ def tiebreak_pick(game: Struct, desk: Struct, cell: int) -> None:
     haul = pick(game, cell)
     desk.held += haul
     desk.tiebreak_haul = bag.size(haul)
-    waiting = game.contenders >> game.seat + 1
+    waiting = game.contenders >> (game.seat + 1)
     if waiting and reachable(game):
         game.seat += 1 + lowest(waiting)
     else:
@@ -61,7 +61,7 @@ def tiebreak_pick(game: Struct, desk: Struct, cell: int) -> None:
 @kernel
 def forfeit(game: Struct) -> None:
     """The player to move loses at once, and the others share the win."""
-    game.contenders = (1 << game.players) - 1 ^ 1 << game.seat
+    game.contenders = all_below(game.players) ^ (1 << game.seat)
     game.phase, game.marks, game.effect, game.placed = OVER, 0, 0, 0
     game.legal[:] = 0
 
@@ -69,7 +69,7 @@ def forfeit(game: Struct) -> None:
 @kernel
 def share_of_win(game: Struct, seat: int) -> float:
     """0 for everyone until the end, and after a game that ran out of rounds."""
-    won = game.phase == OVER and game.contenders >> seat & 1
+    won = game.phase == OVER and has(game.contenders, seat)
     return 1 / count_bits(game.contenders) if won else 0.0
 
 

@@ -16,7 +16,7 @@ def strip_hidden_marbles(game: Struct) -> int:
     marbles = 0
     for side in range(2):
         for track in range(TRACKS):
-            marbles += bag_of(game.tracks[side, track] >> 4 * SEEN)
+            marbles += bag_of(game.tracks[side, track] >> (4 * SEEN))
             game.tracks[side, track] &= SEEN_ROWS
     return marbles
 
@@ -27,12 +27,13 @@ def _redeal_marbles(game: Struct) -> None:
     room = 0  # the set of tracks that may go on above row 9
     for side in range(2):
         for track in range(TRACKS):
-            room |= (height(game.tracks[side, track]) == SEEN) << 8 * side + track
+            room |= (height(game.tracks[side, track]) == SEEN) << (8 * side + track)
     while marbles:
         colour, spot = any_item(game, marbles), any_member(game, room)
         marbles -= bag.one(colour)
-        drop(game, spot >> 3, spot & 7, colour)
-        room ^= (height(game.tracks[spot >> 3, spot & 7]) == ROWS) << spot
+        side, track = spot >> 3, spot & 7
+        drop(game, side, track, colour)
+        room ^= (height(game.tracks[side, track]) == ROWS) << spot
 
 
 @kernel
@@ -46,7 +47,7 @@ def _redeal_tiles(game: Struct) -> None:
             carry = 1 << game.pile[place]
             ones, carry = ones ^ carry, ones & carry
             twos, carry = twos ^ carry, twos & carry
-            fours, eights = fours ^ carry, eights | fours & carry
+            fours, eights = fours ^ carry, eights | (fours & carry)
     # The shelf's unused end has room for every tile in the stacks, so it serves as scratch.
     scratch, first = game.shelf, game.shelved
     last = first
@@ -76,16 +77,18 @@ def determinize(game: Struct, rng: int) -> None:
 @kernel
 def _fold(digest: int, value: int) -> int:
     digest = times(digest ^ value, 0x2545F4914F6CDD1D)
-    return digest ^ digest >> 29 & 0x7FFFFFFFF
+    return digest ^ ((digest >> 29) & 0x7FFFFFFFF)
 
 
 @kernel
 def _desk_key(desk: Struct) -> int:
     key = _fold(_fold(_fold(_fold(1, desk.held), desk.completed), desk.drunk), desk.in_fives)
-    key = _fold(key, desk.score << 32 | desk.helps)
-    key = _fold(key, desk.skills | desk.triples << 16 | desk.tenth << 24 | desk.tiebreak_haul << 32)
+    key = _fold(key, (desk.score << 32) | desk.helps)
+    key = _fold(
+        key, desk.skills | (desk.triples << 16) | (desk.tenth << 24) | (desk.tiebreak_haul << 32)
+    )
     for burner in range(BURNERS):
-        tile = desk.tile[burner] << 40 | desk.green_layers[burner] << 32 | desk.needs[burner]
+        tile = (desk.tile[burner] << 40) | (desk.green_layers[burner] << 32) | desk.needs[burner]
         key = _fold(_fold(key, tile), desk.holds[burner])
     return key
 
@@ -93,8 +96,12 @@ def _desk_key(desk: Struct) -> int:
 @routine
 def visible_key(game: Struct) -> int:
     """A hash of what the players see."""
-    turn = game.phase | game.seat << 4 | game.picked << 7 | game.helped << 8 | game.effect << 9
-    turn |= game.placed << 13 | game.countdown << 16 | game.contenders << 24 | game.round << 32
+    turn = (
+        game.phase | (game.seat << 4) | (game.picked << 7) | (game.helped << 8) | (game.effect << 9)
+    )
+    turn |= (
+        (game.placed << 13) | (game.countdown << 16) | (game.contenders << 24) | (game.round << 32)
+    )
     key = _fold(_fold(_fold(game.kinds, turn), game.marks), game.cauldron)
     key = _fold(key, game.haul if game.phase == EXPLOSIWA else 0)
     for track in range(TRACKS):
@@ -105,7 +112,7 @@ def visible_key(game: Struct) -> int:
             key = _fold(key, game.offer[slot])
     else:
         for stack in range(STACKS):
-            key = _fold(key, stack_top(game, stack) << 8 | stack_height(game, stack))
+            key = _fold(key, (stack_top(game, stack) << 8) | stack_height(game, stack))
     for seat in range(game.players):
         key = _fold(key, _desk_key(game.desks[seat]))
     return scramble(key)

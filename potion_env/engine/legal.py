@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import bag
-from .bits import count_bits, lowest, nth_bit, spread, write
+from .bits import all_below, count_bits, has, lowest, nth_bit, spread, write
 from .chance import roll
 from .desk import has_match, holes_for, stacks_with_tiles, wants
 from .dispenser import reachable
@@ -59,7 +59,7 @@ WORD = 56  # actions in each word of `game.legal`: whole bytes, and clear of the
 
 # For each set of colours, the `place` actions that put them in their own holes on burner 1.
 _MATCHING = np.array(
-    [sum(1 << 9 * c for c in range(BASE_COLOURS) if colours >> c & 1) for colours in range(16)]
+    [sum(1 << (9 * c) for c in range(BASE_COLOURS) if (colours >> c) & 1) for colours in range(16)]
 )
 
 
@@ -67,22 +67,22 @@ _MATCHING = np.array(
 def _allow(game: Struct, first: int, members: int) -> None:
     """Allow a set of actions, counted from `first`."""
     word, place = first // WORD, first % WORD
-    game.legal[word] |= members << place & (1 << WORD) - 1
+    game.legal[word] |= (members << place) & all_below(WORD)
     if word + 1 < LEGAL_WORDS:
-        game.legal[word + 1] |= members >> WORD - place
+        game.legal[word + 1] |= members >> (WORD - place)
 
 
 @kernel
 def _allow_split(game: Struct, first: int, length: int, appended: int, members: int) -> None:
     """Allow actions of a range that the expansions continue at `appended`."""
-    _allow(game, first, members & (1 << length) - 1)
+    _allow(game, first, members & all_below(length))
     _allow(game, appended, members >> length)
 
 
 @kernel
 def _allow_wilds(game: Struct, desk: Struct) -> None:
     if desk.held > BASE_MARBLES:
-        _allow(game, PLACE_WILD, holes_for(game, desk, WHITE) | holes_for(game, desk, GREEN) << 8)
+        _allow(game, PLACE_WILD, holes_for(game, desk, WHITE) | (holes_for(game, desk, GREEN) << 8))
 
 
 @kernel
@@ -106,7 +106,7 @@ def _allow_turn(game: Struct, desk: Struct) -> None:
     if has_match(desk):
         first = _MATCHING[bag.items(bag.common(desk.held, wants(desk, 0)))]
         second = _MATCHING[bag.items(bag.common(desk.held, wants(desk, 1)))]
-        _allow(game, PLACE, first | second << BASE_COLOURS)
+        _allow(game, PLACE, first | (second << BASE_COLOURS))
         return
     _allow_wilds(game, desk)
     if game.picked or cells == 0:
@@ -165,7 +165,7 @@ def update_legal(game: Struct) -> None:
 
 @kernel
 def is_legal(game: Struct, action: int) -> bool:
-    return 0 <= action < ALL_ACTIONS and game.legal[action // WORD] >> action % WORD & 1 == 1
+    return 0 <= action < ALL_ACTIONS and has(game.legal[action // WORD], action % WORD)
 
 
 @kernel
@@ -205,6 +205,6 @@ def random_action(game: Struct, dice: Struct) -> int:
 def write_mask(game: Struct, out: Array, actions: int) -> None:
     """Write a byte for each of the first `actions` actions."""
     for byte in range(actions // 8):
-        write(out, 8 * byte, spread(game.legal[byte // 7] >> 8 * (byte % 7)), 8)
+        write(out, 8 * byte, spread(game.legal[byte // 7] >> (8 * (byte % 7))), 8)
     last = actions // 8
-    write(out, 8 * last, spread(game.legal[last // 7] >> 8 * (last % 7)), actions % 8)
+    write(out, 8 * last, spread(game.legal[last // 7] >> (8 * (last % 7))), actions % 8)

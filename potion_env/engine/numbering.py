@@ -22,7 +22,7 @@ KEEPS = sorted(
     itertools.combinations_with_replacement(range(ALL_COLOURS), POOL),
     key=lambda kept: kept[-1] >= BASE_COLOURS,
 )
-KEPT = np.array([sum(1 << 8 * colour for colour in kept) for kept in KEEPS])  # as bags
+KEPT = np.array([sum(1 << (8 * colour) for colour in kept) for kept in KEEPS])  # as bags
 
 # What is given and what is taken, for every Exchange.
 EXCHANGES = np.array(list(itertools.permutations(range(ALL_COLOURS), 2)))
@@ -73,7 +73,7 @@ def is_exchanging(action: int) -> bool:
 def placing(action: int) -> tuple[int, int, int]:
     """The marble, the burner and the hole."""
     choice = action - PLACE if action < END else action - PLACE_WILD + 8 * WHITE
-    return choice >> 3, choice >> 2 & 1, choice & 3
+    return choice >> 3, (choice >> 2) & 1, choice & 3
 
 
 @kernel

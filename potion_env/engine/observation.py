@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import bag
-from .bits import spread, write, write_overlaps
+from .bits import has, spread, write, write_overlaps
 from .cascade import colour_at
 from .desk import all_wants, open_to_green, stack_height, stack_top
 from .dispenser import colour_in, preview, refresh_previews
@@ -40,7 +40,7 @@ from .variants import has_two_dispensers, has_wilds
 
 # The one-hot base colours of two rows, for each byte of a track.
 _ONE_HOT = np.eye(16, BASE_COLOURS, k=-1, dtype=np.int8).view(np.int32).ravel().astype(np.int64)
-_TWO_ROWS = (_ONE_HOT[:, None] << 32 | _ONE_HOT).ravel()
+_TWO_ROWS = ((_ONE_HOT[:, None] << 32) | _ONE_HOT).ravel()
 
 
 @kernel
@@ -60,12 +60,12 @@ def _write_dispenser(game: Struct, wanted: int, out: Array) -> None:
     for track in range(TRACKS):
         marbles, at = game.tracks[BELL, track], AT.tracks + SEEN * BASE_COLOURS * track
         for pair in range(REACH // 2):
-            write(out, at + 8 * pair, _TWO_ROWS[marbles >> 8 * pair & 0xFF], 8)
-        write(out, at + 4 * REACH, _TWO_ROWS[marbles >> 4 * REACH & 0xF], 4)
-        write(out, AT.marks + REACH * track, spread(game.marks >> REACH * track), 8)
+            write(out, at + 8 * pair, _TWO_ROWS[(marbles >> (8 * pair)) & 0xFF], 8)
+        write(out, at + 4 * REACH, _TWO_ROWS[(marbles >> (4 * REACH)) & 0xF], 4)
+        write(out, AT.marks + REACH * track, spread(game.marks >> (REACH * track)), 8)
     refresh_previews(game)
     for pair in range(CELLS // 2):  # two cells' bags fill a word
-        yields = game.previews[2 * pair] | game.previews[2 * pair + 1] << 32
+        yields = game.previews[2 * pair] | (game.previews[2 * pair + 1] << 32)
         write(out, AT.yields + 8 * pair, yields, 8)
     write_overlaps(out, AT.fits, game.previews, wanted)
 
@@ -75,7 +75,7 @@ def _write_desk(game: Struct, seat: int, own_score: int, out: Array) -> None:
     desk = game.desks[seat]
     out[IN_DESK.seated] = 1
     out[IN_DESK.to_move] = game.seat == seat and game.phase != OVER
-    out[IN_DESK.contender] = game.contenders >> seat & 1
+    out[IN_DESK.contender] = has(game.contenders, seat)
     out[IN_DESK.tiebreak_haul] = desk.tiebreak_haul
     out[IN_DESK.score] = _saturate(desk.score >> 4)
     out[IN_DESK.score + 1] = desk.score & 15
@@ -185,7 +185,7 @@ def observe(game: Struct, seat: int, out: Array) -> None:
 def write_secrets(game: Struct, out: Array) -> None:
     """Write the fields that only `state()` has, into zeros."""
     for track in range(2 * TRACKS):
-        marbles = game.tracks[track // TRACKS, track % TRACKS] >> 4 * SEEN
+        marbles = game.tracks[track // TRACKS, track % TRACKS] >> (4 * SEEN)
         _write_rows(marbles, ROWS - SEEN, 0, out, ALL_COLOURS * (ROWS - SEEN) * track)
     at = IN_SECRET.pile
     for stack in range(STACKS):

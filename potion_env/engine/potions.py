@@ -1,9 +1,9 @@
 """When a potion can be drunk, and which cells it may mark."""
 
 from . import bag
-from .bits import count_bits, lowest
+from .bits import count_bits, has, lowest, without_lowest
 from .desk import has_match, holes_for
-from .dispenser import BOTTOM_CELLS, cells_of, colour_in, neighbours, reachable
+from .dispenser import BOTTOM_CELLS, cells_in, cells_of, colour_in, neighbours, reachable, track_of
 from .jit import kernel, routine
 from .state import (
     ABYSSAL,
@@ -33,7 +33,7 @@ def victims(game: Struct) -> int:
     """The set of opponents with marbles in their Pool; member 0 is the next seat."""
     found = 0
     for steps in range(1, game.players):
-        found |= (game.desks[seat_after(game, game.seat, steps)].held != 0) << steps - 1
+        found |= (game.desks[seat_after(game, game.seat, steps)].held != 0) << (steps - 1)
     return found
 
 
@@ -52,13 +52,13 @@ def usable(game: Struct, desk: Struct, kinds: int) -> int:
     """Which of a set of kinds would do something now. Sands of Time is never among them."""
     able = 0
     if reachable(game):
-        able = 1 << WISDOM | 1 << ABYSSAL | 1 << LAVAMANCING
-    if kinds & (1 << BALM | 1 << MAGNETISM):
+        able = (1 << WISDOM) | (1 << ABYSSAL) | (1 << LAVAMANCING)
+    if kinds & ((1 << BALM) | (1 << MAGNETISM)):
         alike, unlike = neighbours(game)
-        able |= (alike != 0) << BALM | (unlike != 0) << MAGNETISM
-    if kinds >> LOVE & 1 and victims(game):
+        able |= ((alike != 0) << BALM) | ((unlike != 0) << MAGNETISM)
+    if has(kinds, LOVE) and victims(game):
         able |= 1 << LOVE
-    if kinds >> PRISMATIC & 1 and can_place_freely(game, desk):
+    if has(kinds, PRISMATIC) and can_place_freely(game, desk):
         able |= 1 << PRISMATIC
     return kinds & able
 
@@ -71,8 +71,8 @@ def repeatable(game: Struct, desk: Struct) -> int:
 @kernel
 def drinkable(game: Struct, desk: Struct) -> int:
     ready = bag.items(desk.completed - desk.drunk)
-    if ready >> SANDS & 1 and repeatable(game, desk):
-        return usable(game, desk, ready) | 1 << SANDS
+    if has(ready, SANDS) and repeatable(game, desk):
+        return usable(game, desk, ready) | (1 << SANDS)
     return usable(game, desk, ready)
 
 
@@ -80,8 +80,8 @@ def drinkable(game: Struct, desk: Struct) -> int:
 def _linked(pairs: int, marks: int) -> int:
     """Cells paired with a mark; with no marks, all paired cells. A pair is its lower cell."""
     if marks == 0:
-        return pairs | pairs << 1
-    return ((pairs & marks) << 1 | pairs & marks >> 1) & ~marks
+        return pairs | (pairs << 1)
+    return (((pairs & marks) << 1) | (pairs & (marks >> 1))) & ~marks
 
 
 @kernel
@@ -89,7 +89,7 @@ def _abyssal_cells(game: Struct, marks: int) -> int:
     cells = reachable(game) & BOTTOM_CELLS
     while marks:
         cells &= ~cells_of(game, colour_in(game, lowest(marks)))
-        marks &= marks - 1
+        marks = without_lowest(marks)
     return cells
 
 
@@ -98,7 +98,7 @@ def _lavamancing_cells(game: Struct, marks: int) -> int:
     if marks == 0:
         return reachable(game)
     first = lowest(marks)
-    return cells_of(game, colour_in(game, first)) & 0xFF << (first & ~7) & ~marks
+    return cells_of(game, colour_in(game, first)) & cells_in(track_of(first)) & ~marks
 
 
 @routine

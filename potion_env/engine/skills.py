@@ -1,7 +1,7 @@
 """Skill tokens."""
 
 from . import bag
-from .bits import count_bits, spread
+from .bits import count_bits, has, spread
 from .jit import kernel, routine
 from .state import ALL_KINDS, SKILL_POINTS, Struct
 from .variants import has_two_dispensers
@@ -24,7 +24,7 @@ def spare_tiles(game: Struct, desk: Struct) -> int:
 @kernel
 def triple_is_open(desk: Struct, kind: int) -> bool:
     """Three alike earn a token once for each kind."""
-    return not desk.triples >> kind & 1
+    return not has(desk.triples, kind)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """`greedy-v1`. Papers cite this baseline, so its play must never change."""
 
 from potion_env.engine import bag
-from potion_env.engine.bits import count_bits, lowest
+from potion_env.engine.bits import count_bits, lowest, without_lowest
 from potion_env.engine.desk import all_wants, stack_top
 from potion_env.engine.dispenser import colour_in, preview, refresh_previews
 from potion_env.engine.jit import entry, kernel, routine
@@ -63,7 +63,7 @@ def marbles_at(game: Struct, cells: int) -> int:
     marbles = 0
     while cells:
         marbles += bag.one(colour_in(game, lowest(cells)))
-        cells &= cells - 1
+        cells = without_lowest(cells)
     return marbles
 
 
@@ -74,7 +74,7 @@ def finish_marks(game: Struct, effect: int, marks: int, wanted: int) -> int:
         options = cells = markable(game, effect, marks)
         short = bag.without(wanted, marbles_at(game, marks))
         while cells and bag.count(short, colour_in(game, lowest(cells))) == 0:
-            cells &= cells - 1
+            cells = without_lowest(cells)
         if options == 0 or (cells == 0 and marks_suffice(effect, marks)):
             return marks
         marks |= 1 << lowest(cells if cells else options)
@@ -101,7 +101,7 @@ def _direct_fit(game: Struct, seat: int, kind: int) -> int:
         while cells:
             if bag.count(wanted, colour_in(game, lowest(cells))):
                 best = max(best, _marking_fit(game, kind, 1 << lowest(cells), wanted))
-            cells &= cells - 1
+            cells = without_lowest(cells)
     return best
 
 
@@ -112,14 +112,14 @@ def potion_fit(game: Struct, kind: int) -> int:
     best = 0
     while kinds:
         best = max(best, _direct_fit(game, game.seat, lowest(kinds)))
-        kinds &= kinds - 1
+        kinds = without_lowest(kinds)
     return best
 
 
 @kernel
 def _cell_merit(game: Struct, cell: int, wanted: int) -> int:
     if game.phase == MARKING:
-        marks = game.marks | 1 << cell
+        marks = game.marks | (1 << cell)
         return 2 * _marking_fit(game, game.effect, marks, wanted)
     haul = preview(game, cell) if has_wilds(game) else game.previews[cell]
     return _PICK + 16 * (0 if game.phase == TIEBREAK else fit(haul, wanted)) + bag.size(haul)

@@ -7,7 +7,7 @@ returns, so that no plan counts on a marble that the player has not seen.
 import numpy as np
 
 from potion_env.engine import bag
-from potion_env.engine.bits import overwrite
+from potion_env.engine.bits import all_below, overwrite
 from potion_env.engine.cascade import height
 from potion_env.engine.chance import stream
 from potion_env.engine.desk import has_match
@@ -55,7 +55,7 @@ def _play_blind(game: Struct, action: int) -> None:
                 landed = bag.count(game.landed[side], track)
                 if landed:
                     stays = height(game.tracks[side, track]) - landed
-                    game.tracks[side, track] &= (1 << 4 * stays) - 1
+                    game.tracks[side, track] &= all_below(4 * stays)
         update_legal(game)
 
 
@@ -104,7 +104,7 @@ def _worth_trying(game: Struct, action: int, previous: int, habit: int) -> bool:
 @kernel
 def _is_new(seen: Array, game: Struct) -> bool:
     key = visible_key(game)
-    slot = key & len(seen) - 1
+    slot = key & (len(seen) - 1)
     new, seen[slot] = seen[slot] != key, key
     return new
 

@@ -5,10 +5,10 @@ these features: changing either needs a new weights format.
 """
 
 from potion_env.engine import bag
-from potion_env.engine.bits import count_bits, lowest, read
+from potion_env.engine.bits import all_below, count_bits, has, lowest, read, without_lowest
 from potion_env.engine.cascade import cascade, height
 from potion_env.engine.desk import all_wants, wants
-from potion_env.engine.dispenser import take_cells
+from potion_env.engine.dispenser import cells_in, row_of, take_cells, track_of
 from potion_env.engine.fields import AT, BASE_SIZE, IN_DESK
 from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.numbering import (
@@ -94,18 +94,18 @@ def _sketch(seen: Array, game: Struct) -> None:
         for row in range(SEEN):
             colour = read(seen, AT.tracks + 4 * (SEEN * track + row), 4)
             if wild:
-                colour |= read(seen, AT.wild_tracks + 2 * (SEEN * track + row), 2) << 8 * WHITE
+                colour |= read(seen, AT.wild_tracks + 2 * (SEEN * track + row), 2) << (8 * WHITE)
             if colour == 0:
                 break
-            marbles |= (lowest(colour) >> 3) + 1 << 4 * row
+            marbles |= (bag.first_item(colour) + 1) << (4 * row)
         game.tracks[BELL, track] = marbles
-        game.marks |= bag.items(read(seen, AT.marks + REACH * track, 8)) << REACH * track
+        game.marks |= bag.items(read(seen, AT.marks + REACH * track, 8)) << (REACH * track)
     for place in range(game.players):
         desk, at = game.desks[place], desk_start(place)
         desk.held = read(seen, at + IN_DESK.held, 4)
         desk.triples = bag.items(read(seen, at + IN_DESK.triples, 8))
         if wild:
-            desk.held |= read(seen, AT.wild_held + 2 * place, 2) << 8 * WHITE
+            desk.held |= read(seen, AT.wild_held + 2 * place, 2) << (8 * WHITE)
         for burner in range(BURNERS):
             desk.needs[burner] = read(seen, at + IN_DESK.needs + 4 * burner, 4)
             layers = AT.green_layers + 4 * (BURNERS * place + burner)
@@ -126,7 +126,7 @@ def _best_pick(seen: Array, wanted: int, skipped: int) -> int:
     """The same over the tracks as they stand, but for a set of skipped ones."""
     best = 0
     for track in range(TRACKS):
-        if not skipped >> track & 1:
+        if not has(skipped, track):
             for cell in range(REACH * track, REACH * track + REACH):
                 best = max(best, fit(read(seen, AT.yields + 4 * cell, 4), wanted))
     return best
@@ -137,7 +137,7 @@ def _token_progress(seen: Array, desk: Struct, kinds: int) -> float:
     """How near to a Skill token a further tile would bring us. `kinds` is a bag of its kind."""
     if kinds == 0:
         return 0.0
-    spare, kind = read(seen, AT.desk0_spare, 8), lowest(kinds) >> 3
+    spare, kind = read(seen, AT.desk0_spare, 8), bag.first_item(kinds)
     owned = bag.count(spare, kind)
     if owned == 0:
         return (count_bits(bag.items(spare)) + 1) ** 2 / DIFFERENT**2
@@ -176,7 +176,7 @@ def _take(seen: Array, game: Struct, effect: int, marks: int) -> tuple[int, int]
         return gain, 0
     wanted, touched, best = bag.without(missing(game.desks[0]), gain), 0, 0
     for track in range(TRACKS):
-        cells = marks & 0xFF << REACH * track
+        cells = marks & cells_in(track)
         if cells:
             before = game.tracks[BELL, track]
             take_cells(game, cells)
@@ -200,14 +200,14 @@ def _describe_effect(seen: Array, game: Struct, effects: int, row: Array) -> Non
     desk = game.desks[0]
     wanted, best, best_gain, best_then = missing(desk), -1, 0, 0
     for effect in range(HELP + 1):
-        if not effects >> effect & 1 or effect == SANDS:
+        if not has(effects, effect) or effect == SANDS:
             continue
         if effect == LOVE:
-            options = (1 << game.players) - 2  # the other desks
+            options = all_below(game.players) & ~1  # the other desks
         else:
             options = 1 if effect == PRISMATIC else markable(game, effect, 0)
         while options:
-            option, options = lowest(options), options & options - 1
+            option, options = lowest(options), without_lowest(options)
             if effect == LOVE or effect == PRISMATIC:
                 gain = game.desks[option].held if effect == LOVE else _recoloured(desk)
                 then = _take(seen, game, effect, 0)[1]
@@ -230,27 +230,29 @@ def _recoloured(desk: Struct) -> int:
         holes = bag.without(wants(desk, near), gain)
         holes = holes if holes else bag.without(all_wants(desk), gain)
         if holes:
-            gain += bag.one(lowest(holes) >> 3)
+            gain += bag.one(bag.first_item(holes))
     return gain
 
 
 @kernel
 def _describe_cell(seen: Array, game: Struct, cell: int, row: Array) -> None:
-    marbles = game.tracks[BELL, cell >> 3]
-    if cell & 7 >= height(marbles):
+    marbles = game.tracks[BELL, track_of(cell)]
+    if row_of(cell) >= height(marbles):
         return
-    row[ROW] = (cell & 7) / REACH
+    row[ROW] = row_of(cell) / REACH
     if game.phase == MARKING:
         wanted = 0 if game.effect == LAVAMANCING else missing(game.desks[0])
-        marks = finish_marks(game, game.effect, game.marks | 1 << cell, wanted)
+        marks = finish_marks(game, game.effect, game.marks | (1 << cell), wanted)
         gain, then = _take(seen, game, game.effect, marks)
         _describe_take(seen, game, gain, then, row)
         row[MARK] = 1
         return
-    after, haul, _ = cascade(marbles, cell & 7, game.ectoplasm)
+    after, haul, _ = cascade(marbles, row_of(cell), game.ectoplasm)
     _describe_gain(seen, game.desks[0], haul, row)
     rival = missing(game.desks[1])
-    left = max(best_fit_in(after, rival, game.ectoplasm), _best_pick(seen, rival, 1 << (cell >> 3)))
+    left = max(
+        best_fit_in(after, rival, game.ectoplasm), _best_pick(seen, rival, 1 << track_of(cell))
+    )
     row[RIVAL_PICK] = left / 3
     row[TIEBREAKING if game.phase == TIEBREAK else PICKING] = 1
 
@@ -266,7 +268,7 @@ def _describe_tile(
     row[TILE_PICK] = _best_pick(seen, bag.without(holes + others, desk.held), 0) / 3
     row[NEAREST] = 1 / (1 + bag.size(bag.without(holes, desk.held)))
     if kinds:
-        row[KIND + (lowest(kinds) >> 3)] = 1
+        row[KIND + bag.first_item(kinds)] = 1
 
 
 @kernel

@@ -7,7 +7,7 @@ is read. Weights files depend on this order and scale: changing either needs a n
 import numpy as np
 
 from potion_env.engine import bag
-from potion_env.engine.bits import count_bits
+from potion_env.engine.bits import count_bits, has
 from potion_env.engine.cascade import cascade, colour_at, cut, height
 from potion_env.engine.desk import stack_height, stack_top
 from potion_env.engine.dispenser import BOTTOM_CELLS, SEEN_ROWS, reachable, refresh_previews
@@ -64,7 +64,7 @@ def _add_haul(combos: Struct, haul: int) -> None:
 
 @routine
 def _combos(memo: Array, track: int) -> Struct:
-    combos = memo[(track ^ track >> 11 ^ track >> 22) % len(memo)]
+    combos = memo[(track ^ (track >> 11) ^ (track >> 22)) % len(memo)]
     if combos.track != track:
         combos.track, combos.count = track, 0
         for taken in range(min(REACH, height(track))):
@@ -211,7 +211,7 @@ def _write_table(game: Struct, out: Array) -> None:
             points, holes = points + points_of(game, tile), holes + bag.size(recipe_of(game, tile))
             out[kind_of(game, tile)] += 0.5
     for kind in range(ALL_KINDS):
-        out[8 + kind] = game.kinds >> kind & 1
+        out[8 + kind] = has(game.kinds, kind)
     out[16 + min(game.countdown, 6)] = 1
     out[23], out[24], out[25] = tiles / 40, tiles <= 2 * game.players, points / 35
     out[26], out[27], out[28] = holes / 28, end_is_triggered(game), game.achievements

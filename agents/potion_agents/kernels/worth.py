@@ -3,7 +3,7 @@
 import numpy as np
 
 from potion_env.engine import bag
-from potion_env.engine.bits import count_bits
+from potion_env.engine.bits import count_bits, has
 from potion_env.engine.desk import all_wants, wants
 from potion_env.engine.dispenser import refresh_previews
 from potion_env.engine.ending import end_is_triggered, share_of_win
@@ -57,7 +57,7 @@ def _tokens(game: Struct, desk: Struct, spare: int, hope: float) -> float:
     """Tokens that spare tiles earn at the turn's end, and with `hope`, progress toward more."""
     points, triples = 0.0, new_triples(desk, spare)
     for kind in range(ALL_KINDS):
-        if triples >> kind & 1:
+        if has(triples, kind):
             points += SKILL_POINTS
         elif triple_is_open(desk, kind):
             points += hope * _TOWARD_TRIPLE[bag.count(spare, kind)]

@@ -30,7 +30,7 @@ def write_bag(marbles: int) -> str:
 
 
 def pack_track(marbles: list[int]) -> int:
-    return sum(colour + 1 << 4 * row for row, colour in enumerate(marbles))
+    return sum((colour + 1) << (4 * row) for row, colour in enumerate(marbles))
 
 
 def write_track(track: int) -> str:

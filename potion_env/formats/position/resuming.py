@@ -64,16 +64,15 @@ def _read_desk(written: object, key: str, rules: Rules, desk: Struct) -> None:
         for part in ("triples", "fives")
     )
     completed = kind_names(desk["completed"])
-    kinds_tripled = sum(1 << KINDS.index(kind) for kind in set(triples))
-    in_fives = bag.pack(fives.count(kind) for kind in KINDS)
-    used = kind_names(used_up(rules.skills == "achievements", kinds_tripled, in_fives))
     for kind in KINDS:
-        needed = max(ALIKE * triples.count(kind), fives.count(kind), used.count(kind))
-        if needed > completed.count(kind):
+        tripled, in_fives = triples.count(kind), fives.count(kind)
+        used = used_up(rules.skills == "achievements", kind in triples, in_fives)  # of this kind
+        if max(ALIKE * tripled, in_fives, used) > completed.count(kind):
             raise ValueError(f"{key}: its sets use more {kind} than completed has")
     if len(fives) % DIFFERENT:
         raise ValueError(f"{key}.fives must list {DIFFERENT} kinds for each set")
-    desk["triples"], desk["in_fives"] = kinds_tripled, in_fives
+    desk["triples"] = sum(1 << KINDS.index(kind) for kind in set(triples))
+    desk["in_fives"] = bag.pack(fives.count(kind) for kind in KINDS)
     desk["tenth"] = flag(given["tenth"], f"{key}.tenth")
     desk["tiebreak_haul"] = whole(given["tiebreak_haul"], f"{key}.tiebreak_haul", 0, ROWS)
 
@@ -107,7 +106,7 @@ def _read_marks(given: dict[str, Any], structs: Array) -> None:
     names = listed(given["marks"], "resume.marks", state.REACH)
     for cell in sorted(NAMES.index(choice(name, "resume.marks", NAMES[:CELLS])) for name in names):
         calls.resume_one(structs, False)
-        if not game["legal"][0] >> cell & 1:
+        if not (game["legal"][0] >> cell) & 1:
             raise ValueError(f"resume.marks: {NAMES[cell]} cannot be marked for {given['effect']}")
         game["marks"] |= 1 << cell
 
