@@ -158,7 +158,7 @@ def our_training():
     import torch
 
     from potion_agents.training import Settings
-    from potion_agents.training.ppo import PpoLearner
+    from potion_agents.training.algorithms.ppo import PpoLearner
 
     torch.set_num_threads(1)
     learner = PpoLearner(Settings(), [potion_env.Rules()], allow_pickle=False)

@@ -13,8 +13,8 @@ import safetensors.numpy
 
 import potion_agents
 from potion_agents import BUILT_IN, HandMadeValue, Planner, compare, load
-from potion_agents.bots.weights import Weights
 from potion_agents.loading import PRETRAINED
+from potion_agents.models.weights import Weights
 from potion_env import Game, GameBatch, observation_layout
 from support import DATA, VARIANTS, midgame, played, position, python, walk, with_other_secrets
 

@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from potion_agents import EntrantError, Planner, compare, load
-from potion_agents.arena import chunks, statistics, table
+from potion_agents.arena import chunk, scheduling, statistics
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
 from potion_env import Game, Record
@@ -316,7 +316,7 @@ def test_a_deal_with_many_seatings_is_played_in_parts(monkeypatch):
         return games_of(compare(["greedy", first_move] * 3, 1, players=3, max_rounds=2, workers=1))
 
     whole = play()
-    monkeypatch.setattr(table, "_MAX_SEATINGS", 7)
+    monkeypatch.setattr(chunk, "_MAX_SEATINGS", 7)
     parts = play()
     assert np.sum(parts.pop("moves"), axis=0).tolist() == whole.pop("moves")[0]
     assert parts == whole
@@ -331,7 +331,7 @@ def test_a_slow_agent_is_named_while_the_match_goes_on(monkeypatch, capsys):
         return first_move(game)
 
     printed = []
-    monkeypatch.setattr(chunks, "_PATIENCE", 0.2)
+    monkeypatch.setattr(scheduling, "_PATIENCE", 0.2)
     assert compare([slow, "greedy"], 2, max_rounds=1, workers=1).games == 2
 
 

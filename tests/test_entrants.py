@@ -8,8 +8,8 @@ import loky
 import pytest
 
 from potion_agents import compare, load
-from potion_agents.bots.weights import Weights
 from potion_agents.loading import PRETRAINED
+from potion_agents.models.weights import Weights
 from support import first_move, games_of
 
 MINE = """

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import potion_agents
-from potion_agents.bots.policy import check_input, features
+from potion_agents.models.scorer import check_input, features
 from potion_env import (
     KINDS,
     PHASES,

@@ -26,7 +26,7 @@ def test_no_stale_kernel_runs_after_an_edit_in_another_file(tmp_path):
     copy_source(tmp_path)
     # An agent's kernel, through the engine's `next_legal`, in a file that it does not live in.
     code = (
-        "import numpy as np, potion_agents.kernels.greedy as g, potion_env.engine.state as s\n"
+        "import numpy as np, potion_agents.heuristics.greedy as g, potion_env.engine.state as s\n"
         "games, actions = np.zeros(1, s.GAME), np.zeros(1, int)\n"
         "games['legal'][0, 2] = 1\n"
         "g.greedy_actions(games, np.ones(1, bool), actions); print(actions[0])"
@@ -93,7 +93,7 @@ def test_an_install_plays_and_trains_from_another_folder(source, tmp_path):
         "--final-games=2",
     )
     assert "2 games" in run("potion", "arena", "run", "ppo", "--games=2", "--workers=1")
-    assert (packages / "potion_agents" / "web" / "static" / "index.html").exists()
+    assert (packages / "potion_agents" / "play" / "static" / "index.html").exists()
 
 
 # Compiles one small kernel, through the engine's `scramble` and `_STRIDE`.

@@ -17,13 +17,13 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 from potion_agents import compare, load
-from potion_agents.bots.weights import Weights, read_tensors
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
+from potion_agents.models.weights import Weights, read_tensors
 from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
+from potion_agents.training.algorithms.value import td_targets
 from potion_agents.training.folder import RunFolder
 from potion_agents.training.league import League
-from potion_agents.training.value import td_targets
 from potion_env import GameBatch, Rules
 from support import DATA, ROOT, VARIANTS, global_generators, python
 

@@ -11,9 +11,9 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
 
 from potion_agents.cli import main
-from potion_agents.web import views
-from potion_agents.web.server import play_app
-from potion_agents.web.sitting import Sitting
+from potion_agents.play import views
+from potion_agents.play.server import play_app
+from potion_agents.play.session import Sitting
 from potion_env import Record, Rules
 from support import played, position, serving, with_other_secrets
 

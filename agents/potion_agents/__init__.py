@@ -1,12 +1,13 @@
 """Agents for potion-env, the arena that compares them, and their training."""
 
+from .arena.chunk import EntrantError
 from .arena.dataset import dataset
 from .arena.results import Results
 from .arena.running import compare
 from .arena.statistics import Estimate
-from .arena.table import EntrantError
-from .bots.planner import HandMadeValue, Planner
+from .heuristics.value import HandMadeValue
 from .loading import BUILT_IN, load
+from .search.beam import Planner
 
 __all__ = [
     "BUILT_IN",

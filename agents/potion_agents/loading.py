@@ -17,13 +17,13 @@ from potion_env.agent import RandomAgent, require_agent
 from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath
 
-from .bots.greedy import Greedy
-from .bots.mcts import Mcts
-from .bots.planner import Planner
-from .bots.policy import Policy
-from .bots.value import LearnedValue
-from .bots.weights import Weights
 from .extras import needs_extra
+from .heuristics.greedy import Greedy
+from .models.scorer import Policy
+from .models.value_network import LearnedValue
+from .models.weights import Weights
+from .search.beam import Planner
+from .search.mcts import Mcts
 from .specs import spec_of, split_import, split_settings, weights_path
 from .user_code import look_in
 
@@ -158,7 +158,7 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
         if not path.is_file():
             raise FileNotFoundError(f"there is no file {path}")
         with needs_extra("train"):
-            from .bots.sb3 import Sb3Agent  # noqa: PLC0415
+            from .models.sb3 import Sb3Agent  # noqa: PLC0415
         return functools.partial(Sb3Agent, path)
     if path.exists() or path.suffix == ".safetensors" or os.sep in name:
         return _from_weights(Weights.load(path))

@@ -1,10 +1,13 @@
 """The cache of compiled kernels. It extends numba's, which is why numba's version is capped."""
 
+import ast
 import contextlib
 import functools
 import hashlib
+import importlib.util
 import inspect
 import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,11 +15,34 @@ from typing import Any
 import numba
 from numba.core import caching
 
+_ENGINE = Path(__file__).parent
+
 
 @functools.cache
-def _fingerprint(folder: Path) -> str:
-    sources = b"\0".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()
+def _imports(name: str) -> set[str]:
+    """What a module imports from its own top-level package: modules, and names in them."""
+    module, found = sys.modules[name], set()
+    for node in ast.walk(ast.parse(Path(inspect.getfile(module)).read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            written = "." * node.level + (node.module or "")
+            source = importlib.util.resolve_name(written, module.__package__)
+            found |= {source, *(f"{source}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+    return {each for each in found if each.partition(".")[0] == name.partition(".")[0]}
+
+
+@functools.cache
+def _fingerprint(name: str) -> str:
+    """A digest of the engine, of a module, and of all that it imports from its own package."""
+    files, waiting = set(_ENGINE.glob("*.py")), [name]
+    while waiting:
+        # Only what is loaded can be compiled in: an import inside a function may not be.
+        file = getattr(sys.modules.get(module := waiting.pop()), "__file__", None)
+        if file and Path(file) not in files:
+            files.add(Path(file))
+            waiting += _imports(module)
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 
 class _Files(caching.IndexDataCacheFile):
@@ -48,15 +74,14 @@ class _Files(caching.IndexDataCacheFile):
 
 
 class KernelCache(caching.FunctionCache):
-    """numba watches only a function's own file. This watches its folder and the engine's."""
+    """numba watches only a function's own file. This watches all that it may call."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        folders = Path(__file__).parent, Path(inspect.getfile(function)).parent
         self._cache_file = _Files(
             cache_path=self._cache_path,
             filename_base=self._impl.filename_base + "-checked" * bool(numba.config.BOUNDSCHECK),
-            source_stamp=tuple(_fingerprint(folder) for folder in folders),
+            source_stamp=_fingerprint(function.__module__),
         )
 
     def save_overload(self, sig: Any, data: Any) -> None:

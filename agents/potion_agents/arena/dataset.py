@@ -18,11 +18,11 @@ from potion_env.utils.memory import require_memory
 
 from ..extras import needs_extra
 from ..outputs import claim_file
-from .chunks import run_chunks
+from .chunk import Columns, Table
 from .entrant import Entrants, enter
 from .match import Match
+from .scheduling import run_chunks
 from .store import Store
-from .table import Columns, Table
 from .workers import open_executor
 
 FORMAT = 1

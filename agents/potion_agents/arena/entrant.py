@@ -15,7 +15,7 @@ from .. import activity
 from ..loading import as_agent, load, versioned
 from ..specs import spec_of, split_import, split_settings, weights_path
 from . import identity, modules
-from .snapshot import Snapshot
+from .frozen import Snapshot
 
 Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
 

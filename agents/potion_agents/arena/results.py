@@ -12,10 +12,10 @@ from potion_env import KINDS, Record, __version__
 
 from ..extras import needs_extra
 from . import statistics
+from .chunk import Columns, joined
 from .match import Match
 from .report import report
 from .statistics import Estimate
-from .table import Columns, joined
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,12 +13,12 @@ from potion_env.utils.files import FilePath, write_json
 from potion_env.utils.memory import require_memory
 
 from . import statistics
-from .chunks import run_chunks
+from .chunk import play_chunk
 from .entrant import Entrants, enter
 from .match import Match
 from .results import Results
+from .scheduling import run_chunks
 from .store import Store
-from .table import play_chunk
 from .workers import open_executor
 
 _SEAT_BYTES = 200  # of results, for one seat of one game, with the copies that are made of them

@@ -19,8 +19,8 @@ from potion_env.utils.checks import readable_format
 from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
 from ..outputs import claim_folder
+from .chunk import Columns, Task
 from .match import Match
-from .table import Columns, Task
 
 FORMAT = 1
 FAILURE = "failure.json"

@@ -1,1 +1,0 @@
-"""The agents: thin shells over `kernels`."""

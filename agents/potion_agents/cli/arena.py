@@ -7,9 +7,9 @@ from typing import Any
 
 from potion_env.utils.files import replacing
 
-from ..arena.chunks import WorkersLost
 from ..arena.dataset import dataset
 from ..arena.running import compare
+from ..arena.scheduling import WorkersLost
 from ..extras import needs_extra
 from ..outputs import claim_file
 from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable

@@ -10,8 +10,8 @@ from potion_env import Record, Rules
 from ..extras import needs_extra
 from ..loading import besides, load
 from ..outputs import claim_file
-from ..web.sitting import HUMAN, Sitting, adviser_for
-from ..web.terminal import play_in_terminal
+from ..play.session import HUMAN, Sitting, adviser_for
+from ..play.terminal import play_in_terminal
 from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
 
 
@@ -60,7 +60,7 @@ def add_commands(commands: Any) -> None:
 
 def _server() -> ModuleType:
     with needs_extra("web"):
-        from ..web import server  # noqa: PLC0415
+        from ..play import server  # noqa: PLC0415
     return server
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from potion_env import Rules
 
 from .. import training
-from ..arena.chunks import WorkersLost
+from ..arena.scheduling import WorkersLost
 from ..training.settings import Settings, type_of
 from .options import add_command, add_pickle, add_rules, given_rules
 

@@ -8,7 +8,7 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .network import SharedScorerPolicy
-    from .running import resume, train
+    from .run import resume, train
     from .vec_env import PotionVecEnv
 
 __all__ = ["PotionVecEnv", "Settings", "SharedScorerPolicy", "resume", "train"]
@@ -16,8 +16,8 @@ __all__ = ["PotionVecEnv", "Settings", "SharedScorerPolicy", "resume", "train"]
 _HOMES = {
     "PotionVecEnv": "vec_env",
     "SharedScorerPolicy": "network",
-    "resume": "running",
-    "train": "running",
+    "resume": "run",
+    "train": "run",
 }
 
 

@@ -12,9 +12,9 @@ from potion_env.envs.player import Display, Player
 from potion_env.envs.seated import SeatedGames
 
 from ..arena.entrant import Entrant, enter
-from ..bots.policy import Policy
-from ..bots.weights import Tensors, Weights
 from ..loading import besides
+from ..models.scorer import Policy
+from ..models.weights import Tensors, Weights
 
 _SCRIPTED = ("greedy", "random")
 _SNAPSHOTS = 12

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from potion_env import Rules, observation_layout
 from potion_env.utils.files import FilePath
 
-from ..bots.policy import RULES_BY_SIZE, check_input, features, layer_shapes
-from ..bots.weights import Tensors, Weights
+from ..models.scorer import RULES_BY_SIZE, check_input, features, layer_shapes
+from ..models.weights import Tensors, Weights
 
 _WIDTHS = {"table1": 128, "table2": 64, "action1": 64, "action2": 32}
 _MASKED = -1e9

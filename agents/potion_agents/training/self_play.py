@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from potion_env import GameBatch
 from potion_env.engine.state import TURN
 
+from ..arena.chunk import Columns, Table
 from ..arena.match import Match
-from ..arena.table import Columns, Table
-from ..bots.planner import Planner, Value
-from ..bots.value import features_of
+from ..models.value_network import features_of
+from ..search.beam import Planner, Value
 
 
 class HastyPlanner(Planner):

@@ -4,10 +4,10 @@ from typing import Any
 
 from potion_env import GameBatch, Record
 
-from ..bots.planner import Planner
-from ..bots.value import LearnedValue, can_be_judged
 from ..loading import load
-from .sitting import advice, adviser_for
+from ..models.value_network import LearnedValue, can_be_judged
+from ..search.beam import Planner
+from .session import advice, adviser_for
 
 
 class Review:

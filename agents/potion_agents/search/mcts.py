@@ -10,8 +10,8 @@ from potion_env.agent import BatchedAgent
 from potion_env.engine.state import GAME
 from potion_env.utils.checks import real, whole
 
-from ..kernels.mcts import NODE, search
-from .planner import HandMadeValue
+from ..heuristics.value import HandMadeValue
+from .mcts_kernels import NODE, search
 
 
 class Mcts(BatchedAgent):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from potion_env import IllegalAction
 
-from .sitting import Sitting
+from .session import Sitting
 
 _COMMANDS = "or: hint, undo, save, quit"
 

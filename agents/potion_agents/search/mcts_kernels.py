@@ -12,8 +12,8 @@ from potion_env.engine.legal import count_legal, is_legal, next_legal, nth_legal
 from potion_env.engine.state import DRAFT, OVER, TIEBREAK, Array, Struct
 from potion_env.engine.turn import play
 
-from .greedy import greedy_action
-from .worth import lead
+from ..heuristics.greedy import greedy_action
+from ..heuristics.value import lead
 
 # A node stands for a sequence of actions, whatever the hidden marbles turned out to be.
 NODE = np.dtype(

@@ -16,7 +16,7 @@ from potion_env.utils.files import FilePath
 
 from ..generators import keeping_global_generators
 from ..user_code import look_in
-from .policy import RULES_BY_SIZE, are_raw
+from .scorer import RULES_BY_SIZE, are_raw
 from .weights import WrongVariant
 
 # An SB3 policy keeps the distribution that it is working on in an attribute.

@@ -1,7 +1,11 @@
 """The hand-made value of a position, in points."""
 
-import numpy as np
+import dataclasses
 
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch
 from potion_env.engine import bag
 from potion_env.engine.bits import count_bits, has
 from potion_env.engine.desk import all_wants, wants
@@ -29,6 +33,7 @@ from potion_env.engine.state import (
     Struct,
 )
 from potion_env.engine.tile import kind_of, points_of, recipe_of
+from potion_env.utils.checks import real, whole
 
 from .greedy import fit, missing
 
@@ -150,3 +155,25 @@ def lead(game: Struct, seat: int, taste: Struct) -> float:
 def leads(games: Array, seat: int, tastes: Array, values: Array) -> None:
     for i in range(len(games)):
         values[i] = lead(games[i], seat, tastes[0])
+
+
+@dataclasses.dataclass(frozen=True)
+class HandMadeValue:
+    """A seat's lead in points, counting unfinished tiles, potions, Pools and sets in progress."""
+
+    skills: float = 1.0  # the weight of Skill tokens and progress toward them
+    big_tiles: float = 0.0  # a liking for large recipes
+    deny: float = 0.5  # the weight of the next player's best pick
+
+    def __post_init__(self) -> None:
+        for name, weight in vars(self).items():
+            real(weight, name, -10, 10)
+
+    def _tastes(self) -> Array:
+        return np.array([(self.skills, self.big_tiles, self.deny)], TASTE)
+
+    def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
+        values = np.empty(len(leaves))
+        seat = whole(seat, "seat", 0, leaves.rules.players - 1)
+        leads(leaves._structs, seat, self._tastes(), values)
+        return values

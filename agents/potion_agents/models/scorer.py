@@ -14,7 +14,7 @@ from potion_env.engine.state import BASE_PLAYERS, MAX_PLAYERS
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.checks import real
 
-from ..kernels.policy_features import ROW_SIZE, SUMMARY_SIZE, policy_features
+from .scorer_features import ROW_SIZE, SUMMARY_SIZE, policy_features
 from .weights import Weights, relu
 
 # Rules for each length that an observation can have.

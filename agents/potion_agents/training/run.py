@@ -24,12 +24,12 @@ from ..arena.report import table, with_interval
 from ..arena.results import Results
 from ..arena.running import compare, require_room
 from ..arena.workers import open_executor
-from ..bots.weights import variant_name
 from ..generators import keeping_global_generators
+from ..models.weights import variant_name
+from .algorithms.ppo import PpoLearner
+from .algorithms.value import ValueLearner
 from .folder import WIN_RATE, RunFolder
-from .ppo import PpoLearner
 from .settings import Settings
-from .value import ValueLearner
 
 # Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
 _RATING_SEED, _REPORT_SEED = 10**12 + 1, 10**12 + 2

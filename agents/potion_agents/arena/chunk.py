@@ -22,7 +22,7 @@ from potion_env.envs.player import Display, Player
 from potion_env.rules import blank_structs
 from potion_env.utils.checks import seed_bits
 
-from ..bots.weights import WrongVariant
+from ..models.weights import WrongVariant
 from .match import Match
 
 Columns: TypeAlias = dict[str, NDArray[Any]]

@@ -59,7 +59,7 @@ from potion_env.engine.state import (
     Struct,
 )
 
-from .greedy import finish_marks, fit, marbles_at, missing
+from ..heuristics.greedy import finish_marks, fit, marbles_at, missing
 
 SUMMARY_SIZE = 112
 _PHASE_COUNT = len(PHASES)

@@ -34,8 +34,8 @@ from potion_env.engine.state import (
 )
 from potion_env.engine.turn import play
 
-from .greedy import greedy_action, missing
-from .worth import MARBLE, best_pick, desk_worth, hope_of
+from ..heuristics.greedy import greedy_action, missing
+from ..heuristics.value import MARBLE, best_pick, desk_worth, hope_of
 
 MAX_ACTIONS = 62  # in a plan; a longer turn is planned again as it goes
 MAX_DEPTH = 24  # actions in one move

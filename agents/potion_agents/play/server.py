@@ -21,7 +21,7 @@ from potion_env.utils.checks import keyed, whole
 from .. import activity
 from . import views
 from .review import Review
-from .sitting import Sitting
+from .session import Sitting
 
 HOST = "127.0.0.1"
 _PAGE_OPTIONS = [name for name in OPTIONS if name not in ("players", "tiles")]  # never a path

@@ -1,6 +1,5 @@
 """The whole-turn search that `planner`, its styles and `champion` share."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -11,39 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from potion_env import GameBatch
 from potion_env.agent import BatchedAgent
 from potion_env.engine.state import GAME, TIEBREAK, Array
-from potion_env.utils.checks import brief, choice, real, whole
+from potion_env.utils.checks import brief, choice, whole
 
-from ..kernels import plans as kernels
-from ..kernels.worth import TASTE, leads
-from .greedy import Greedy
+from ..heuristics.greedy import Greedy
+from ..heuristics.value import HandMadeValue
+from . import beam_kernels as kernels
 
 Value: TypeAlias = Callable[[GameBatch, int], ArrayLike]
 
 _GREEDY = Greedy(0)
 _LEAVES = 1024  # about how many to score at once: they should fit the processor's cache
 _LEVELS, _ENDINGS, _SEEN, _REMEMBERED = 12, 512, 1 << 12, 100_000
-
-
-@dataclasses.dataclass(frozen=True)
-class HandMadeValue:
-    """A seat's lead in points, counting unfinished tiles, potions, Pools and sets in progress."""
-
-    skills: float = 1.0  # the weight of Skill tokens and progress toward them
-    big_tiles: float = 0.0  # a liking for large recipes
-    deny: float = 0.5  # the weight of the next player's best pick
-
-    def __post_init__(self) -> None:
-        for name, weight in vars(self).items():
-            real(weight, name, -10, 10)
-
-    def _tastes(self) -> Array:
-        return np.array([(self.skills, self.big_tiles, self.deny)], TASTE)
-
-    def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
-        values = np.empty(len(leaves))
-        seat = whole(seat, "seat", 0, leaves.rules.players - 1)
-        leads(leaves._structs, seat, self._tastes(), values)
-        return values
 
 
 class Leaves(GameBatch):

@@ -37,7 +37,7 @@ from potion_env.engine.state import (
 )
 from potion_env.engine.tile import kind_of, points_of, recipe_of
 
-from .greedy import fit, marbles_at, missing
+from ..heuristics.greedy import fit, marbles_at, missing
 
 TABLE_SIZE, DESK_SIZE = 32, 88
 

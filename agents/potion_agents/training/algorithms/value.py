@@ -14,15 +14,15 @@ from potion_env import Agent, Rules
 from potion_env.engine.state import BASE_PLAYERS
 from potion_env.utils.memory import require_memory
 
-from ..arena.chunks import run_chunks
-from ..arena.entrant import Entrant, enter
-from ..arena.match import Match
-from ..arena.table import Columns, joined
-from ..bots.value import POINTS, LearnedValue, centred, layer_shapes
-from ..bots.weights import Tensors, Weights
-from .network import linear_layers, tensors_of
-from .self_play import HastyPlanner, play_turns
-from .settings import Settings
+from ...arena.chunk import Columns, joined
+from ...arena.entrant import Entrant, enter
+from ...arena.match import Match
+from ...arena.scheduling import run_chunks
+from ...models.value_network import POINTS, LearnedValue, centred, layer_shapes
+from ...models.weights import Tensors, Weights
+from ..network import linear_layers, tensors_of
+from ..self_play import HastyPlanner, play_turns
+from ..settings import Settings
 
 _WIDTHS = {"hidden1": 128, "hidden2": 64}
 _MEMORY = 800_000  # turns kept for fitting

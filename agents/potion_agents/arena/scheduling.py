@@ -14,9 +14,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from .. import activity
+from .chunk import Columns, EntrantError, Task, single_threaded
 from .match import Match
 from .store import FAILURE, RESUME, Store
-from .table import Columns, EntrantError, Task, single_threaded
 from .workers import Inline, LocalWorkers
 
 _PATIENCE = 60.0  # seconds in one call, after which an agent is named

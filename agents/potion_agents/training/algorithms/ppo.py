@@ -12,13 +12,13 @@ from potion_env import Agent, Rules
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.memory import require_memory
 
-from ..arena.entrant import Entrant
-from ..bots.policy import Policy
-from ..bots.weights import Tensors, Weights
-from .league import League, LeagueGames
-from .network import SharedScorerPolicy
-from .settings import Settings
-from .vec_env import PotionVecEnv
+from ...arena.entrant import Entrant
+from ...models.scorer import Policy
+from ...models.weights import Tensors, Weights
+from ..league import League, LeagueGames
+from ..network import SharedScorerPolicy
+from ..settings import Settings
+from ..vec_env import PotionVecEnv
 
 _POINTS_PER_WIN = 10
 _LINEUP_ROLLOUTS = 8  # rollouts of each kind of game between changes of line-up

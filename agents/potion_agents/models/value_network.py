@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from potion_env import GameBatch, Rules
 from potion_env.engine.state import BASE_PLAYERS, TURN
 
-from ..kernels.value_features import COMBOS, DESK_SIZE, TABLE_SIZE, value_features
-from .planner import Leaves
+from ..search.beam import Leaves
+from .value_features import COMBOS, DESK_SIZE, TABLE_SIZE, value_features
 from .weights import Weights, relu
 
 INPUTS = TABLE_SIZE + BASE_PLAYERS * DESK_SIZE

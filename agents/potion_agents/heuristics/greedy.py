@@ -1,5 +1,12 @@
 """`greedy-v1`. Papers cite this baseline, so its play must never change."""
 
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch
+from potion_env.agent import BatchedAgent
 from potion_env.engine import bag
 from potion_env.engine.bits import count_bits, lowest, without_lowest
 from potion_env.engine.desk import all_wants, stack_top
@@ -189,3 +196,12 @@ def greedy_actions(games: Array, active: Array, actions: Array) -> None:
     for i in range(len(games)):
         if active[i] and games[i].phase != OVER:
             actions[i] = greedy_action(games[i], True)
+
+
+class Greedy(BatchedAgent):
+    """Takes the pick that fills most holes, drinks what fills more, and never asks for Help."""
+
+    def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
+        actions = np.full(len(batch), -1)
+        greedy_actions(batch._structs, batch._active_column(active), actions)
+        return actions

@@ -1,0 +1,1 @@
+"""Hand-made play: the greedy agent and the hand-made value."""

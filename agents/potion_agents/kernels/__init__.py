@@ -1,2 +1,0 @@
-"""The agents' compiled code. Private. It imports only from this folder and from the engine,
-because the compile cache follows those two."""

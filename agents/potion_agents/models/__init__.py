@@ -1,0 +1,1 @@
+"""Trained networks, played with NumPy: their features, their layers and their weights files."""

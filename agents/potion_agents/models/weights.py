@@ -1,0 +1,141 @@
+"""Weights files: safetensors with JSON metadata, which cannot run code when loaded."""
+
+import dataclasses
+import hashlib
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+import potion_env
+from potion_env import Rules
+from potion_env.rules import OPTIONS
+from potion_env.utils.checks import choice, keyed, listed, readable_format
+from potion_env.utils.files import FilePath, parse_json, replacing
+
+Tensors: TypeAlias = dict[str, NDArray[Any]]
+
+FORMAT = 1
+_METADATA_KEY = "potion-env"
+_MODELS = ("policy", "value")
+
+
+class WrongVariant(ValueError):
+    """An agent was given expansions other than those that it was trained for."""
+
+
+def _digest(tensors: Mapping[str, NDArray[Any]]) -> str:
+    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
+
+
+def write_tensors(path: FilePath, tensors: Tensors, about: dict[str, Any], version: int) -> None:
+    tensors = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    about = {
+        "format": version,
+        "version": potion_env.__version__,
+        "sha256": _digest(tensors),
+    } | about
+    with replacing(path) as partial:
+        partial.write_bytes(safetensors.numpy.save(tensors, {_METADATA_KEY: json.dumps(about)}))
+
+
+def read_tensors(path: FilePath, newest: int) -> tuple[Tensors, dict[str, Any]]:
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError, OSError) as error:
+        raise ValueError(f"{path} is damaged, or not a safetensors file: {error}") from None
+    about = parse_json(metadata.get(_METADATA_KEY, "null"), f"the metadata of {path}")
+    if not isinstance(about, dict):
+        raise ValueError(f"{path} was not written by potion-env: it lacks the metadata")
+    readable_format(about.get("format"), str(path), newest)
+    if about.get("sha256") != _digest(tensors):
+        raise ValueError(f"{path} is damaged: its weights do not match their checksum")
+    return tensors, about
+
+
+def variant_name(rules: Rules) -> str:
+    parts = [
+        f"ectoplasm ({' and '.join(rules.professors)})" * rules.ectoplasm,
+        "mandragora" * bool(rules.mandragora),
+        "five or six players" * (rules.dispensers == 2),
+    ]
+    return " with ".join(filter(None, parts)) or "the base game"
+
+
+@dataclasses.dataclass(frozen=True)
+class Weights:
+    model: str  # "policy" or "value"
+    tensors: Tensors
+    trained_on: tuple[Rules, ...]
+    source: str = "these weights"
+
+    def save(self, path: FilePath) -> None:
+        about = {"model": self.model, "trained_on": [rules.to_dict() for rules in self.trained_on]}
+        write_tensors(path, self.tensors, about, FORMAT)
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        tensors, about = read_tensors(path, FORMAT)
+        if "model" not in about:
+            raise ValueError(f"{path} holds no agent; from a run folder, load agent.safetensors")
+        rules = listed(about.get("trained_on"), f"{path}: trained_on", 64, 1)
+        trained_on = tuple(
+            Rules(**keyed(options, f"{path}: trained_on", OPTIONS)) for options in rules
+        )
+        return cls(
+            choice(about["model"], f"{path}: model", _MODELS), tensors, trained_on, str(path)
+        )
+
+    def require(self, shapes: Callable[[Callable[[str], int]], dict[str, tuple[int, ...]]]) -> None:
+        """Check the layers. `shapes` gives their (outputs, inputs), from the outputs of any."""
+
+        def outputs(layer: str) -> int:
+            return self.tensors[f"{layer}.bias"].size if f"{layer}.bias" in self.tensors else 0
+
+        for layer, shape in shapes(outputs).items():
+            for name, wanted in ((f"{layer}.weight", shape), (f"{layer}.bias", shape[:1])):
+                tensor = self.tensors.get(name)
+                if tensor is None or tensor.shape != wanted or tensor.dtype != np.float32:
+                    raise ValueError(
+                        f"{self.source} does not fit the {self.model} network: "
+                        f"{name} should be float32 of shape {wanted}"
+                    )
+                if not np.isfinite(tensor).all():
+                    raise ValueError(f"{self.source} is damaged: {name} is not finite")
+
+    def layer(self, name: str, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        outputs: NDArray[np.float32] = (
+            inputs @ self.tensors[f"{name}.weight"][:, : inputs.shape[1]].T
+        )
+        outputs += self.tensors[f"{name}.bias"]
+        return outputs
+
+    def check_rules(self, rules: Rules) -> None:
+        """Refuse other expansions; warn of other options, under which it can still play."""
+        if all(variant_name(rules) != variant_name(known) for known in self.trained_on):
+            raise WrongVariant(
+                f"{self.source} was trained for {variant_name(self.trained_on[0])}, not for "
+                f"{variant_name(rules)}: train an agent for this variant with `potion train`"
+            )
+        for option in ("players", "skills", "auto_place", "tiles"):
+            if all(getattr(rules, option) != getattr(known, option) for known in self.trained_on):
+                given = (
+                    "this tile table"
+                    if option == "tiles"
+                    else f"{option}={getattr(rules, option)!r}"
+                )
+                warnings.warn(f"{self.source} was not trained for {given}", stacklevel=2)
+
+
+def relu(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.maximum(values, 0, out=values)

@@ -1,0 +1,1 @@
+"""Searches. Each values its leaves with an `Evaluator`."""

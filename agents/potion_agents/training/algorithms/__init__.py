@@ -1,0 +1,1 @@
+"""One `Learner` in each file. `registry.ALGORITHMS` lists them."""
