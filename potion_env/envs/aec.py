@@ -10,10 +10,11 @@ from pettingzoo import AECEnv
 
 from ..engine import calls
 from ..engine.ending import REWARDS, WIN
-from ..game import ONLY, Game
+from ..game import Game
 from ..rules import OPTIONS, Rules, resolve
 from ..spaces.layout import observation_layout, state_layout
 from ..utils.checks import brief, choice
+from ..view import ONLY
 from . import common
 from .spaces import ActionSpace, box, observation_dtype
 

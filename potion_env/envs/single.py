@@ -6,10 +6,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from ..game import ONLY, Game
+from ..game import Game
 from ..rules import Rules
 from ..spaces.layout import observation_layout
 from ..utils.checks import flag
+from ..view import ONLY
 from . import common
 from .attributes import SeatedAttributes, check_settable
 from .seated import SeatedGames

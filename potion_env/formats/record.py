@@ -7,6 +7,7 @@ from typing import Any, Self
 from ..engine import bag, calls
 from ..engine.state import ROWS, TRACKS
 from ..game import Game
+from ..render.animation import write_gif
 from ..render.text import seat_names
 from ..spaces.actions import NAMES, TRACK_NAMES, Action
 from ..utils.checks import brief, keyed, listed, readable_format, whole
@@ -173,10 +174,10 @@ class Record:
         write_json(path, self.to_dict(), indent=None)
 
     def save_gif(self, path: FilePath, milliseconds: int = 600) -> None:
-        """An animation with a frame for each move."""
-        from ..render.animation import write_gif  # noqa: PLC0415 (the drawings import this module)
-
-        write_gif(self, path, whole(milliseconds, "milliseconds", 20, 60_000))
+        """Write an animation with a frame for each move, shown for `milliseconds`."""
+        milliseconds = whole(milliseconds, "milliseconds", 20, 60_000)
+        captions = [f"{self.names[move.seat][:20]}: {move.name}" for move in self._moves]
+        write_gif(path, self.replay, self.names, captions, milliseconds)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..desks import Desk
 from ..engine.state import COLOURS, REACH, SEEN, STACKS, TRACKS
-from ..game import Game
 from ..spaces.actions import TRACK_NAMES
+from ..view import GameView
 from .pieces import (
     CARD,
     EDGE,
@@ -70,7 +70,7 @@ def _tracks(
     return [*grooves, *marbles, lid]
 
 
-def dispenser_panel(game: Game) -> Drawing:
+def dispenser_panel(game: GameView) -> Drawing:
     two = game.rules.dispensers == 2
     left, pitch = (26, 44) if two else (35, 58)
     shapes = _tracks(game.visible_tracks, left, pitch, ROW, "", game.marks)
@@ -90,11 +90,11 @@ def dispenser_panel(game: Game) -> Drawing:
     return _panel(420, shapes, _WOOD)
 
 
-def _supply_height(game: Game, tiles: int) -> int:
+def _supply_height(game: GameView, tiles: int) -> int:
     return 46 + _TILE_ROW * math.ceil(tiles / STACKS) + _CAULDRON * game.rules.ectoplasm
 
 
-def supply_panel(game: Game) -> Drawing:
+def supply_panel(game: GameView) -> Drawing:
     tiles = game.offer or game.stack_tops
     ending = game.is_last_round
     shapes: list[Shape] = [
@@ -165,7 +165,7 @@ def _clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 3]}..."
 
 
-def desk_panel(game: Game, seat: int, desk: Desk, name: str) -> Drawing:
+def desk_panel(game: GameView, seat: int, desk: Desk, name: str) -> Drawing:
     moving = seat == game.current_player and not game.is_over
     note = "to move" if moving else "winner" if seat in game.winners else ""
     shapes: list[Shape] = [
@@ -189,11 +189,13 @@ def desk_panel(game: Game, seat: int, desk: Desk, name: str) -> Drawing:
     return _panel(_DESK_HEIGHT, shapes, lit=bool(note))
 
 
-def desk_panels(game: Game, names: Sequence[str]) -> list[Drawing]:
+def desk_panels(game: GameView, names: Sequence[str]) -> list[Drawing]:
     return [desk_panel(game, seat, desk, names[seat]) for seat, desk in enumerate(game.desks)]
 
 
-def picture(game: Game, names: Sequence[str] | None = None, caption: str | None = None) -> Drawing:
+def picture(
+    game: GameView, names: Sequence[str] | None = None, caption: str | None = None
+) -> Drawing:
     """The whole board. Its size depends only on the rules, as video frames must."""
     names, players = names or seat_names(game), game.rules.players
     dispenser, desks = dispenser_panel(game), desk_panels(game, names)

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ..desks import Burner, Desk
 from ..engine.state import LETTERS, REACH, SEEN, TRACKS
-from ..game import Game
 from ..spaces.actions import TRACK_NAMES
 from ..tiles import Tile
+from ..view import GameView
 
 _TASKS = {
     "draft": "draft a starter",
@@ -24,11 +24,11 @@ _TASKS = {
 }
 
 
-def seat_names(game: Game) -> list[str]:
+def seat_names(game: GameView) -> list[str]:
     return [f"player_{seat}" for seat in range(game.rules.players)]
 
 
-def status(game: Game, names: Sequence[str] | None = None) -> str:
+def status(game: GameView, names: Sequence[str] | None = None) -> str:
     """Whose move it is and what is asked of them, or the result."""
     names = names or seat_names(game)
     if not game.is_over:
@@ -80,7 +80,7 @@ def _desk(desk: Desk, seat: int) -> list[str]:
     ]
 
 
-def describe(game: Game) -> str:
+def describe(game: GameView) -> str:
     board = _dispenser(game.visible_tracks, game.marks)
     if game.rules.dispensers == 2:
         other = _dispenser(game.visible_other_tracks, ())
