@@ -3,7 +3,7 @@
 import gymnasium
 import pettingzoo
 
-from .agent import Agent
+from .agent import Agent, BatchedAgent
 from .batch import GameBatch, Playout, Step
 from .desks import Burner, Desk
 from .engine.state import COLOURS, KINDS, PHASES
@@ -28,6 +28,7 @@ __all__ = [
     "PHASES",
     "Action",
     "Agent",
+    "BatchedAgent",
     "Burner",
     "Desk",
     "Game",

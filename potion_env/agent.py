@@ -4,13 +4,13 @@ import importlib.metadata
 from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from .batch import GameBatch
+from .batch import GameBatch, batch_of
 from .engine import calls
 from .engine.chance import new_dice
 from .game import Game
-from .utils.checks import brief, seed_bits
+from .utils.checks import active_column, brief, seed_bits
 from .utils.files import FilePath
 
 
@@ -18,8 +18,8 @@ from .utils.files import FilePath
 class Agent(Protocol):
     """Anything with `act`. Two more methods are optional.
 
-    `reset(seat, seed)` is called before each game.
-    `act_batch(batch, active)` returns an action for every game; only the active ones are read.
+    `reset(seat, seed)` is called before each game. `act_batch(batch, active)` is called in place
+    of `act`, and returns (games,) actions, of which only the active ones are read.
     """
 
     def act(self, game: Game) -> int:
@@ -28,27 +28,59 @@ class Agent(Protocol):
 
 
 class BatchedAgent:
-    """A base for agents that define `act_batch`, with a seeded generator of their own."""
+    """A base class for agents that choose in many games at once. Define `act_batch`.
+
+    It supplies `act`, and a random generator that the arena and the environments seed.
+
+    Args:
+        seed: of `rng`; by default a fresh one.
+    """
 
     def __init__(self, seed: int | None = None) -> None:
         self.reset(0, seed)
 
     def reset(self, seat: int, seed: int | None) -> None:
+        """Seed `rng`. If you override this, call it too."""
         self._rng = np.random.default_rng(seed_bits(seed) % 2**64)
 
-    def _next_seed(self) -> int:
-        return int(self._rng.integers(2**63))
+    @property
+    def rng(self) -> np.random.Generator:
+        """Draw all your random numbers from this, and seeded matches will repeat."""
+        if "_rng" not in vars(self):  # a subclass has its own __init__
+            self._rng = np.random.default_rng()
+        return self._rng
+
+    @rng.setter
+    def rng(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+
+    def next_seed(self) -> int:
+        """A seed from `rng`, as for `batch.determinize(seed)`."""
+        return int(self.rng.integers(2**63))
+
+    @staticmethod
+    def to_play(batch: GameBatch, active: ArrayLike | None = None) -> NDArray[np.bool_]:
+        """(games,) the games that need an action: those that are active and not over."""
+        return active_column(active, len(batch)) & ~batch.is_over
 
     def act(self, game: Game) -> int:
+        """A legal action for the player to move, from `act_batch` on a batch of one."""
         if not isinstance(game, Game):
             raise TypeError(f"act takes a Game, such as env.unwrapped.game, not {brief(game)}")
         if game.is_over:
             raise ValueError("the game is over: there is no move to choose")
         # A copy, since kernels cache previews in the struct and other threads may be reading it.
-        return int(self.act_batch(GameBatch._around(game.copy()), np.ones(1, np.bool_))[0])
+        batch = batch_of(game.rules, game.copy()._structs)
+        return int(self.act_batch(batch, np.ones(1, np.bool_))[0])
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
-        raise NotImplementedError
+        """(games,) actions. Only those for `to_play(batch, active)` are read.
+
+        Args:
+            batch: the games. To play ahead, use a copy from `take` or `determinize`.
+            active: (games,) bool, the games in which it is this agent's move; by default all.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define act_batch(batch, active)")
 
 
 class RandomAgent(BatchedAgent):
@@ -56,7 +88,7 @@ class RandomAgent(BatchedAgent):
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.empty(len(batch), np.int64)
-        calls.random_actions(batch._structs, new_dice(len(batch), self._next_seed()), actions)
+        calls.random_actions(batch._structs, new_dice(len(batch), self.next_seed()), actions)
         return actions
 
 

@@ -7,37 +7,56 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine import calls, fields, state
+from .batch_view import BatchView
+from .engine import calls, state
 from .engine.chance import new_dice
-from .engine.ending import REWARDS
-from .engine.state import BELL, OVER, SEEN, Array
-from .explosions import unpack_tracks
+from .engine.ending import REWARDS, WIN
+from .engine.state import Array
 from .game import Game
 from .rules import Rules, blank_structs, difference, resolve
 from .spaces.actions import IllegalAction
 from .spaces.layout import observation_size
-from .utils.checks import brief, choice, flag, is_whole, seed_bits, whole
+from .utils.checks import active_column, brief, choice, column, flag, is_whole, seed_bits, whole
 from .utils.memory import require_memory
 from .utils.threads import run_split
 
 
 @dataclasses.dataclass(slots=True)
 class Step:
-    """A batch after `reset` or `step`. Each array has a row per game."""
+    """A batch after `reset` or `step`.
 
-    observation: NDArray[np.int8]  # of the player to move
+    Attributes:
+        observation: (games, size) int8, of the player to move.
+        action_mask: (games, actions) bool.
+        current_player: (games,) the seat to move.
+        rewards: (games, players) float32, paid for this step.
+        terminated: (games,) whether the game ended by the rules.
+        truncated: (games,) whether it reached `max_rounds`.
+        final: a batch of the games that ended in this step, as they were before any restart.
+        final_indices: their rows in the batch.
+    """
+
+    observation: NDArray[np.int8]
     action_mask: NDArray[np.bool_]
     current_player: NDArray[np.int64]
-    rewards: NDArray[np.float32]  # (games, players)
+    rewards: NDArray[np.float32]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
-    final: "GameBatch"  # the games that ended in this step, before any restart
-    final_indices: NDArray[np.int64]  # their rows in the batch
+    final: "GameBatch"
+    final_indices: NDArray[np.int64]
 
 
 class Playout(NamedTuple):
-    scores: NDArray[np.int32]  # (games, players)
-    winners: NDArray[np.bool_]  # (games, players)
+    """The ends of games that were played at random.
+
+    Attributes:
+        scores: (games, players) final scores.
+        winners: (games, players) bool.
+        steps: (games,) how many actions were played.
+    """
+
+    scores: NDArray[np.int32]
+    winners: NDArray[np.bool_]
     steps: NDArray[np.int64]
 
 
@@ -52,10 +71,18 @@ class _Outputs(NamedTuple):
     statuses: Array
 
 
-class GameBatch:
-    """`size` games under one set of rules. Game `i` depends only on the seed, `i` and its actions.
+class GameBatch(BatchView):
+    """Many games under one set of rules. Game `i` depends only on the seed, `i` and its actions.
 
-    With `reuse_buffers`, each step overwrites the large arrays of the step before.
+    Args:
+        size: how many games.
+        rules: their options; by default the base game for two.
+        seed: of the deals and of `random_actions`; by default a fresh one.
+        threads: how many share a step or a playout. The results do not depend on it.
+        reward: "win", "score" or "margin".
+        autoreset: whether `step` restarts finished games. If not, it ignores their actions.
+        reuse_buffers: whether each step overwrites the large arrays of the step before.
+        options: any option of `Rules`.
     """
 
     def __init__(
@@ -97,17 +124,21 @@ class GameBatch:
         return batch
 
     @classmethod
-    def _around(cls, game: Game) -> Self:
-        """A batch that shares one game's struct, to serve `act` through `act_batch`."""
-        return cls._of(game.rules, game._structs)
+    def from_deals(cls, deals: ArrayLike, *, seed: int, **settings: Any) -> Self:
+        """A batch of chosen new games, ready to step.
 
-    @classmethod
-    def _of(cls, rules: Rules, structs: Array, reward: int = 0) -> Self:
-        """A batch of these very structs, with no restarts."""
-        batch = object.__new__(cls)
-        batch._rules, batch._structs, batch._dice = rules, structs, new_dice(len(structs), 0)
-        batch._threads, batch._reward, batch._autoreset = 1, reward, False
-        batch._reuse_buffers, batch._buffers, batch._first_seed = False, None, None
+        Args:
+            deals: (games,) numbers of 0 or more. Deal `n` is the first game in row `n` of a batch
+                with this seed, and the arena's deal `n`. A number may be given several times.
+            seed: of the deals.
+            settings: the constructor's.
+        """
+        batch = cls(np.size(deals), seed=whole(seed, "seed", 0), **settings)
+        numbers = column(deals, "deals", len(batch), np.int64)
+        whole(int(numbers.min()), "a deal", 0)
+        calls.seed_games(batch._structs, seed_bits(seed), numbers)
+        calls.deal_games(batch._structs, np.arange(len(batch)))
+        batch._first_seed = None
         return batch
 
     def _holding(self, structs: Array, dice: Array) -> Self:
@@ -140,11 +171,16 @@ class GameBatch:
         return self.step(np.zeros(len(self), np.int64), np.zeros(len(self), np.bool_))
 
     def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> Step:
-        """Play an action in every game, or in the `active` ones. One bad action moves no game."""
+        """Play an action in each game. If one is illegal, no game moves.
+
+        Args:
+            actions: (games,) action numbers.
+            active: (games,) bool, the games to move; by default all.
+        """
         out = self._buffers or self._new_outputs(observed=True)
         if self._reuse_buffers:
             self._buffers = out
-        self._advance(actions, active, out)
+        self._advance(actions, active, out, skip_finished=not self._autoreset)
         ended = out.ended.nonzero()[0]
         final = self._holding(state.take(self._structs, ended), self._dice[ended])
         if self._autoreset and len(ended):
@@ -160,10 +196,21 @@ class GameBatch:
             final_indices=ended,
         )
 
-    def _step_unobserved(self, actions: ArrayLike, active: ArrayLike | None) -> _Outputs:
-        """Step without observations, masks or restarts, for callers that need none."""
+    def play(self, actions: ArrayLike, active: ArrayLike | None = None) -> NDArray[np.float32]:
+        """Like `step`, but for searches: it writes no observations or masks, and restarts nothing.
+
+        Args:
+            actions: (games,) action numbers. Those for finished games are ignored.
+            active: (games,) bool, the games to move; by default all.
+
+        Returns:
+            (games, players) rewards.
+        """
+        return self._play(actions, active).rewards  # type: ignore[no-any-return]
+
+    def _play(self, actions: ArrayLike, active: ArrayLike | None) -> _Outputs:
         out = self._new_outputs(observed=False)
-        self._advance(actions, active, out)
+        self._advance(actions, active, out, skip_finished=True)
         return out
 
     def _new_outputs(self, observed: bool) -> _Outputs:
@@ -177,34 +224,21 @@ class GameBatch:
             statuses=np.empty(size, np.int8),
         )
 
-    def _advance(self, actions: ArrayLike, active: ArrayLike | None, out: _Outputs) -> None:
+    def _advance(
+        self, actions: ArrayLike, active: ArrayLike | None, out: _Outputs, skip_finished: bool
+    ) -> None:
         if self._first_seed is not None:
             raise RuntimeError("call reset() before step()")
-        actions, active = self._action_column(actions), self._active_column(active)
-        bad = calls.first_illegal(self._structs, actions, active, not self._autoreset)
+        actions, active = self._action_column(actions), active_column(active, len(self))
+        bad = calls.first_illegal(self._structs, actions, active, skip_finished)
         if bad >= 0:
             raise self._refusal(bad, int(actions[bad]))
         run_split(
             self._threads, calls.step_games, self._structs, actions, active, self._reward, *out
         )
 
-    def _column(self, values: ArrayLike, name: str, kinds: str, error: type[ValueError]) -> Array:
-        """A value for each game, as an array of the one type that kernels are compiled for."""
-        column = np.asarray(values)
-        if column.shape != (len(self),):
-            raise error(f"{name} must have shape ({len(self)},), not {column.shape}")
-        if column.dtype.kind not in kinds:
-            wanted = "booleans" if kinds == "b" else "integers"
-            raise error(f"{name} must be {wanted}, not {column.dtype}")
-        return column.astype(np.bool_ if kinds == "b" else np.int64, order="C")
-
     def _action_column(self, actions: ArrayLike) -> Array:
-        return self._column(actions, "actions", "iu", IllegalAction)
-
-    def _active_column(self, active: ArrayLike | None) -> Array:
-        if active is None:
-            return np.ones(len(self), np.bool_)
-        return self._column(active, "active", "b", ValueError)
+        return column(actions, "actions", len(self), np.int64, IllegalAction)
 
     def _refusal(self, index: int, action: int) -> IllegalAction:
         return IllegalAction(
@@ -212,7 +246,7 @@ class GameBatch:
         )
 
     def random_actions(self) -> NDArray[np.int64]:
-        """A uniformly random legal action for each game; -1 for a finished one."""
+        """(games,) a uniformly random legal action for each game; -1 for a finished one."""
         actions = np.empty(len(self), np.int64)
         calls.random_actions(self._structs, self._dice, actions)
         return actions
@@ -223,74 +257,7 @@ class GameBatch:
         run_split(self._threads, calls.play_out, self._structs, self._dice, steps)
         return Playout(self.scores, self.winners, steps)
 
-    # Arrays with a row per game
-
-    @property
-    def rules(self) -> Rules:
-        return self._rules
-
-    @property
-    def current_player(self) -> NDArray[np.int64]:
-        return np.array(self._structs["seat"], np.int64)
-
-    @property
-    def is_over(self) -> NDArray[np.bool_]:
-        return np.equal(self._structs["phase"], OVER)  # type: ignore[no-any-return]
-
-    @property
-    def scores(self) -> NDArray[np.int32]:
-        """(games, players)"""
-        return np.array(self._structs["desks"]["score"][:, : self._rules.players], np.int32)
-
-    @property
-    def winners(self) -> NDArray[np.bool_]:
-        """(games, players): all False until a game's end."""
-        seats = self._structs["contenders"] * self.is_over
-        return np.array((seats[:, None] >> np.arange(self._rules.players)) & 1, np.bool_)
-
-    @property
-    def tracks(self) -> NDArray[np.int8]:
-        """(games, 5, 16) colours with -1 for empty, hidden rows included."""
-        return unpack_tracks(self._structs["tracks"][:, BELL])
-
-    @property
-    def visible_tracks(self) -> NDArray[np.int8]:
-        """(games, 5, 9)"""
-        return self.tracks[..., :SEEN].copy()
-
-    def action_mask(self) -> NDArray[np.bool_]:
-        masks = np.empty((len(self), self._rules.num_actions), np.int8)
-        calls.mask_games(self._structs, np.arange(len(self)), masks)
-        return masks.view(np.bool_)
-
-    def observe(self, seats: ArrayLike | None = None) -> NDArray[np.int8]:
-        """Observations for one seat, for a seat per game, or by default for those to move."""
-        if seats is None:
-            column = np.full(len(self), calls.TO_MOVE)
-        else:
-            each = np.full(len(self), seats) if np.ndim(seats) == 0 else seats
-            column = self._column(each, "seats", "iu", ValueError)
-            for seat in (column.min(initial=0), column.max(initial=0)):
-                whole(int(seat), "a seat", 0, self._rules.players - 1)
-        observations = np.empty((len(self), observation_size(self._rules)), np.int8)
-        calls.observe_games(self._structs, np.arange(len(self)), column, observations)
-        return observations
-
-    def state(self) -> NDArray[np.int8]:
-        secrets = np.zeros((len(self), fields.SECRET_SIZE), np.int8)
-        calls.reveal_games(self._structs, secrets)
-        return np.concatenate([self.observe(0), secrets], axis=1)
-
-    def keys(self) -> NDArray[np.int64]:
-        """`Game.key()` of each game."""
-        keys = np.empty(len(self), np.int64)
-        calls.key_games(self._structs, keys)
-        return keys
-
     # Copying games in and out
-
-    def __len__(self) -> int:
-        return len(self._structs)
 
     def __getitem__(self, index: int) -> Game:
         """A copy of one game."""
@@ -304,7 +271,7 @@ class GameBatch:
     def _indices(self, indices: ArrayLike) -> Array:
         rows = np.asarray(indices)
         if rows.dtype == np.bool_:
-            return self._column(rows, "a mask of games", "b", ValueError).nonzero()[0]
+            return column(rows, "a mask of games", len(self), np.bool_).nonzero()[0]
         if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
             raise ValueError(f"indices must be a list of integers, not {brief(indices)}")
         outside = rows[(rows >= len(self)) | (rows < -len(self))]
@@ -317,13 +284,16 @@ class GameBatch:
 
         So copies of one game stay alike while they are given the same actions. Only
         `random_actions` and `playout` choose differently in each.
+
+        Args:
+            indices: row numbers, which may repeat, or a (games,) bool mask.
         """
         rows = self._indices(indices)
         seed = int(np.bitwise_xor.reduce(self._dice["rng"][np.unique(rows)]))
         return self._holding(state.take(self._structs, rows), new_dice(len(rows), seed))
 
     def put(self, indices: ArrayLike, other: "GameBatch") -> None:
-        """Overwrite some games with copies of those in another batch."""
+        """Overwrite the games at `indices` with copies of those in `other`, in order."""
         rows = self._indices(indices)
         if not isinstance(other, GameBatch):
             raise TypeError(f"put needs a GameBatch, not {brief(other)}; see from_games()")
@@ -352,3 +322,20 @@ class GameBatch:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, _structs=state.from_bytes(saved["_structs"]))
+
+
+# The way between a batch and compiled code. See `engine/api.py`.
+
+
+def structs_of(batch: GameBatch) -> Array:
+    """The batch's own structs, not a copy."""
+    return batch._structs
+
+
+def batch_of(rules: Rules, structs: Array) -> GameBatch:
+    """A batch that holds these very structs, and restarts none."""
+    batch = object.__new__(GameBatch)
+    batch._rules, batch._structs, batch._dice = rules, structs, new_dice(len(structs), 0)
+    batch._threads, batch._reward, batch._autoreset = 1, WIN, False
+    batch._reuse_buffers, batch._buffers, batch._first_seed = False, None, None
+    return batch

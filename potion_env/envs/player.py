@@ -16,7 +16,7 @@ from ..engine import calls
 from ..spaces.actions import action_number
 
 
-class Display:
+class ShownGames:
     """The determinized copy of a batch that agents are handed. A batch's players share one."""
 
     def __init__(self, batch: GameBatch) -> None:
@@ -80,8 +80,8 @@ def _is_built_in(agent: Agent) -> bool:
 class Player:
     """An agent in the games of a batch. `reset` ties it to a game, so when busy it is copied."""
 
-    def __init__(self, agent: Agent, display: Display) -> None:
-        self.agent, self._display = agent, display
+    def __init__(self, agent: Agent, shown_games: ShownGames) -> None:
+        self.agent, self._shown_games = agent, shown_games
         self.batched = _plays_batches(agent)
         self.asked = 0  # the game that `act` was last called for
         self._seated: dict[int, dict[int, Agent]] = {}  # by row and seat
@@ -111,7 +111,7 @@ class Player:
         if not hasattr(self.agent, "reset"):
             return
         agent: Any = self.agent
-        self._claim = _claim(agent, self._display)
+        self._claim = _claim(agent, self._shown_games)
         if self._claim is None and _is_built_in(agent):
             agent = copy.copy(agent)  # its reset replaces all that it remembers
         elif self._claim is None and one_game:  # a copy kept for longer would miss later training
@@ -130,7 +130,7 @@ class Player:
 
     def choose(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> NDArray[np.int64]:
         """The agent's actions, which are not yet known to be legal."""
-        shown = self._display.show(batch, active, seed)
+        shown = self._shown_games.show(batch, active, seed)
         if self.batched:
             agent: Any = self.agent if self._stand_in is None else self._stand_in
             if agent is not self.agent and _is_built_in(agent):  # follow a new `value`, say

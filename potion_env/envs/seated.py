@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ..agent import Agent, RandomAgent, load_agent, require_agent
-from ..batch import GameBatch
+from ..batch import GameBatch, batch_of
 from ..engine import calls, state
 from ..engine.numbering import END
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
 from ..spaces.actions import IllegalAction
-from ..utils.checks import choice, seed_bits, whole
+from ..utils.checks import active_column, choice, seed_bits, whole
 from ..utils.files import FilePath
 from .common import ILLEGAL_MODES, starting_position
-from .player import Display, Player
+from .player import Player, ShownGames
 from .spaces import observation_dtype
 
 Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
@@ -72,10 +72,10 @@ class SeatedGames:
         self._owed = np.zeros(size, np.float32)  # rewards from before the learner's first move
         # A game that starts from a position keeps the position's rules until it ends.
         self._other_rules: dict[int, Rules] = {}  # by row
-        self._rng = np.random.default_rng()
+        self.rng = np.random.default_rng()
         self._started = False
 
-        self.display = Display(self.batch)
+        self.shown_games = ShownGames(self.batch)
         self.players: list[Player] = []
         self.set_opponents(opponents)
 
@@ -85,7 +85,7 @@ class SeatedGames:
         given = opponents if isinstance(opponents, list | tuple) else [opponents]
         if len(given) not in (1, players - 1):
             raise ValueError(f"opponents must be one agent or {players - 1}, not {len(given)}")
-        new = [Player(_as_opponent(each), self.display) for each in given]
+        new = [Player(_as_opponent(each), self.shown_games) for each in given]
 
         staying: list[Player] = []  # to finish their games
         if self.players:
@@ -97,14 +97,14 @@ class SeatedGames:
             self._seat_batched(new)
 
     def _next_seed(self) -> int:
-        return int(self._rng.integers(2**63))
+        return int(self.rng.integers(2**63))
 
     def reset(self, seed: int | None = None, options: Options | list[Options] = None) -> None:
         """`options` are for all games, or in a list for each."""
-        rng = self._rng if seed is None else np.random.default_rng(seed_bits(seed) % 2**64)
+        rng = self.rng if seed is None else np.random.default_rng(seed_bits(seed) % 2**64)
         next_seed = int(rng.integers(2**63))
         games = self._starting_positions(options, seed, next_seed)
-        self._rng, self._started = rng, False
+        self.rng, self._started = rng, False
 
         size, rows = len(self.batch), np.array(list(games), np.int64)
         self.batch._structs, self.batch._first_seed = blank_structs(self.rules, size), None
@@ -179,7 +179,7 @@ class SeatedGames:
         if self._fixed_seat is not None:
             seats[:] = self._fixed_seat
         if (free := seats == _ANY_SEAT).any():
-            seats[free] = self._rng.integers(players, size=np.count_nonzero(free))
+            seats[free] = self.rng.integers(players, size=np.count_nonzero(free))
         self.seats[rows] = seats
         others = (seats[:, None] + np.arange(1, players)) % players
         self.playing[rows[:, None], others] = self.choose_opponents(rows)
@@ -195,7 +195,7 @@ class SeatedGames:
                     player.sit_at_batch(other, self._next_seed(), one_game=True)
         among = np.zeros(len(self.batch), np.bool_)
         among[rows] = True
-        self._owed[rows] = self._reply(among)[rows]
+        self._owed[rows] = self.reply(among)[rows]
 
     def _by_rules(self, active: Array) -> Iterator[tuple[GameBatch, Array]]:
         """The active games in groups, each with a batch that states that group's rules."""
@@ -206,9 +206,9 @@ class SeatedGames:
         for row in active.nonzero()[0].tolist():
             groups.setdefault(self._other_rules.get(row, self.rules), []).append(row)
         for rules, rows in groups.items():
-            yield GameBatch._of(rules, self.batch._structs), np.isin(np.arange(len(active)), rows)
+            yield batch_of(rules, self.batch._structs), np.isin(np.arange(len(active)), rows)
 
-    def _reply(self, among: Array) -> Array:
+    def reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
         rows, rewards = np.arange(len(self.batch)), np.zeros(len(self.batch), np.float32)
         to_move, over = self.batch.current_player, self.batch.is_over
@@ -219,7 +219,7 @@ class SeatedGames:
                     chosen = self.players[index].choose(batch, active, self._next_seed())
                     np.copyto(actions, chosen, where=active)
             try:
-                out = self.batch._step_unobserved(actions, waiting)
+                out = self.batch._play(actions, waiting)
             except IllegalAction as error:
                 raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
             rewards += out.rewards[rows, self.seats]
@@ -229,18 +229,18 @@ class SeatedGames:
     def step(self, actions: ArrayLike, active: Array = None) -> Outcome:
         self._require_started("step()")
         batch, rows = self.batch, np.arange(len(self.batch))
-        column, active = batch._action_column(actions), batch._active_column(active)
+        column, active = batch._action_column(actions), active_column(active, len(batch))
         if (batch.is_over & active).any():
             raise RuntimeError("the game is over: call reset() before step()")
         offending = self._offenders(column, active)
-        rewards = batch._step_unobserved(column, active & ~offending).rewards[rows, self.seats]
+        rewards = batch._play(column, active & ~offending).rewards[rows, self.seats]
         if offending.any():
             rewards += self._forfeit(offending.nonzero()[0])
         self._started = False  # should an opponent fail, only a reset can go on from here
-        rewards += self._reply(active) + self._owed * active
+        rewards += self.reply(active) + self._owed * active
         self._started = True
         self._owed[active] = 0
-        over, won = batch.is_over & active, batch.winners.any(axis=1)
+        over, won = batch.is_over & active, batch.win_shares.any(axis=1)
         if len(batch) == 1 and over[0]:  # a lone game may wait a long time for its reset
             self.release_opponents()
         return Outcome(rewards, over & won, over & ~won)
@@ -283,12 +283,10 @@ class SeatedGames:
     def results(self, rows: Array) -> dict[str, Array]:
         """For finished games: the learner's share of the win, score, and lead over the others."""
         games, seats, order = self.batch.take(rows), self.seats[rows], np.arange(len(rows))
-        scores, winners = games.scores, games.winners
-        own = scores[order, seats]
-        share = winners[order, seats] / np.maximum(1, winners.sum(axis=1))
+        share = games.win_shares[order, seats]
         return {
             "win": share,
             "is_success": share > 0,  # Stable-Baselines3 logs its mean as `success_rate`
-            "score": own,
-            "margin": own - (scores.sum(axis=1) - own) / (self.rules.players - 1),
+            "score": games.scores[order, seats],
+            "margin": games.margins[order, seats],
         }

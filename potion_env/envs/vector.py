@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..rules import Rules
 from ..spaces.layout import observation_layout
+from ..utils.checks import active_column
 from . import common
 from .attributes import SeatedAttributes
 from .seated import SeatedGames
@@ -59,7 +60,7 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         elif seed is not None or common.starting_position(options, self.rules, None, 0):
             raise ValueError("reset_mask restarts some games, and takes no seed or position")
         else:
-            self._games.restart(self._games.batch._active_column(chosen).nonzero()[0])
+            self._games.restart(active_column(chosen, self.num_envs).nonzero()[0])
         super().reset(seed=None if seed is None else int(seed))
         return self._games.observe(), self._info()
 

@@ -8,6 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother = 2, 60, 60
@@ -87,6 +88,30 @@ def keyed(
         if key not in value:
             raise ValueError(f"{name}: the key {key!r} is missing")
     return dict(value)
+
+
+def column(
+    values: ArrayLike,
+    name: str,
+    length: int,
+    dtype: type[np.bool_ | np.int64],
+    error: type[ValueError] = ValueError,
+) -> NDArray[Any]:
+    """A value for each game, as an array of the one type that kernels are compiled for."""
+    array = np.asarray(values)
+    if array.shape != (length,):
+        raise error(f"{name} must have shape ({length},), not {array.shape}")
+    kinds, wanted = ("b", "booleans") if dtype is np.bool_ else ("iu", "integers")
+    if array.dtype.kind not in kinds:
+        raise error(f"{name} must be {wanted}, not {array.dtype}")
+    return array.astype(dtype, order="C")
+
+
+def active_column(active: ArrayLike | None, length: int) -> NDArray[np.bool_]:
+    """None stands for all the games."""
+    if active is None:
+        return np.ones(length, np.bool_)
+    return column(active, "active", length, np.bool_)
 
 
 def readable_format(version: object, what: str, newest: int) -> None:

@@ -14,13 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from potion_env import Game, GameBatch, Record
-from potion_env.agent import BatchedAgent
-from potion_env.engine import calls, state
-from potion_env.engine.ending import WIN
-from potion_env.envs.player import Display, Player
-from potion_env.rules import blank_structs
-from potion_env.utils.checks import seed_bits
+from potion_env import BatchedAgent, Game, GameBatch, IllegalAction, Record
+from potion_env.engine.state import CELLS
+from potion_env.envs.player import Player, ShownGames
 
 from ..models.weights import WrongVariant
 from .match import Match
@@ -80,18 +76,21 @@ class Table:
         self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
         self.seating = np.tile(seatings, (len(deals), 1))
 
-        records = blank_structs(match.rules, len(self.deal))
-        calls.seed_games(records, seed_bits(match.seed), self.deal)
-        calls.deal_games(records, np.arange(len(records)))
-        self.batch = GameBatch._of(match.rules, records, WIN)
+        self.batch = GameBatch.from_deals(
+            self.deal, seed=match.seed, rules=match.rules, autoreset=False
+        )
+        self.returns = np.zeros(self.seating.shape, np.float32)  # each seat's "win" reward
         self._start = self.batch.copy()
         self._history: list[NDArray[np.int16]] = []
         self._rng = np.random.default_rng([match.seed, deals.start] + [skipped] * bool(skipped))
 
         entrants = len(match.entrants)
-        self._display = Display(self.batch)
-        self._players = [Player(each.fresh_agent(), self._display) for each in match.entrants]
+        self._shown_games = ShownGames(self.batch)
+        self._players = [Player(each.fresh_agent(), self._shown_games) for each in match.entrants]
         self._seconds, self._moves = np.zeros(entrants), np.zeros(entrants, np.int64)
+        self._last_asked: dict[
+            int, tuple[NDArray[np.bool_], int]
+        ] = {}  # games and seed, by entrant
         self._chains = np.zeros((*self.seating.shape, LONGEST_CHAIN + 1), np.int32)
 
     def _seed(self) -> int:
@@ -142,15 +141,21 @@ class Table:
                 np.copyto(actions, player.choose(self.batch, active, seed), where=active)
         except (Exception, SystemExit):
             row = self._culprit(player, active, seed) if player.batched else player.asked
-            shown = self._display.show(self.batch, active, seed)
+            shown = self._shown_games.show(self.batch, active, seed)
             raise self._crash(index, row, shown[row]) from None
         self._seconds[index] += time.perf_counter() - started
         self._moves[index] += np.count_nonzero(active)
-        row = calls.first_illegal(self.batch._structs, actions, active, False)
-        if row >= 0:
-            cause = f"played illegally: {self.batch[row]._refusal_of(int(actions[row]))}"
-            shown = self._display.show(self.batch, active, seed)
-            raise self._failure(index, row, cause, shown[row])
+        self._last_asked[index] = active, seed
+
+    def _illegal_move(self, actions: NDArray[np.int64], due: NDArray[np.int64]) -> EntrantError:
+        """The error for the first game whose action is illegal."""
+        for row in (~self.batch.is_over).nonzero()[0].tolist():
+            try:
+                self.batch[row].play(int(actions[row]))
+            except IllegalAction as error:
+                shown = self._shown_games.show(self.batch, *self._last_asked[due[row]])
+                return self._failure(due[row], row, f"played illegally: {error}", shown[row])
+        raise AssertionError("the batch refused actions that each game accepts")
 
     def _culprit(self, player: Player, active: NDArray[np.bool_], seed: int) -> int:
         """The first game in which a batched agent fails when asked about it alone."""
@@ -175,32 +180,29 @@ class Table:
                         self._ask(index, active, actions)
                 if watch:
                     watch(batch, actions, moving)
-                picking = moving & (batch._structs["phase"] == state.TURN) & (actions < state.CELLS)
-                out = batch._step_unobserved(actions, moving)
+                picking = moving & (batch.phase == "turn") & (actions < CELLS)
+                try:
+                    self.returns += batch.play(actions, moving)
+                except IllegalAction:
+                    raise self._illegal_move(actions, due) from None
                 self._history.append(actions.astype(np.int16))
-                self._chains[rows, seats, batch._structs["chain"]] += picking
-                seats, moving = out.seats, out.statuses == calls.PLAYING
-
-    @property
-    def shares(self) -> NDArray[np.float64]:
-        """Each seat's share of the win."""
-        winners = self.batch.winners
-        return winners / np.maximum(1, winners.sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
+                self._chains[rows, seats, batch.explosions] += picking
+                seats, moving = batch.current_player, ~batch.is_over
 
     def results(self) -> Columns:
-        desks = self.batch._structs["desks"][:, : self.match.rules.players]
+        batch = self.batch
         recorded = (self.deal < self.match.recorded_deals).nonzero()[0].tolist()
         return {
             "deal": self.deal,
-            "turns": self.batch._structs["round"].copy(),
+            "turns": batch.round,
             "entrant": self.seating,
-            "win": self.shares,
-            "score": self.batch.scores,
-            "helps": desks["helps"].copy(),
-            "skills": desks["skills"].copy(),
+            "win": batch.win_shares,
+            "score": batch.scores,
+            "helps": batch.helps,
+            "skills": batch.skills.astype(np.int16),
             "chains": self._chains,
-            "completed": desks["completed"].copy()[..., None].view(np.uint8),
-            "drunk": desks["drunk"].copy()[..., None].view(np.uint8),
+            "completed": batch.completed.astype(np.uint8),
+            "drunk": batch.drunk.astype(np.uint8),
             "seconds": self._seconds[None],
             "moves": self._moves[None],
             "records": np.array(

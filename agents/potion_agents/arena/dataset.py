@@ -43,8 +43,6 @@ def _decisions(match: Match, deals: range) -> Columns:
     columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     rows, step, action, seat, observation, mask = (column[order] for column in columns)
-    shares, players = table.shares, match.rules.players
-    outcomes = (shares * players - shares.sum(axis=1, keepdims=True)) / (players - 1)
     return {
         "game": table.number[rows],
         "step": step.astype(np.int32),
@@ -53,7 +51,7 @@ def _decisions(match: Match, deals: range) -> Columns:
         "observation": observation,
         "mask": mask,
         "action": action.astype(np.int16),
-        "outcome": outcomes[rows, seat].astype(np.float32),
+        "outcome": table.returns[rows, seat],
         "score": table.batch.scores[rows, seat],
     }
 

@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from potion_env import Agent
-from potion_env.agent import BatchedAgent
+from potion_env import Agent, BatchedAgent
 from potion_env.envs.player import copy_if_possible
 
 from ..specs import split_import, split_settings, weights_path

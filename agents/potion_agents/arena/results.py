@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import KINDS, Record, __version__
+from potion_env.engine.ending import margin
 
 from ..extras import needs_extra
 from . import statistics
@@ -53,7 +54,7 @@ class Results:
     @property
     def _margins(self) -> NDArray[Any]:
         scores = self._columns["score"]
-        return scores - (scores.sum(axis=1, keepdims=True) - scores) / (scores.shape[1] - 1)  # type: ignore[no-any-return]
+        return margin(scores, scores.sum(axis=1, keepdims=True), scores.shape[1])  # type: ignore[no-any-return]
 
     def win_rate(self, entrant: str | int = 0) -> Estimate:
         """An entrant's share of wins in the seats that it held. Shared wins are split."""

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import GameBatch
-from potion_env.agent import BatchedAgent
+from potion_env import BatchedAgent, GameBatch
+from potion_env.batch import structs_of
 from potion_env.engine import bag
 from potion_env.engine.bits import count_bits, lowest, without_lowest
 from potion_env.engine.desk import all_wants, stack_top
@@ -49,6 +49,7 @@ from potion_env.engine.state import (
 )
 from potion_env.engine.tile import points_of, recipe_of
 from potion_env.engine.variants import has_wilds
+from potion_env.utils.checks import active_column
 
 # A turn's business in order of urgency. Merits within each stay below the gap to the next.
 _PLACE, _PICK, _DRINK, _END, _NEVER = 4000, 3000, 2000, 1000, -1
@@ -203,5 +204,5 @@ class Greedy(BatchedAgent):
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.full(len(batch), -1)
-        greedy_actions(batch._structs, batch._active_column(active), actions)
+        greedy_actions(structs_of(batch), active_column(active, len(batch)), actions)
         return actions

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch
+from potion_env.batch import structs_of
 from potion_env.engine import bag
 from potion_env.engine.bits import count_bits, has
 from potion_env.engine.desk import all_wants, wants
@@ -175,5 +176,5 @@ class HandMadeValue:
     def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
         values = np.empty(len(leaves))
         seat = whole(seat, "seat", 0, leaves.rules.players - 1)
-        leads(leaves._structs, seat, self._tastes(), values)
+        leads(structs_of(leaves), seat, self._tastes(), values)
         return values

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
-from potion_env import GameBatch
-from potion_env.agent import BatchedAgent
+from potion_env import BatchedAgent, GameBatch
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.files import FilePath
 
@@ -60,7 +59,7 @@ class Sb3Agent(BatchedAgent):
             raise WrongVariant(
                 f"{self._path} was trained for another variant: its observation differs"
             )
-        rows = batch._active_column(active) & ~batch.is_over
+        rows = self.to_play(batch, active)
         games, actions = batch.take(rows), np.full(len(batch), -1)
         if len(games):
             masks = games.action_mask()

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import GameBatch, Rules, observation_layout
-from potion_env.agent import BatchedAgent
+from potion_env import BatchedAgent, GameBatch, Rules, observation_layout
+from potion_env.batch import batch_of, structs_of
 from potion_env.engine import state
 from potion_env.engine.state import BASE_PLAYERS, MAX_PLAYERS
 from potion_env.spaces.layout import observation_size
@@ -122,12 +122,12 @@ class Policy(BatchedAgent):
         if batch.rules is not self._accepted:
             self._weights.check_rules(batch.rules)
             self._accepted = batch.rules
-        rows = (batch._active_column(active) & ~batch.is_over).nonzero()[0]
-        games = GameBatch._of(batch.rules, state.take(batch._structs, rows))
+        rows = self.to_play(batch, active).nonzero()[0]
+        games = batch_of(batch.rules, state.take(structs_of(batch), rows))
         masks = games.action_mask()
         logits = self._logits(games.observe(), masks)
         if self._temperature:
-            logits[masks] += self._temperature * self._rng.gumbel(size=np.count_nonzero(masks))
+            logits[masks] += self._temperature * self.rng.gumbel(size=np.count_nonzero(masks))
         actions = np.full(len(batch), -1)
         actions[rows] = logits.argmax(axis=1)
         return actions

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
-from potion_env.engine.state import BASE_PLAYERS, TURN
+from potion_env.batch import structs_of
+from potion_env.engine.state import BASE_PLAYERS
 
-from ..search.beam import Leaves
 from .value_features import COMBOS, DESK_SIZE, TABLE_SIZE, value_features
 from .weights import Weights, relu
 
@@ -32,15 +32,8 @@ _scratch = _Scratch()
 
 def features_of(games: GameBatch) -> NDArray[np.float32]:
     features = np.zeros((len(games), TABLE_SIZE + games.rules.players * DESK_SIZE), np.float32)
-    value_features(games._structs, _scratch.memo, np.zeros(3, np.int64), features)
+    value_features(structs_of(games), _scratch.memo, np.zeros(3, np.int64), features)
     return features
-
-
-def can_be_judged(games: GameBatch) -> NDArray[np.bool_]:
-    """The network learned from the starts of turns, and assumes that a whole turn is to come."""
-    structs = games._structs
-    starting = (structs["phase"] == TURN) & ~structs["picked"] & ~structs["helped"]
-    return starting | games.is_over  # type: ignore[no-any-return]
 
 
 def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
@@ -72,7 +65,7 @@ class LearnedValue:
     def estimate(self, games: GameBatch) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(games, players) chances of winning, and final scores less their mean."""
         self.accept(games.rules)
-        if not (isinstance(games, Leaves) or can_be_judged(games).all()):
+        if not (games.is_turn_start | games.is_over).all():
             warnings.warn(
                 "this value holds only at the start of a turn, or when the game is over: "
                 "its estimates for games in the draft, in a tie-break or in mid-turn are wrong",

@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from potion_env import GameBatch, Record
+from potion_env import Game, GameBatch, Record
 
 from ..loading import load
-from ..models.value_network import LearnedValue, can_be_judged
+from ..models.value_network import LearnedValue
 from ..search.beam import Planner
 from .session import advice, adviser_for
+
+
+def _can_be_estimated(game: Game) -> bool:
+    return game.is_over or bool(GameBatch.from_games([game]).is_turn_start[0])
 
 
 class Review:
@@ -30,7 +34,7 @@ class Review:
         """Each seat's chance of winning at the start of each turn; only the champion has one."""
         value = self._agent.value if isinstance(self._agent, Planner) else None
         moments = self._turn_starts() + [len(self.games) - 1] * self.games[-1].is_over
-        if moments and not can_be_judged(GameBatch.from_games([self.games[moments[0]]])).all():
+        if moments and not _can_be_estimated(self.games[moments[0]]):
             del moments[0]  # the record starts in mid-turn
         if not (isinstance(value, LearnedValue) and moments):
             return []

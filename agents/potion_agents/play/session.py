@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from potion_env import Agent, Game, IllegalAction, Record, Rules
-from potion_env.agent import BatchedAgent
+from potion_env import Agent, BatchedAgent, Game, IllegalAction, Record, Rules
 from potion_env.envs.player import copy_if_possible
 from potion_env.utils.checks import brief, listed, suggest
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from potion_env import GameBatch
-from potion_env.agent import BatchedAgent
-from potion_env.engine.state import GAME, TIEBREAK, Array
+from potion_env import BatchedAgent, GameBatch
+from potion_env.batch import batch_of, structs_of
+from potion_env.engine.state import GAME, Array
 from potion_env.utils.checks import brief, choice, whole
 
 from ..heuristics.greedy import Greedy
@@ -21,10 +21,6 @@ Value: TypeAlias = Callable[[GameBatch, int], ArrayLike]
 _GREEDY = Greedy(0)
 _LEAVES = 1024  # about how many to score at once: they should fit the processor's cache
 _LEVELS, _ENDINGS, _SEEN, _REMEMBERED = 12, 512, 1 << 12, 100_000
-
-
-class Leaves(GameBatch):
-    """The games that a search hands to its value function."""
 
 
 class _Workspace:
@@ -87,14 +83,15 @@ class Planner(BatchedAgent):
 
     def reset(self, seat: int, seed: int | None) -> None:
         super().reset(seat, seed)
-        self._seed = self._next_seed()
+        self._seed = self.next_seed()
         self._foreseen: dict[int, int] = {}  # the plan's next action, if nothing new has come up
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
-        active = batch._active_column(active) & ~batch.is_over
+        active = self.to_play(batch, active)
         masks, keys = batch.action_mask(), batch.keys().tolist()
-        obvious = (masks.sum(axis=1) == 1) | (batch._structs["phase"] == TIEBREAK)
+        obvious = (masks.sum(axis=1) == 1) | (batch.phase == "tiebreak")
         actions = _GREEDY.act_batch(batch, active & obvious)
+        seats = batch.current_player.tolist()
         undecided: dict[int, list[int]] = {}  # by seat
         for row in active.nonzero()[0].tolist():
             planned = self._recall(row, keys[row])
@@ -103,7 +100,7 @@ class Planner(BatchedAgent):
             elif obvious[row]:
                 self._remember(row, [], [])
             else:
-                undecided.setdefault(int(batch._structs["seat"][row]), []).append(row)
+                undecided.setdefault(seats[row], []).append(row)
         for seat, rows in undecided.items():
             for start in range(0, len(rows), self._together):
                 some = rows[start : start + self._together]
@@ -126,7 +123,7 @@ class Planner(BatchedAgent):
         worlds = np.empty((len(rows), self._samples), GAME)
         plans = []
         for row, own in zip(rows, worlds, strict=True):
-            kernels.deal_worlds(batch._structs, row, self._seed, own)
+            kernels.deal_worlds(structs_of(batch), row, self._seed, own)
             count = kernels.list_plans(own, self._habit, tastes, *work.beam_search)
             plans.append(work.plans.take(np.arange(count)))
 
@@ -165,7 +162,7 @@ class Planner(BatchedAgent):
         leaves = np.empty(total, GAME)
         for game, part in parts.items():
             kernels.play_plans(worlds[game], plans[game], leaves[part])
-        values = np.asarray(self.value(Leaves._of(batch.rules, leaves), seat), np.float64)
+        values = np.asarray(self.value(batch_of(batch.rules, leaves), seat), np.float64)
         if values.shape != (total,) or not np.isfinite(values).all():
             raise ValueError(
                 f"value must return {total} finite numbers, one per leaf, not {brief(values)}"

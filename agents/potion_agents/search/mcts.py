@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import GameBatch
-from potion_env.agent import BatchedAgent
+from potion_env import BatchedAgent, GameBatch
+from potion_env.batch import structs_of
 from potion_env.engine.state import GAME
 from potion_env.utils.checks import real, whole
 
@@ -28,7 +28,7 @@ class Mcts(BatchedAgent):
         self._exploration = real(exploration, "exploration", 0, 1000)
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
-        actions, seed = np.full(len(batch), -1), self._next_seed()
+        actions, seed = np.full(len(batch), -1), self.next_seed()
         memory = (
             HandMadeValue()._tastes(),
             np.zeros(1, GAME),
@@ -36,6 +36,6 @@ class Mcts(BatchedAgent):
             np.zeros(batch.rules.num_actions, np.bool_),
             np.zeros(self._iterations + 1, NODE),
         )
-        for row in (batch._active_column(active) & ~batch.is_over).nonzero()[0].tolist():
-            actions[row] = search(batch._structs, row, seed, self._exploration, *memory)
+        for row in self.to_play(batch, active).nonzero()[0].tolist():
+            actions[row] = search(structs_of(batch), row, seed, self._exploration, *memory)
         return actions

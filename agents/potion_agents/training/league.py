@@ -8,7 +8,7 @@ import numpy as np
 
 from potion_env import Agent, Rules
 from potion_env.engine.state import Array
-from potion_env.envs.player import Display, Player
+from potion_env.envs.player import Player, ShownGames
 from potion_env.envs.seated import SeatedGames
 
 from ..arena.entrant import Entrant, enter
@@ -96,28 +96,30 @@ class League:
 class LeagueGames(SeatedGames):
     """Each new game is against one member of the league's line-up, in all the other seats."""
 
-    def __init__(self, size: int, rules: Rules, league: League, display: Display | None) -> None:
-        """Batches that take turns share a `display`, and so the same opponents, not copies."""
+    def __init__(
+        self, size: int, rules: Rules, league: League, shown_games: ShownGames | None
+    ) -> None:
+        """Batches that take turns share a `shown_games`, and so the same opponents, not copies."""
         super().__init__(
             size, rules, opponents=league.members[0].agent, reward="margin", illegal="raise"
         )
-        self.league, self.display, self.players = league, display or self.display, []
+        self.league, self.shown_games, self.players = league, shown_games or self.shown_games, []
         self.meet_league()
 
     def meet_league(self) -> None:
         for index, member in enumerate(self.league.members):
             if index == len(self.players):
-                self.players.append(Player(member.agent, self.display))
+                self.players.append(Player(member.agent, self.shown_games))
             self.players[index].agent = member.agent
 
     def choose_opponents(self, rows: Array) -> Array:
-        return self._rng.choice(self.league.lineup, (len(rows), 1))
+        return self.rng.choice(self.league.lineup, (len(rows), 1))
 
-    def _reply(self, among: Array) -> Array:
+    def reply(self, among: Array) -> Array:
         with contextlib.ExitStack() as stack:
             for entrant in self.league.entrants.values():  # at most one is the user's
                 stack.enter_context(entrant.running())
-            return super()._reply(among)
+            return super().reply(among)
 
     def results(self, rows: Array) -> dict[str, Array]:
         results, players = super().results(rows), self.rules.players

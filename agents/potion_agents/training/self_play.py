@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch
-from potion_env.engine.state import TURN
 
 from ..arena.chunk import Columns, Table
 from ..arena.match import Match
@@ -36,7 +35,7 @@ def play_turns(match: Match, deals: range) -> Columns:
 
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
         seats = batch.current_player
-        rows = ((batch._structs["phase"] == TURN) & (seats != previous)).nonzero()[0]
+        rows = (batch.is_turn_start & (seats != previous)).nonzero()[0]
         previous[rows] = seats[rows]
         games = batch.take(rows)
         turns.append((rows, seats[rows], games.scores, features_of(games).astype(np.float16)))
@@ -45,7 +44,7 @@ def play_turns(match: Match, deals: range) -> Columns:
     columns = [np.concatenate(column) for column in zip(*turns, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     rows, seat, score, features = (column[order] for column in columns)
-    shares = table.shares
+    shares = table.batch.win_shares
     shares[shares.sum(axis=1) == 0] = 1 / match.rules.players  # out of rounds
     return {
         "features": features,

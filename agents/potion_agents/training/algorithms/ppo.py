@@ -99,11 +99,11 @@ class PpoLearner:
     def start(self, rng: np.random.Generator) -> None:
         self._rng, self._rollouts = rng, 0
         self.league.draw_lineup(rng)
-        self._tables, display = {}, None
+        self._tables, shown_games = {}, None
         for rules in dict.fromkeys(self.rules):
-            games = LeagueGames(self.settings.envs, rules, self.league, display)
+            games = LeagueGames(self.settings.envs, rules, self.league, shown_games)
             games.reset(self._seed())
-            self._tables[rules], display = _Table(games), games.display
+            self._tables[rules], shown_games = _Table(games), games.shown_games
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**63))
