@@ -148,7 +148,7 @@ class BatchView:
 
     def state(self) -> NDArray[np.int8]:
         """(games, state size) everything, hidden parts included. See `state_layout`."""
-        secrets = np.zeros((len(self), fields.SECRET_SIZE), np.int8)
+        secrets = np.zeros((len(self), fields.IN_SECRET.size), np.int8)
         calls.reveal_games(self._structs, secrets)
         return np.concatenate([self.observe(0), secrets], axis=1)
 

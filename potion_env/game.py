@@ -81,7 +81,7 @@ class Game(GameView):
 
     def state(self) -> NDArray[np.int8]:
         """Everything on the table, for centralised critics. See `state_layout`."""
-        secrets = np.zeros((1, fields.SECRET_SIZE), np.int8)
+        secrets = np.zeros((1, fields.IN_SECRET.size), np.int8)
         calls.reveal_games(self._structs, secrets)
         return np.concatenate([self.observe(0), secrets[0]])
 

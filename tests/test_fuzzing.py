@@ -206,7 +206,7 @@ def test_mangled_observations(data):
     except ValueError as error:
         assert "not one that a game gives" in str(error)
         return False
-    found = features(seen[None], masks)
+    found = features(seen[None], masks, game.rules)
     assert np.isfinite(found.rows).all() and np.isfinite(found.summaries).all()
     return True
 

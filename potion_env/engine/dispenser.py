@@ -131,9 +131,8 @@ def take_cells(game: Struct, cells: int) -> int:
         cell = bit_length(cells) - 1  # from the top down, so that none rolls before its turn
         cells ^= 1 << cell
         marbles += bag.one(colour_in(game, cell))
-        game.tracks[BELL, track_of(cell)] = cut(game.tracks[BELL, track_of(cell)], row_of(cell), 1)[
-            0
-        ]
+        track = track_of(cell)
+        game.tracks[BELL, track] = cut(game.tracks[BELL, track], row_of(cell), 1)[0]
     return marbles
 
 

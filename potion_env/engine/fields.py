@@ -1,5 +1,6 @@
 """The fields of the observation, in order. They are a public promise: only ever append."""
 
+import itertools
 import math
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -97,19 +98,19 @@ SECRET = [
 ]
 
 
-def size(specs: list[Spec]) -> int:
-    return sum(math.prod(spec.shape) for spec in specs)
+def offsets(**sizes: int) -> Any:
+    """Where each named part of a vector starts, and the whole `size`.
+
+    They are attributes of a module, because numba compiles those in as constants.
+    """
+    starts = itertools.accumulate(sizes.values(), initial=0)
+    found = ModuleType("offsets")
+    vars(found).update(zip([*sizes, "size"], starts, strict=True))
+    return found
 
 
 def _offsets(specs: list[Spec]) -> Any:
-    """Where each field starts, as attributes of a module: numba compiles those in as constants."""
-    offsets, start = ModuleType("offsets"), 0
-    for spec in specs:
-        setattr(offsets, spec.name, start)
-        start += math.prod(spec.shape)
-    return offsets
+    return offsets(**{spec.name: math.prod(spec.shape) for spec in specs})
 
 
 AT, IN_DESK, IN_SECRET = _offsets(BASE + WILD + LARGE), _offsets(DESK), _offsets(SECRET)
-BASE_SIZE, WILD_SIZE, LARGE_SIZE = size(BASE), size(BASE + WILD), size(BASE + WILD + LARGE)
-DESK_SIZE, SECRET_SIZE = size(DESK), size(SECRET)

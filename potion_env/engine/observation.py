@@ -8,7 +8,7 @@ from .cascade import colour_at
 from .desk import all_wants, open_to_green, stack_height, stack_top
 from .dispenser import colour_in, preview, refresh_previews
 from .ending import is_last_round
-from .fields import AT, DESK_SIZE, IN_DESK, IN_SECRET
+from .fields import AT, IN_DESK, IN_SECRET
 from .jit import kernel, routine
 from .numbering import BASE_OFFER
 from .potions import seat_after
@@ -47,7 +47,7 @@ _TWO_ROWS = ((_ONE_HOT[:, None] << 32) | _ONE_HOT).ravel()
 def desk_start(place: int) -> int:
     """Where the desk that is `place` seats after the observer's begins."""
     first = AT.desk0_seated if place < BASE_PLAYERS else AT.desk4_seated
-    return first + DESK_SIZE * (place % BASE_PLAYERS)
+    return first + IN_DESK.size * (place % BASE_PLAYERS)
 
 
 @kernel

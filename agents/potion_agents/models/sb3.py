@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
 from potion_env import BatchedAgent, GameBatch
-from potion_env.spaces.layout import observation_size
+from potion_env.spaces.layout import observation_size, rules_for_shape
 from potion_env.utils.files import FilePath
 
 from ..generators import keeping_global_generators
 from ..user_code import look_in
-from .scorer import RULES_BY_SIZE, are_raw
+from .scorer import are_raw
 from .weights import WrongVariant
 
 # An SB3 policy keeps the distribution that it is working on in an attribute.
@@ -41,7 +41,7 @@ class Sb3Agent(BatchedAgent):
         model = _load(path)
         self._path, self._policy = path, model.policy
         last = model._last_obs  # what it was shown at the end of its training
-        rules = RULES_BY_SIZE.get(last.shape[-1]) if isinstance(last, np.ndarray) else None
+        rules = rules_for_shape(last.shape[-1:]) if isinstance(last, np.ndarray) else None
         if rules and not are_raw(np.reshape(last, (-1, observation_size(rules))), rules):  # type: ignore[arg-type]
             raise ValueError(
                 f"{path} was trained on changed observations, as from VecNormalize, and would "

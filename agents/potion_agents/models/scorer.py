@@ -11,16 +11,12 @@ from potion_env import BatchedAgent, GameBatch, Rules, observation_layout
 from potion_env.batch import batch_of, structs_of
 from potion_env.engine import state
 from potion_env.engine.state import BASE_PLAYERS, MAX_PLAYERS
+from potion_env.engine.variants import has_wilds
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.checks import real
 
-from .scorer_features import ROW_SIZE, SUMMARY_SIZE, policy_features
+from .scorer_features import ACTION, SUMMARY, scorer_features
 from .weights import Weights, relu
-
-# Rules for each length that an observation can have.
-RULES_BY_SIZE = {
-    observation_size(each): each for each in (Rules(), Rules(ectoplasm=True), Rules(6))
-}
 
 
 class Features(NamedTuple):
@@ -30,14 +26,15 @@ class Features(NamedTuple):
     actions: NDArray[np.intp]
 
 
-def features(observations: NDArray[Any], masks: NDArray[Any]) -> Features:
+def features(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> Features:
     """The network's input, from observations that the engine wrote."""
     observations = np.require(observations, np.int8, ["C", "W"])
     masks = np.require(masks, np.bool_, ["C", "W"])
     games, actions = masks.nonzero()
-    summaries = np.zeros((len(observations), SUMMARY_SIZE), np.float32)
-    rows = np.zeros((len(games), ROW_SIZE), np.float32)
-    policy_features(observations, masks, np.zeros(1, state.GAME), summaries, rows)
+    summaries = np.zeros((len(observations), SUMMARY.size), np.float32)
+    rows = np.zeros((len(games), ACTION.size), np.float32)
+    wilds = has_wilds(rules)
+    scorer_features(observations, masks, wilds, np.zeros(1, state.GAME), summaries, rows)
     return Features(summaries, rows, games, actions)
 
 
@@ -56,9 +53,9 @@ def check_input(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -
         )
 
 
-@functools.cache
-def _bounds(layout_size: int) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-    return observation_layout(RULES_BY_SIZE[layout_size]).bounds()
+@functools.lru_cache(maxsize=16)
+def _bounds(rules: Rules) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    return observation_layout(rules).bounds()
 
 
 def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
@@ -67,7 +64,7 @@ def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
         whole = observations.astype(np.int8, copy=False)
     if whole is not observations and (whole != observations).any():
         return False
-    low, high = _bounds(observation_size(rules))
+    low, high = _bounds(rules)
     if (whole.min(axis=0, initial=0) < low).any() or (whole.max(axis=0, initial=0) > high).any():
         return False
     layout = observation_layout(rules)
@@ -83,10 +80,10 @@ def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
 
 def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
     return {
-        "table1": (outputs("table1"), SUMMARY_SIZE),
+        "table1": (outputs("table1"), SUMMARY.size),
         "table2": (outputs("table2"), outputs("table1")),
         "context": (outputs("action1"), outputs("table2")),
-        "action1": (outputs("action1"), ROW_SIZE),
+        "action1": (outputs("action1"), ACTION.size),
         "action2": (outputs("action2"), outputs("action1")),
         "score": (1, outputs("action2")),
     }
@@ -108,12 +105,14 @@ class Policy(BatchedAgent):
         """(N, actions) from (N, size) observations; minus infinity where masked."""
         observations, masks = np.asarray(observations), np.asarray(masks)
         check_input(observations, masks, self._weights.trained_on[0])
-        return self._logits(observations, masks)
+        return self._logits(observations, masks, self._weights.trained_on[0])
 
-    def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[np.float32]:
-        layer, found = self._weights.layer, features(observations, masks)
-        table = relu(layer("table2", relu(layer("table1", found.summaries))))
-        hidden = relu(layer("action1", found.rows) + layer("context", table)[found.games])
+    def _logits(
+        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules
+    ) -> NDArray[np.float32]:
+        layer, found = self._weights.layer, features(observations, masks, rules)
+        summary = relu(layer("table2", relu(layer("table1", found.summaries))))
+        hidden = relu(layer("action1", found.rows) + layer("context", summary)[found.games])
         logits = np.full(masks.shape, -np.inf, np.float32)
         logits[found.games, found.actions] = layer("score", relu(layer("action2", hidden)))[:, 0]
         return logits
@@ -125,7 +124,7 @@ class Policy(BatchedAgent):
         rows = self.to_play(batch, active).nonzero()[0]
         games = batch_of(batch.rules, state.take(structs_of(batch), rows))
         masks = games.action_mask()
-        logits = self._logits(games.observe(), masks)
+        logits = self._logits(games.observe(), masks, batch.rules)
         if self._temperature:
             logits[masks] += self._temperature * self.rng.gumbel(size=np.count_nonzero(masks))
         actions = np.full(len(batch), -1)

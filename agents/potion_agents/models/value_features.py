@@ -1,7 +1,7 @@
-"""What the champion's value network is fed, for a game at the start of a turn.
+"""The value network's input, version 1, for a game at the start of a turn.
 
-First the table, then a block for each desk from the player to move on. Only what the players see
-is read. Weights files depend on this order and scale: changing either needs a new weights format.
+First what all players share, then a block for each desk, from the player to move on. Only what the
+players see is read. Weights depend on the order and the scale: a change needs a new version.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from potion_env.engine.cascade import cascade, colour_at, cut, height
 from potion_env.engine.desk import stack_height, stack_top
 from potion_env.engine.dispenser import BOTTOM_CELLS, SEEN_ROWS, reachable, refresh_previews
 from potion_env.engine.ending import end_is_triggered
+from potion_env.engine.fields import offsets
 from potion_env.engine.jit import entry, kernel, routine
 from potion_env.engine.potions import seat_after
 from potion_env.engine.skills import (
@@ -39,10 +40,67 @@ from potion_env.engine.tile import kind_of, points_of, recipe_of
 
 from ..heuristics.greedy import fit, marbles_at, missing
 
-TABLE_SIZE, DESK_SIZE = 32, 88
+VERSION = 1
+
+SHARED = offsets(
+    top_kinds=ALL_KINDS,  # on top of the stacks
+    kinds=ALL_KINDS,  # in play
+    countdown=7,  # one-hot, up to 6
+    tiles_left=1,
+    few_tiles_left=1,
+    top_points=1,
+    top_holes=1,
+    last_round=1,
+    achievements=1,
+    players=1,
+    turns_left_in_round=1,
+    reachable=1,
+)
+BURNER = offsets(
+    points=1, holes=1, colours=1, earns_token=1, new_kind=1, makes_pair=1, kind=ALL_KINDS
+)
+# What the best of some hauls leaves to do on one tile, and on a desk.
+LEFT = offsets(holes=1, none=1, at_most_one=1)
+GAIN = offsets(filled=1, unfilled=1, nearer=LEFT.size, further=LEFT.size)
+DESK = offsets(
+    nearer=BURNER.size,  # the tile with fewer empty holes
+    further=BURNER.size,
+    pick=GAIN.size,
+    help_and_pick=GAIN.size,
+    fills_over_tracks=1,  # the sum of each track's best pick
+    wanted_run=1,  # for Balm
+    wanted_bottom=1,  # for Abyssal
+    ready=ALL_KINDS,
+    drunk=ALL_KINDS,
+    lead=1,
+    close_lead=1,
+    held=1,
+    surplus=1,
+    best_pool=1,  # for Blind Love
+    wanted=1,
+    wanted_colours=1,
+    most_of_a_colour=1,
+    singles=1,
+    pairs=1,
+    kinds=1,
+    one_kind_short=1,
+    five_is_open=1,
+    kinds_with_brewing=1,
+    brewing_earns_token=1,
+    tops_earning_tokens=1,
+    best_top=1,
+    held_colours=1,
+    had_last_turn=1,
+    last_seat=1,
+    first_seat=1,
+    ready_count=1,
+    completed_count=1,
+    triples=1,
+    seated=1,
+)
 
 # For a track: the hauls of taking one marble (by Help or Wisdom) and then picking there.
-# The leaves of one search share most tracks, so these are remembered.
+# The leaves of one search share most tracks, so these are cached.
 _MAX_COMBOS = 24
 COMBOS = np.dtype([("track", "i8"), ("count", "i8"), ("hauls", "i4", _MAX_COMBOS)])
 
@@ -63,8 +121,8 @@ def _add_haul(combos: Struct, haul: int) -> None:
 
 
 @routine
-def _combos(memo: Array, track: int) -> Struct:
-    combos = memo[(track ^ (track >> 11) ^ (track >> 22)) % len(memo)]
+def _combos(cache: Array, track: int) -> Struct:
+    combos = cache[(track ^ (track >> 11) ^ (track >> 22)) % len(cache)]
     if combos.track != track:
         combos.track, combos.count = track, 0
         for taken in range(min(REACH, height(track))):
@@ -83,8 +141,8 @@ def _earns_token(game: Struct, desk: Struct, kinds: int) -> bool:
 
 
 @kernel
-def _reach(desk: Struct, near: int, hauls: Array, count: int, best: Array) -> None:
-    """Update the most holes filled, and the fewest left on each tile, by any of the hauls."""
+def _update_best(desk: Struct, near: int, hauls: Array, count: int, best: Array) -> None:
+    """Raise `best` to the most holes that a haul fills: in all, on tile `near`, on the other."""
     wanted = missing(desk)
     first = bag.without(desk.needs[near], desk.held)
     second = bag.without(desk.needs[1 - near], desk.held)
@@ -96,28 +154,32 @@ def _reach(desk: Struct, near: int, hauls: Array, count: int, best: Array) -> No
 
 
 @kernel
-def _write_reach(desk: Struct, near: int, best: Array, out: Array, at: int) -> int:
-    out[at], out[at + 1] = best[0] / 4, (bag.size(missing(desk)) - best[0]) / 6
-    for turn in range(BURNERS):
-        left = bag.size(bag.without(desk.needs[near ^ turn], desk.held)) - best[1 + turn]
-        out[at + 2 + 3 * turn], out[at + 3 + 3 * turn] = left / 3, left == 0
-        out[at + 4 + 3 * turn] = left <= 1
-    return at + 8
+def _write_left(desk: Struct, burner: int, filled: int, out: Array) -> None:
+    left = bag.size(bag.without(desk.needs[burner], desk.held)) - filled
+    out[LEFT.holes], out[LEFT.none], out[LEFT.at_most_one] = left / 3, left == 0, left <= 1
 
 
 @kernel
-def _write_chances(
-    game: Struct, desk: Struct, near: int, memo: Array, best: Array, out: Array, at: int
-) -> int:
+def _write_gain(desk: Struct, near: int, best: Array, out: Array) -> None:
+    out[GAIN.filled] = best[0] / 4
+    out[GAIN.unfilled] = (bag.size(missing(desk)) - best[0]) / 6
+    _write_left(desk, near, best[1], out[GAIN.nearer :])
+    _write_left(desk, 1 - near, best[2], out[GAIN.further :])
+
+
+@kernel
+def _write_dispenser(
+    game: Struct, desk: Struct, near: int, cache: Array, best: Array, out: Array
+) -> None:
     """What the dispenser offers this desk: by a pick, by a pick after Help, and by potions."""
     best[:] = 0
-    _reach(desk, near, game.previews, CELLS, best)
-    at = _write_reach(desk, near, best, out, at)
+    _update_best(desk, near, game.previews, CELLS, best)
+    _write_gain(desk, near, best, out[DESK.pick :])
     wanted, total, run = missing(desk), 0, 0
     for track in range(TRACKS):
         marbles = game.tracks[BELL, track] & SEEN_ROWS
-        combos = _combos(memo, marbles)
-        _reach(desk, near, combos.hauls, combos.count, best)
+        combos = _combos(cache, marbles)
+        _update_best(desk, near, combos.hauls, combos.count, best)
         most, length = 0, 0
         for row in range(min(REACH, height(marbles))):
             colour = colour_at(marbles, row)
@@ -125,107 +187,150 @@ def _write_chances(
             length = length + 1 if row and colour == colour_at(marbles, row - 1) else 1
             run = max(run, min(length, bag.count(wanted, colour)))
         total += most
-    at = _write_reach(desk, near, best, out, at)
+    _write_gain(desk, near, best, out[DESK.help_and_pick :])
     bottom = bag.one_of_each(marbles_at(game, reachable(game) & BOTTOM_CELLS))
-    out[at], out[at + 1], out[at + 2] = total / 12, run / 3, fit(bottom, wanted) / 3
-    return at + 3
+    out[DESK.fills_over_tracks] = total / 12
+    out[DESK.wanted_run] = run / 3
+    out[DESK.wanted_bottom] = fit(bottom, wanted) / 3
 
 
 @routine
-def _write_burner(game: Struct, desk: Struct, burner: int, out: Array, at: int) -> int:
+def _write_burner(game: Struct, desk: Struct, burner: int, out: Array) -> None:
     tile = desk.tile[burner]
-    if tile != NO_TILE:
-        kind, needs = kind_of(game, tile), desk.needs[burner]
-        owned = bag.count(spare_tiles(game, desk), kind)
-        out[at], out[at + 1] = points_of(game, tile) / 8, bag.size(needs) / 4
-        out[at + 2] = count_bits(bag.items(needs)) / 3
-        out[at + 3] = _earns_token(game, desk, bag.one(kind))
-        out[at + 4], out[at + 5] = owned == 0, owned == 1 and triple_is_open(desk, kind)
-        out[at + 6 + kind] = 1
-    return at + 6 + ALL_KINDS
-
-
-@routine
-def _write_desk(game: Struct, seat: int, memo: Array, best: Array, out: Array) -> None:
-    desk, top, loot = game.desks[seat], -(1 << 40), 0
-    wanted, spare = missing(desk), spare_tiles(game, desk)
-    for other in range(game.players):
-        if other != seat:
-            top, loot = (
-                max(top, game.desks[other].score),
-                max(loot, fit(game.desks[other].held, wanted)),
-            )
-    near = int(bag.size(desk.needs[1]) < bag.size(desk.needs[0]))
-    at = _write_burner(game, desk, near, out, 0)
-    at = _write_burner(game, desk, 1 - near, out, at)
-    at = _write_chances(game, desk, near, memo, best, out, at)
-    pairs = singles = brewing = 0
-    for kind in range(ALL_KINDS):
-        out[at + kind] = min(3, bag.count(desk.completed - desk.drunk, kind))
-        out[at + ALL_KINDS + kind] = bag.count(desk.drunk, kind) > 0
-        if triple_is_open(desk, kind):
-            singles += bag.count(spare, kind) == 1
-            pairs += bag.count(spare, kind) == 2
-    at += 2 * ALL_KINDS
-    for burner in range(BURNERS):
-        if desk.tile[burner] != NO_TILE:
-            brewing += bag.one(kind_of(game, desk.tile[burner]))
-    token_tiles, most_wanted, bargain = 0, 0, -2.0
-    for stack in range(STACKS):
-        tile = stack_top(game, stack)
-        if tile != NO_TILE:
-            token_tiles += _earns_token(game, desk, bag.one(kind_of(game, tile)))
-            holes = bag.size(bag.without(recipe_of(game, tile), desk.held))
-            bargain = max(bargain, points_of(game, tile) - 1.4 * holes)
-    for colour in range(BASE_COLOURS):
-        most_wanted = max(most_wanted, bag.count(wanted, colour))
-    five_open = five_is_open(game, desk)
-    kinds = count_bits(bag.items(spare)) * five_open
-    lead, surplus = (
-        desk.score - top,
-        bag.size(desk.held) - bag.size(desk.needs[0] + desk.needs[1] - wanted),
-    )
-    out[at], out[at + 1] = max(-4.0, min(4.0, lead / 16)), max(-1.0, min(1.0, lead / 5))
-    out[at + 2], out[at + 3], out[at + 4] = bag.size(desk.held) / 3, surplus / 3, loot / 3
-    out[at + 5], out[at + 6] = bag.size(wanted) / 8, count_bits(bag.items(wanted)) / 3
-    out[at + 7], out[at + 8], out[at + 9] = most_wanted / 4, singles / 3, pairs / 2
-    out[at + 10], out[at + 11], out[at + 12] = kinds / 4, kinds == DIFFERENT - 1, five_open
-    out[at + 13] = count_bits(bag.items(spare + brewing)) * five_open / 5
-    out[at + 14], out[at + 15] = _earns_token(game, desk, brewing), token_tiles / 3
-    out[at + 16], out[at + 17] = bargain / 3, count_bits(bag.items(desk.held)) / 3
-    out[at + 18] = end_is_triggered(game) and seat < game.seat  # has had its last turn
-    out[at + 19], out[at + 20] = seat == game.players - 1, seat == 0
-    out[at + 21] = min(8, bag.size(desk.completed - desk.drunk)) / 3
-    out[at + 22] = min(24, bag.size(desk.completed)) / 10
-    out[at + 23] = count_bits(desk.triples) / 2
-    out[at + 24] = 1  # the seat is taken
+    if tile == NO_TILE:
+        return
+    kind, needs = kind_of(game, tile), desk.needs[burner]
+    owned = bag.count(spare_tiles(game, desk), kind)
+    out[BURNER.points] = points_of(game, tile) / 8
+    out[BURNER.holes] = bag.size(needs) / 4
+    out[BURNER.colours] = count_bits(bag.items(needs)) / 3
+    out[BURNER.earns_token] = _earns_token(game, desk, bag.one(kind))
+    out[BURNER.new_kind] = owned == 0
+    out[BURNER.makes_pair] = owned == 1 and triple_is_open(desk, kind)
+    out[BURNER.kind + kind] = 1
 
 
 @kernel
-def _write_table(game: Struct, out: Array) -> None:
+def _write_marbles(desk: Struct, out: Array) -> None:
+    wanted, most = missing(desk), 0
+    for colour in range(BASE_COLOURS):
+        most = max(most, bag.count(wanted, colour))
+    matching = bag.size(desk.needs[0] + desk.needs[1] - wanted)
+    out[DESK.held] = bag.size(desk.held) / 3
+    out[DESK.held_colours] = count_bits(bag.items(desk.held)) / 3
+    out[DESK.surplus] = (bag.size(desk.held) - matching) / 3
+    out[DESK.wanted] = bag.size(wanted) / 8
+    out[DESK.wanted_colours] = count_bits(bag.items(wanted)) / 3
+    out[DESK.most_of_a_colour] = most / 4
+
+
+@kernel
+def _write_potions(game: Struct, desk: Struct, out: Array) -> None:
+    """The potions, and how near they are to Skill tokens."""
+    spare, ready = spare_tiles(game, desk), desk.completed - desk.drunk
+    pairs = singles = brewing = 0
+    for kind in range(ALL_KINDS):
+        out[DESK.ready + kind] = min(3, bag.count(ready, kind))
+        out[DESK.drunk + kind] = bag.count(desk.drunk, kind) > 0
+        if triple_is_open(desk, kind):
+            singles += bag.count(spare, kind) == 1
+            pairs += bag.count(spare, kind) == 2
+    for burner in range(BURNERS):
+        if desk.tile[burner] != NO_TILE:
+            brewing += bag.one(kind_of(game, desk.tile[burner]))
+    five_open = five_is_open(game, desk)
+    kinds = count_bits(bag.items(spare)) * five_open
+    out[DESK.singles] = singles / 3
+    out[DESK.pairs] = pairs / 2
+    out[DESK.kinds] = kinds / 4
+    out[DESK.one_kind_short] = kinds == DIFFERENT - 1
+    out[DESK.five_is_open] = five_open
+    out[DESK.kinds_with_brewing] = count_bits(bag.items(spare + brewing)) * five_open / 5
+    out[DESK.brewing_earns_token] = _earns_token(game, desk, brewing)
+    out[DESK.ready_count] = min(8, bag.size(ready)) / 3
+    out[DESK.completed_count] = min(24, bag.size(desk.completed)) / 10
+    out[DESK.triples] = count_bits(desk.triples) / 2
+
+
+@kernel
+def _write_stacks(game: Struct, desk: Struct, out: Array) -> None:
+    """What the top tiles offer this desk."""
+    earning, best = 0, -2.0
+    for stack in range(STACKS):
+        tile = stack_top(game, stack)
+        if tile != NO_TILE:
+            earning += _earns_token(game, desk, bag.one(kind_of(game, tile)))
+            holes = bag.size(bag.without(recipe_of(game, tile), desk.held))
+            best = max(best, points_of(game, tile) - 1.4 * holes)
+    out[DESK.tops_earning_tokens] = earning / 3
+    out[DESK.best_top] = best / 3
+
+
+@kernel
+def _write_standing(game: Struct, seat: int, out: Array) -> None:
+    """The seat beside the others."""
+    desk, top_score, best_pool = game.desks[seat], -(1 << 40), 0
+    for other in range(game.players):
+        if other != seat:
+            top_score = max(top_score, game.desks[other].score)
+            best_pool = max(best_pool, fit(game.desks[other].held, missing(desk)))
+    lead = desk.score - top_score
+    out[DESK.lead] = max(-4.0, min(4.0, lead / 16))
+    out[DESK.close_lead] = max(-1.0, min(1.0, lead / 5))
+    out[DESK.best_pool] = best_pool / 3
+    out[DESK.had_last_turn] = end_is_triggered(game) and seat < game.seat
+    out[DESK.last_seat] = seat == game.players - 1
+    out[DESK.first_seat] = seat == 0
+    out[DESK.seated] = 1
+
+
+@routine
+def _write_desk(game: Struct, seat: int, cache: Array, best: Array, out: Array) -> None:
+    desk = game.desks[seat]
+    near = int(bag.size(desk.needs[1]) < bag.size(desk.needs[0]))
+    _write_burner(game, desk, near, out[DESK.nearer :])
+    _write_burner(game, desk, 1 - near, out[DESK.further :])
+    _write_dispenser(game, desk, near, cache, best, out)
+    _write_marbles(desk, out)
+    _write_potions(game, desk, out)
+    _write_stacks(game, desk, out)
+    _write_standing(game, seat, out)
+
+
+@kernel
+def _write_shared(game: Struct, out: Array) -> None:
     tiles, points, holes = 0, 0, 0
     for stack in range(STACKS):
         tile = stack_top(game, stack)
         tiles += stack_height(game, stack)
         if tile != NO_TILE:
             points, holes = points + points_of(game, tile), holes + bag.size(recipe_of(game, tile))
-            out[kind_of(game, tile)] += 0.5
+            out[SHARED.top_kinds + kind_of(game, tile)] += 0.5
     for kind in range(ALL_KINDS):
-        out[8 + kind] = has(game.kinds, kind)
-    out[16 + min(game.countdown, 6)] = 1
-    out[23], out[24], out[25] = tiles / 40, tiles <= 2 * game.players, points / 35
-    out[26], out[27], out[28] = holes / 28, end_is_triggered(game), game.achievements
-    out[29], out[30] = game.players - 2, (game.players - 1 - game.seat) / 2
-    out[31] = count_bits(reachable(game)) / CELLS
+        out[SHARED.kinds + kind] = has(game.kinds, kind)
+    out[SHARED.countdown + min(game.countdown, 6)] = 1
+    out[SHARED.tiles_left] = tiles / 40
+    out[SHARED.few_tiles_left] = tiles <= 2 * game.players
+    out[SHARED.top_points] = points / 35
+    out[SHARED.top_holes] = holes / 28
+    out[SHARED.last_round] = end_is_triggered(game)
+    out[SHARED.achievements] = game.achievements
+    out[SHARED.players] = game.players - 2
+    out[SHARED.turns_left_in_round] = (game.players - 1 - game.seat) / 2
+    out[SHARED.reachable] = count_bits(reachable(game)) / CELLS
+
+
+def feature_count(players: int) -> int:
+    return SHARED.size + players * DESK.size
 
 
 @entry
-def value_features(games: Array, memo: Array, best: Array, features: Array) -> None:
-    """Write into zeros of shape (games, TABLE_SIZE + players * DESK_SIZE)."""
+def value_features(games: Array, cache: Array, best: Array, features: Array) -> None:
+    """Write into zeros of shape (games, feature_count(players)). `best` holds three counts."""
     for i in range(len(games)):
         game, out = games[i], features[i]
         refresh_previews(game)
-        _write_table(game, out)
+        _write_shared(game, out)
         for place in range(game.players):
             seat = seat_after(game, game.seat, place)
-            _write_desk(game, seat, memo, best, out[TABLE_SIZE + DESK_SIZE * place :])
+            _write_desk(game, seat, cache, best, out[SHARED.size + DESK.size * place :])

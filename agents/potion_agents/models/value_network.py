@@ -11,10 +11,9 @@ from potion_env import GameBatch, Rules
 from potion_env.batch import structs_of
 from potion_env.engine.state import BASE_PLAYERS
 
-from .value_features import COMBOS, DESK_SIZE, TABLE_SIZE, value_features
+from .value_features import COMBOS, feature_count, value_features
 from .weights import Weights, relu
 
-INPUTS = TABLE_SIZE + BASE_PLAYERS * DESK_SIZE
 POINTS = 20  # the network gives margins in units of this
 # Beside the chance of winning, points count a little, so that play stays sound in decided games.
 _PER_POINT = 0.004
@@ -24,22 +23,22 @@ class _Scratch(threading.local):
     """The feature kernel's cache of tracks. It runs without the GIL, so each thread has one."""
 
     def __init__(self) -> None:
-        self.memo = np.zeros(1021, COMBOS)
+        self.cache = np.zeros(1021, COMBOS)
 
 
 _scratch = _Scratch()
 
 
 def features_of(games: GameBatch) -> NDArray[np.float32]:
-    features = np.zeros((len(games), TABLE_SIZE + games.rules.players * DESK_SIZE), np.float32)
-    value_features(structs_of(games), _scratch.memo, np.zeros(3, np.int64), features)
+    features = np.zeros((len(games), feature_count(games.rules.players)), np.float32)
+    value_features(structs_of(games), _scratch.cache, np.zeros(3, np.int64), features)
     return features
 
 
 def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
     """The outputs are a logit of winning for each place, then the points that each will gain."""
     return {
-        "hidden1": (outputs("hidden1"), INPUTS),
+        "hidden1": (outputs("hidden1"), feature_count(BASE_PLAYERS)),
         "hidden2": (outputs("hidden2"), outputs("hidden1")),
         "output": (2 * BASE_PLAYERS, outputs("hidden2")),
     }

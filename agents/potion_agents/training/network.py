@@ -1,4 +1,7 @@
-"""The policy for MaskablePPO: one small scorer, shared by all cells and all other actions."""
+"""The policy for MaskablePPO: one small scorer, shared by all cells and all other actions.
+
+Stable-Baselines3 pickles a policy's class into its zips, so it must keep its name and this module.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +14,10 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from potion_env import Rules, observation_layout
+from potion_env.spaces.layout import rules_for_shape
 from potion_env.utils.files import FilePath
 
-from ..models.scorer import RULES_BY_SIZE, check_input, features, layer_shapes
+from ..models.scorer import check_input, features, layer_shapes
 from ..models.weights import Tensors, Weights
 
 _WIDTHS = {"table1": 128, "table2": 64, "action1": 64, "action2": 32}
@@ -39,12 +43,12 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
     """
 
     def _build(self, lr_schedule: Schedule) -> None:
-        shape = self.observation_space.shape or ()
-        if len(shape) != 1 or shape[0] not in RULES_BY_SIZE:
+        rules = rules_for_shape(self.observation_space.shape)
+        if rules is None:
             raise ValueError(
                 f"this policy needs potion-env's own observations, not {self.observation_space}"
             )
-        self._rules = RULES_BY_SIZE[shape[0]]
+        self._rules = rules
         self.layers = linear_layers(layer_shapes(_WIDTHS.__getitem__))
         width = _WIDTHS["table2"]
         self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
@@ -56,28 +60,28 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
             **self.optimizer_kwargs,
         )
 
-    def _judge(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
+    def _values_and_logits(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
         """Values (N, 1), and logits (N, actions)."""
-        shape = len(obs), int(self.action_space.n)  # type: ignore[attr-defined]
+        shape = len(obs), self._rules.num_actions
         masks = masks.cpu().numpy() if isinstance(masks, Tensor) else masks
         masks = np.ones(shape, np.bool_) if masks is None else np.reshape(masks, shape)
         observations = obs.cpu().numpy()
         check_input(observations, masks, self._rules)
-        found = features(observations, masks)
+        found = features(observations, masks, self._rules)
         summaries, rows, games, actions = (torch.from_numpy(part).to(self.device) for part in found)
         layers = self.layers
-        table = layers["table2"](layers["table1"](summaries).relu_()).relu_()
+        summary = layers["table2"](layers["table1"](summaries).relu_()).relu_()
         hidden = (
-            layers["action1"](rows).add_(layers["context"](table).index_select(0, games)).relu_()
+            layers["action1"](rows).add_(layers["context"](summary).index_select(0, games)).relu_()
         )
         scores = layers["score"](layers["action2"](hidden).relu_())[:, 0]
         logits = torch.full(shape, _MASKED, device=self.device).index_put_((games, actions), scores)
-        return self.critic(table), logits
+        return self.critic(summary), logits
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        values, logits = self._judge(obs, action_masks)
+        values, logits = self._values_and_logits(obs, action_masks)
         log_probs = logits.log_softmax(1)
         if deterministic:
             actions = logits.argmax(1, keepdim=True)
@@ -90,16 +94,17 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        values, logits = self._judge(obs, action_masks)
+        values, logits = self._values_and_logits(obs, action_masks)
         log_probs = logits.log_softmax(1)
         entropy = -(logits.softmax(1) * log_probs).sum(1)
         return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        return self.action_dist.proba_distribution(self._judge(obs, action_masks)[1])
+        return self.action_dist.proba_distribution(self._values_and_logits(obs, action_masks)[1])
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self._judge(obs, np.zeros((len(obs), int(self.action_space.n)), np.bool_))[0]  # type: ignore[attr-defined]
+        no_actions = np.zeros((len(obs), self._rules.num_actions), np.bool_)
+        return self._values_and_logits(obs, no_actions)[0]
 
     def _weights(self, trained_on: Sequence[Rules]) -> Weights:
         return Weights("policy", tensors_of(self.layers), tuple(trained_on))
