@@ -5,6 +5,7 @@ from .arena.dataset import dataset
 from .arena.results import Results
 from .arena.running import compare
 from .arena.statistics import Estimate
+from .evaluator import Evaluation, Evaluator
 from .heuristics.value import HandMadeValue
 from .loading import BUILT_IN, load
 from .search.beam import Planner
@@ -13,6 +14,8 @@ __all__ = [
     "BUILT_IN",
     "EntrantError",
     "Estimate",
+    "Evaluation",
+    "Evaluator",
     "HandMadeValue",
     "Planner",
     "Results",

@@ -1,4 +1,4 @@
-"""`greedy-v1`. Papers cite this baseline, so its play must never change."""
+"""`greedy-v1`, the scripted baseline. It is a released agent, so its play must never change."""
 
 from typing import Any
 
@@ -51,7 +51,7 @@ from potion_env.engine.tile import points_of, recipe_of
 from potion_env.engine.variants import has_wilds
 from potion_env.utils.checks import active_column
 
-# A turn's business in order of urgency. Merits within each stay below the gap to the next.
+# The priority of each type of action. Differences within a type are smaller than these gaps.
 _PLACE, _PICK, _DRINK, _END, _NEVER = 4000, 3000, 2000, 1000, -1
 
 
@@ -63,6 +63,7 @@ def missing(desk: Struct) -> int:
 
 @kernel
 def fit(marbles: int, wanted: int) -> int:
+    """How many of a bag of marbles are wanted."""
     return bag.size(bag.common(marbles, wanted))
 
 
@@ -125,7 +126,7 @@ def potion_fit(game: Struct, kind: int) -> int:
 
 
 @kernel
-def _cell_merit(game: Struct, cell: int, wanted: int) -> int:
+def _cell_priority(game: Struct, cell: int, wanted: int) -> int:
     if game.phase == MARKING:
         marks = game.marks | (1 << cell)
         return 2 * _marking_fit(game, game.effect, marks, wanted)
@@ -134,7 +135,7 @@ def _cell_merit(game: Struct, cell: int, wanted: int) -> int:
 
 
 @kernel
-def _exchange_merit(desk: Struct, action: int, wanted: int) -> int:
+def _exchange_priority(desk: Struct, action: int, wanted: int) -> int:
     give, take = exchange_of(action)
     if give >= WHITE or bag.count(desk.held, give) <= bag.count(all_wants(desk), give):
         return _NEVER
@@ -142,15 +143,15 @@ def _exchange_merit(desk: Struct, action: int, wanted: int) -> int:
 
 
 @kernel
-def _tile_merit(game: Struct, tile: int) -> int:
+def _tile_priority(game: Struct, tile: int) -> int:
     """The most points, then the fewest holes."""
     return 64 * (points_of(game, tile) + 1) - bag.size(recipe_of(game, tile))
 
 
 @kernel
-def _merit(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -> int:
+def _priority(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -> int:
     if is_cell(action):
-        return _cell_merit(game, action, wanted)
+        return _cell_priority(game, action, wanted)
     if action == ASK_HELP:
         return _NEVER
     if is_drinking(action):
@@ -165,29 +166,29 @@ def _merit(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -
         kept = kept_by(action, desk.held)  # wilds first, then many colours
         return _END + 4 * bag.size(kept & ~BASE_MARBLES) + count_bits(bag.items(kept))
     if is_drawing(action):
-        return _tile_merit(game, stack_top(game, action - DRAW))
+        return _tile_priority(game, stack_top(game, action - DRAW))
     if is_drafting(action):
-        return _tile_merit(game, game.offer[starter_of(action)])
+        return _tile_priority(game, game.offer[starter_of(action)])
     if is_stealing(action):
         pool = game.desks[seat_after(game, game.seat, opponent_of(action) + 1)].held
         return 128 * fit(pool, wanted) + bag.size(pool)
     if is_exchanging(action):
-        return _exchange_merit(desk, action, wanted)
+        return _exchange_priority(desk, action, wanted)
     raise ValueError("unknown action")
 
 
 @routine
 def greedy_action(game: Struct, drinks: bool) -> int:
-    """The legal action of most merit; among equals, the lowest."""
+    """The legal action of highest priority; among equals, the lowest."""
     desk, action = game.desks[game.seat], next_legal(game, 0)
-    wanted, best, best_merit = missing(desk), action, _NEVER
+    wanted, best, best_priority = missing(desk), action, _NEVER
     if is_cell(action) and game.phase != MARKING:
         refresh_previews(game)
         drinks = False  # the pick comes first
     while action >= 0:
-        merit = _merit(game, desk, action, wanted, drinks)
-        if merit > best_merit:
-            best, best_merit = action, merit
+        priority = _priority(game, desk, action, wanted, drinks)
+        if priority > best_priority:
+            best, best_priority = action, priority
         action = next_legal(game, action + 1)
     return best
 

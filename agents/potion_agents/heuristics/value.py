@@ -36,10 +36,11 @@ from potion_env.engine.state import (
 from potion_env.engine.tile import kind_of, points_of, recipe_of
 from potion_env.utils.checks import real, whole
 
+from ..evaluator import Evaluation, ValueFunction
 from .greedy import fit, missing
 
-# A taste weighs the parts of the value; the planner's styles differ only in these.
-TASTE = np.dtype([("skills", "f8"), ("big_tiles", "f8"), ("deny", "f8")])
+# How much each part of the value counts. The planner's styles differ in these.
+COEFFICIENTS = np.dtype([("skills", "f8"), ("big_tiles", "f8"), ("deny", "f8")])
 
 MARBLE = 1.4  # what filling a hole is worth
 _POOLED, _WILD, _WIN = 0.7, 1.2, 20.0
@@ -59,24 +60,26 @@ def best_pick(game: Struct, wanted: int) -> int:
 
 
 @kernel
-def _tokens(game: Struct, desk: Struct, spare: int, hope: float) -> float:
-    """Tokens that spare tiles earn at the turn's end, and with `hope`, progress toward more."""
+def _tokens(game: Struct, desk: Struct, spare: int, discount: float) -> float:
+    """The tokens that spare tiles earn at the turn's end, plus discounted progress toward more."""
     points, triples = 0.0, new_triples(desk, spare)
     for kind in range(ALL_KINDS):
         if has(triples, kind):
             points += SKILL_POINTS
         elif triple_is_open(desk, kind):
-            points += hope * _TOWARD_TRIPLE[bag.count(spare, kind)]
+            points += discount * _TOWARD_TRIPLE[bag.count(spare, kind)]
     if has_new_five(game, desk, spare):
         points += SKILL_POINTS
     elif five_is_open(game, desk):
-        points += hope * _TOWARD_FIVE[count_bits(bag.items(spare))]
+        points += discount * _TOWARD_FIVE[count_bits(bag.items(spare))]
     return points
 
 
 @routine
-def _worth_filling(game: Struct, desk: Struct, first: int, hope: float, taste: Struct) -> float:
-    """A desk's worth if its held marbles go to one burner first."""
+def _value_filling(
+    game: Struct, desk: Struct, first: int, discount: float, coefficients: Struct
+) -> float:
+    """A desk's value if its held marbles go to one burner first."""
     points, held = float(desk.score), desk.held
     ready, spare = desk.completed - desk.drunk, spare_tiles(game, desk)
     for turn in range(BURNERS):
@@ -87,9 +90,9 @@ def _worth_filling(game: Struct, desk: Struct, first: int, hope: float, taste: S
         placed = bag.common(held, wants(desk, burner))
         held -= placed
         holes, left = bag.size(recipe_of(game, tile)), bag.size(desk.needs[burner] - placed)
-        prize = points_of(game, tile) * (1 + taste.big_tiles * (holes - 5) / 8)
+        tile_value = points_of(game, tile) * (1 + coefficients.big_tiles * (holes - 5) / 8)
         if left == 0:
-            points += prize
+            points += tile_value
             ready, spare = (
                 ready + bag.one(kind_of(game, tile)),
                 spare + bag.one(kind_of(game, tile)),
@@ -97,84 +100,98 @@ def _worth_filling(game: Struct, desk: Struct, first: int, hope: float, taste: S
         else:
             kind = kind_of(game, tile)
             useful = bag.count(spare, kind) == 0 or triple_is_open(desk, kind)
-            prize += _POTIONS[kind] + taste.skills * 0.4 * useful * (
+            tile_value += _POTIONS[kind] + coefficients.skills * 0.4 * useful * (
                 1 + (bag.count(spare, kind) == ALIKE - 1)
             )
-            points += hope * (0.9 * prize - 0.8 - MARBLE * left)
+            points += discount * (0.9 * tile_value - 0.8 - MARBLE * left)
     for kind in range(ALL_KINDS):
-        points += hope * _POTIONS[kind] * bag.count(ready, kind)
+        points += discount * _POTIONS[kind] * bag.count(ready, kind)
     wilds = min(POOL, bag.size(held & ~BASE_MARBLES))
-    points += hope * (_WILD * wilds + _POOLED * min(POOL - wilds, bag.size(held & BASE_MARBLES)))
+    points += discount * (
+        _WILD * wilds + _POOLED * min(POOL - wilds, bag.size(held & BASE_MARBLES))
+    )
     return (
         points
-        + taste.skills * _tokens(game, desk, spare, hope)
-        + (taste.skills - 1) * SKILL_POINTS * desk.skills
+        + coefficients.skills * _tokens(game, desk, spare, discount)
+        + (coefficients.skills - 1) * SKILL_POINTS * desk.skills
     )
 
 
 @kernel
-def desk_worth(game: Struct, seat: int, hope: float, taste: Struct) -> float:
-    """Points, plus what unfinished business is worth, scaled by the hope of finishing it."""
+def desk_value(game: Struct, seat: int, discount: float, coefficients: Struct) -> float:
+    """Points, plus the discounted value of unfinished tiles, potions and held marbles."""
     desk = game.desks[seat]
-    worth = _worth_filling(game, desk, 0, hope, taste)
+    value = _value_filling(game, desk, 0, discount, coefficients)
     if bag.common(desk.held, all_wants(desk)):
-        worth = max(worth, _worth_filling(game, desk, 1, hope, taste))
-    return worth
+        value = max(value, _value_filling(game, desk, 1, discount, coefficients))
+    return value
 
 
 @kernel
-def hope_of(game: Struct, turns_to_come: bool) -> float:
-    """1 in mid-game, falling as the end nears."""
+def discount_of(game: Struct, turns_to_come: bool) -> float:
+    """1 in mid-game. It falls as the end nears, and less time is left to finish things."""
     if end_is_triggered(game):
         return 0.7 if turns_to_come else 0.0
     return 0.8 if game.countdown == 1 else 1.0
 
 
 @routine
-def _prospects(game: Struct, seat: int, taste: Struct) -> float:
-    """A seat's worth at the start of someone's turn."""
+def _seat_value(game: Struct, seat: int, coefficients: Struct) -> float:
+    """A seat's value at the start of someone's turn."""
     if game.phase == OVER:
         return game.desks[seat].score + _WIN * share_of_win(game, seat)
-    worth = desk_worth(game, seat, hope_of(game, seat >= game.seat), taste)
+    value = desk_value(game, seat, discount_of(game, seat >= game.seat), coefficients)
     if seat == game.seat:  # centred, so that ending the game neither gains nor loses by it
-        worth += taste.deny * MARBLE * (best_pick(game, missing(game.desks[seat])) - 4)
-    return worth
+        value += coefficients.deny * MARBLE * (best_pick(game, missing(game.desks[seat])) - 4)
+    return value
 
 
 @routine
-def lead(game: Struct, seat: int, taste: Struct) -> float:
-    """A seat's prospects less the others', with the best of them counting most."""
+def lead(game: Struct, seat: int, coefficients: Struct) -> float:
+    """A seat's value less the others', with the best of them counting most."""
     best, total = -1e9, 0.0
     for other in range(game.players):
         if other != seat:
-            prospects = _prospects(game, other, taste)
-            best, total = max(best, prospects), total + prospects
-    return _prospects(game, seat, taste) - (best + total / (game.players - 1)) / 2
+            value = _seat_value(game, other, coefficients)
+            best, total = max(best, value), total + value
+    return _seat_value(game, seat, coefficients) - (best + total / (game.players - 1)) / 2
 
 
 @entry
-def leads(games: Array, seat: int, tastes: Array, values: Array) -> None:
+def leads(games: Array, seat: int, coefficient_rows: Array, values: Array) -> None:
     for i in range(len(games)):
-        values[i] = lead(games[i], seat, tastes[0])
+        values[i] = lead(games[i], seat, coefficient_rows[0])
 
 
 @dataclasses.dataclass(frozen=True)
-class HandMadeValue:
-    """A seat's lead in points, counting unfinished tiles, potions, Pools and sets in progress."""
+class HandMadeValue(ValueFunction):
+    """An `Evaluator`: a seat's lead in points, counting unfinished tiles, potions, Pools and sets.
 
-    skills: float = 1.0  # the weight of Skill tokens and progress toward them
-    big_tiles: float = 0.0  # a liking for large recipes
-    deny: float = 0.5  # the weight of the next player's best pick
+    Attributes:
+        skills: how much Skill tokens, and progress toward them, count.
+        big_tiles: how much more large recipes count.
+        deny: how much the next player's best pick counts.
+    """
+
+    skills: float = 1.0
+    big_tiles: float = 0.0
+    deny: float = 0.5
 
     def __post_init__(self) -> None:
-        for name, weight in vars(self).items():
-            real(weight, name, -10, 10)
+        for name, coefficient in vars(self).items():
+            real(coefficient, name, -10, 10)
 
-    def _tastes(self) -> Array:
-        return np.array([(self.skills, self.big_tiles, self.deny)], TASTE)
+    def _coefficients(self) -> Array:
+        return np.array([(self.skills, self.big_tiles, self.deny)], COEFFICIENTS)
 
     def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
+        """(games,) the values for one seat."""
         values = np.empty(len(leaves))
         seat = whole(seat, "seat", 0, leaves.rules.players - 1)
-        leads(structs_of(leaves), seat, self._tastes(), values)
+        leads(structs_of(leaves), seat, self._coefficients(), values)
         return values
+
+    def evaluate(self, batch: GameBatch) -> Evaluation:
+        """The (games, players) values for all seats. It has no logits."""
+        seats = range(batch.rules.players)
+        return Evaluation(np.column_stack([self(batch, seat) for seat in seats]))

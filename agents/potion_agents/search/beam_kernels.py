@@ -1,7 +1,8 @@
 """Listing plans for the rest of a turn, and playing them out.
 
 Plans are listed on a blind game, in which no marble ever rolls in from the hidden rows or
-returns, so that no plan counts on a marble that the player has not seen.
+returns, so that no plan counts on a marble that the player has not seen. They are then played out
+on samples, which are determinized copies of the game.
 """
 
 import numpy as np
@@ -35,14 +36,14 @@ from potion_env.engine.state import (
 from potion_env.engine.turn import play
 
 from ..heuristics.greedy import greedy_action, missing
-from ..heuristics.value import MARBLE, best_pick, desk_worth, hope_of
+from ..heuristics.value import MARBLE, best_pick, desk_value, discount_of
 
 MAX_ACTIONS = 62  # in a plan; a longer turn is planned again as it goes
 MAX_DEPTH = 24  # actions in one move
-PLAN = np.dtype([("guide", "f8"), ("length", "i2"), ("actions", "i2", MAX_ACTIONS)], align=True)
+PLAN = np.dtype([("priority", "f8"), ("length", "i2"), ("actions", "i2", MAX_ACTIONS)], align=True)
 NODE = np.dtype([("game", GAME), ("plan", PLAN)], align=True)
 
-HELP_HABITS = ("free", "never", "always")
+HELP_MODES = ("free", "never", "always")
 FREE, NEVER, ALWAYS = range(3)
 
 
@@ -74,26 +75,26 @@ def _advance(node: Struct, action: int) -> None:
 
 
 @kernel
-def _guide(game: Struct, taste: Struct) -> float:
+def _priority(game: Struct, coefficients: Struct) -> float:
     """How promising a turn in progress looks. It only decides which plans are looked at."""
     desk = game.desks[game.seat]
-    guide = desk_worth(game, game.seat, hope_of(game, False), taste)
+    priority = desk_value(game, game.seat, discount_of(game, False), coefficients)
     for seat in range(game.players):
         if seat != game.seat:
-            guide -= 0.5 * bag.size(game.desks[seat].held) / (game.players - 1)
+            priority -= 0.5 * bag.size(game.desks[seat].held) / (game.players - 1)
     if not game.picked:
-        guide += (MARBLE + 0.3) * best_pick(game, missing(desk))
-    return guide
+        priority += (MARBLE + 0.3) * best_pick(game, missing(desk))
+    return priority
 
 
 @kernel
-def _worth_trying(game: Struct, action: int, previous: int, habit: int) -> bool:
+def _worth_trying(game: Struct, action: int, previous: int, help_mode: int) -> bool:
     """Leave out endings, and every order but one of the marks or placings within a move."""
     if game.phase == TURN and previous >= 0:
         return is_placing(action) and action >= previous
     if game.phase == TURN:
         spent = action == DRINK + LAVAMANCING and game.picked
-        return not (is_ending(action) or spent or (action == ASK_HELP and habit == NEVER))
+        return not (is_ending(action) or spent or (action == ASK_HELP and help_mode == NEVER))
     if game.phase == MARKING:
         return action == DONE or previous >= ASK_HELP or action > previous
     if game.phase == PLACING_FREELY:
@@ -110,29 +111,35 @@ def _is_new(seen: Array, game: Struct) -> bool:
 
 
 @kernel
-def _slot_for(guides: Array, guide: float) -> int:
+def _slot_for(priorities: Array, priority: float) -> int:
     """Where a candidate belongs among the best so far, or -1."""
     worst = 0
-    for slot in range(1, len(guides)):
-        if guides[slot] < guides[worst]:
+    for slot in range(1, len(priorities)):
+        if priorities[slot] < priorities[worst]:
             worst = slot
-    if guide <= guides[worst]:
+    if priority <= priorities[worst]:
         return -1
-    guides[worst] = guide
+    priorities[worst] = priority
     return worst
 
 
 @routine
-def _offer(
-    node: Struct, habit: int, beam: Array, beam_guides: Array, plans: Array, plan_guides: Array
+def _consider(
+    node: Struct,
+    help_mode: int,
+    beam: Array,
+    beam_priorities: Array,
+    plans: Array,
+    plan_priorities: Array,
 ) -> None:
+    """Put a node in the next beam, and its plan among the plans, if it is one of the best."""
     game = node.game
-    slot = _slot_for(beam_guides, node.plan.guide)
+    slot = _slot_for(beam_priorities, node.plan.priority)
     if slot >= 0:
         overwrite(beam[slot], node)
-    owes_help = habit == ALWAYS and is_legal(game, ASK_HELP)
+    owes_help = help_mode == ALWAYS and is_legal(game, ASK_HELP)
     if not owes_help and (game.picked or next_legal(game, 0) >= ASK_HELP):
-        slot = _slot_for(plan_guides, node.plan.guide)
+        slot = _slot_for(plan_priorities, node.plan.priority)
         if slot >= 0:
             overwrite(plans[slot], node.plan)
 
@@ -142,21 +149,21 @@ def _expand(
     path: Array,
     tried: Array,
     seen: Array,
-    habit: int,
-    taste: Struct,
+    help_mode: int,
+    coefficients: Struct,
     beam: Array,
-    beam_guides: Array,
+    beam_priorities: Array,
     plans: Array,
-    plan_guides: Array,
+    plan_priorities: Array,
 ) -> None:
-    """Offer every move from `path[0]`: a pick, Help or a potion in full, or placing all matches."""
+    """Try every move from `path[0]`: a pick, Help or a potion in full, or placing all matches."""
     depth, tried[0] = 0, -1
     while depth >= 0:
         game = path[depth].game
         action = tried[depth] = next_legal(game, tried[depth] + 1)
         if action < 0:
             depth -= 1
-        elif _worth_trying(game, action, tried[depth - 1] if depth else -1, habit):
+        elif _worth_trying(game, action, tried[depth - 1] if depth else -1, help_mode):
             child = path[depth + 1]
             overwrite(child, path[depth])
             _advance(child, action)
@@ -169,55 +176,63 @@ def _expand(
                     depth += 1
                     tried[depth] = -1
             elif _is_new(seen, child.game):
-                child.plan.guide = _guide(child.game, taste)
-                _offer(child, habit, beam, beam_guides, plans, plan_guides)
+                child.plan.priority = _priority(child.game, coefficients)
+                _consider(child, help_mode, beam, beam_priorities, plans, plan_priorities)
 
 
 @entry
 def list_plans(
-    worlds: Array,
-    habit: int,
-    tastes: Array,
+    samples: Array,
+    help_mode: int,
+    coefficient_rows: Array,
     path: Array,
     tried: Array,
     seen: Array,
     beams: Array,
-    beam_guides: Array,
-    plan_guides: Array,
+    beam_priorities: Array,
+    plan_priorities: Array,
     plans: Array,
 ) -> int:
     """Beam search, a move per level, keeping the best few plans of each. Returns how many."""
     for slot in range(len(seen)):
         seen[slot] = 0
-    root, count, width = worlds[0], 0, 1
+    root, count, width = samples[0], 0, 1
     _start(root, beams[0, 0])
     last = next_legal(root, ASK_HELP + 1)
     while last >= 0 and not is_ending(last):
         last = next_legal(root, last + 1)
-    closing = root.phase == DRAWING or root.phase == THRIFTYMIND or root.phase == DRAFT
-    if closing or (last >= 0 and not (habit == ALWAYS and is_legal(root, ASK_HELP))):
+    finishing = root.phase == DRAWING or root.phase == THRIFTYMIND or root.phase == DRAFT
+    if finishing or (last >= 0 and not (help_mode == ALWAYS and is_legal(root, ASK_HELP))):
         plans[0].length, count = 0, 1  # doing no more is a plan too
     level = 0
-    while width and not closing and count + len(plan_guides) <= len(plans):
+    while width and not finishing and count + len(plan_priorities) <= len(plans):
         beam, next_beam = beams[level & 1], beams[~level & 1]
-        beam_guides[:], plan_guides[:] = -np.inf, -np.inf
+        beam_priorities[:], plan_priorities[:] = -np.inf, -np.inf
         for parent in range(width):
             if beam[parent].plan.length + MAX_DEPTH < MAX_ACTIONS:
                 overwrite(path[0], beam[parent])
                 kept = plans[count:]
                 _expand(
-                    path, tried, seen, habit, tastes[0], next_beam, beam_guides, kept, plan_guides
+                    path,
+                    tried,
+                    seen,
+                    help_mode,
+                    coefficient_rows[0],
+                    next_beam,
+                    beam_priorities,
+                    kept,
+                    plan_priorities,
                 )
         width, level = 0, level + 1
-        for guide in beam_guides:
-            width += guide > -np.inf
-        for guide in plan_guides:
-            count += guide > -np.inf
+        for priority in beam_priorities:
+            width += priority > -np.inf
+        for priority in plan_priorities:
+            count += priority > -np.inf
     return count
 
 
 @kernel
-def _closes(game: Struct, action: int) -> bool:
+def _finishes_turn(game: Struct, action: int) -> bool:
     return game.phase != TURN or is_ending(action)
 
 
@@ -229,9 +244,9 @@ def _same_turn(game: Struct, root: Struct) -> bool:
 
 
 @entry
-def list_endings(worlds: Array, plans: Array, path: Array, endings: Array) -> int:
+def list_endings(samples: Array, plans: Array, path: Array, endings: Array) -> int:
     """Continue each plan with every way to keep and to draw, two decisions deep."""
-    root, count = worlds[0], 0
+    root, count = samples[0], 0
     node, child = path[0], path[1]
     for plan in plans:
         _start(root, node)
@@ -244,7 +259,7 @@ def list_endings(worlds: Array, plans: Array, path: Array, endings: Array) -> in
             _advance(node, greedy_action(node.game, False))
         before, first = count, next_legal(node.game, 0)
         while first >= 0 and node.plan.length + 2 <= MAX_ACTIONS:
-            if _closes(node.game, first):
+            if _finishes_turn(node.game, first):
                 overwrite(child, node)
                 _advance(child, first)
                 second = next_legal(child.game, 0) if _same_turn(child.game, root) else -1
@@ -266,33 +281,37 @@ def list_endings(worlds: Array, plans: Array, path: Array, endings: Array) -> in
 
 
 @entry
-def deal_worlds(games: Array, index: int, seed: int, worlds: Array) -> None:
+def determinize_samples(games: Array, index: int, seed: int, samples: Array) -> None:
     """Determinizations that depend only on the seed and on what the player sees."""
     seed = stream(seed, visible_key(games[index]) >> 1)
-    for sample in range(len(worlds)):
-        overwrite(worlds[sample], games[index])
-        determinize(worlds[sample], stream(seed, sample))
+    for sample in range(len(samples)):
+        overwrite(samples[sample], games[index])
+        determinize(samples[sample], stream(seed, sample))
 
 
 @entry
-def play_plans(worlds: Array, plans: Array, leaves: Array) -> None:
-    """Play each plan in each world to the start of the next turn. Greedy fills in what it omits."""
-    for index in range(len(plans) * len(worlds)):
-        plan, world, game = plans[index // len(worlds)], worlds[index % len(worlds)], leaves[index]
-        overwrite(game, world)
+def play_plans(samples: Array, plans: Array, leaves: Array) -> None:
+    """Play each plan in each sample until the next turn starts. Greedy adds what it omits."""
+    for index in range(len(plans) * len(samples)):
+        plan, sample, game = (
+            plans[index // len(samples)],
+            samples[index % len(samples)],
+            leaves[index],
+        )
+        overwrite(game, sample)
         for step in range(plan.length):
-            if not (_same_turn(game, world) and is_legal(game, plan.actions[step])):
+            if not (_same_turn(game, sample) and is_legal(game, plan.actions[step])):
                 break
             play(game, plan.actions[step])
-        while _same_turn(game, world) or game.phase == DRAFT or game.phase == TIEBREAK:
+        while _same_turn(game, sample) or game.phase == DRAFT or game.phase == TIEBREAK:
             play(game, greedy_action(game, False))
 
 
 @entry
-def foresee(worlds: Array, plans: Array, path: Array, keys: Array) -> int:
+def expected_keys(samples: Array, plans: Array, path: Array, keys: Array) -> int:
     """The keys before each action of the first plan, should nothing new come into view."""
     node, plan = path[0], plans[0]
-    _start(worlds[0], node)
+    _start(samples[0], node)
     for step in range(plan.length):
         keys[step] = visible_key(node.game)
         if step and node.game.phase in (DRAWING, THRIFTYMIND, DRAFT):

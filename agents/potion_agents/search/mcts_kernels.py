@@ -1,4 +1,4 @@
-"""Information-set Monte Carlo tree search, with a value for each seat."""
+"""The tree of `mcts.py`. Each tree starts as zeros, with a root and a node for each iteration."""
 
 import math
 
@@ -29,7 +29,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
-NONE = 0  # the root is nobody's child or sibling
+ROOT = NONE = 0  # the root is nobody's child or sibling, so its index can stand for no node
 
 
 @kernel
@@ -53,9 +53,9 @@ def _select(tree: Array, node: int, game: Struct, exploration: float, tried: Arr
             children += 1
             child.available += 1
             tried[child.action] = True
-            doubt = math.sqrt(math.log(child.available) / child.visits)
-            if child.total / child.visits + exploration * doubt > best_bound:
-                best, best_bound = index, child.total / child.visits + exploration * doubt
+            uncertainty = math.sqrt(math.log(child.available) / child.visits)
+            if child.total / child.visits + exploration * uncertainty > best_bound:
+                best, best_bound = index, child.total / child.visits + exploration * uncertainty
         index = child.sibling
     return best if children == count_legal(game) else NONE
 
@@ -79,45 +79,92 @@ def _grow(tree: Array, parent: int, index: int, seat: int, action: int) -> None:
     node.sibling, tree[parent].child = tree[parent].child, index
 
 
-@entry
-def search(
-    games: Array,
-    index: int,
+@routine
+def _descend(
+    root: Struct,
     seed: int,
+    iteration: int,
     exploration: float,
-    tastes: Array,
-    scratch: Array,
-    values: Array,
     tried: Array,
     tree: Array,
+    game: Struct,
 ) -> int:
-    """Run an iteration for each node of `tree` after the root; return the most visited action."""
-    root, game = games[index], scratch[0]
-    if count_legal(root) == 1:
-        return next_legal(root, 0)
-    seed, size, tree[0].child = stream(seed, visible_key(root) >> 1), 1, NONE
-    for iteration in range(len(tree) - 1):
-        overwrite(game, root)
-        determinize(game, stream(seed, iteration))
-        node, grown = 0, False
-        while not grown and _before_horizon(game, root):
-            child = _select(tree, node, game, exploration, tried)
-            if child == NONE:
-                child, size, grown = size, size + 1, True
-                _grow(tree, node, child, game.seat, _untried(game, tried))
-            node = child
-            play(game, tree[node].action)
-        while _before_horizon(game, root):
-            play(game, greedy_action(game, True))
-        for seat in range(game.players):
-            values[seat] = lead(game, seat, tastes[0])
-        while node != 0:
-            tree[node].visits += 1
-            tree[node].total += values[tree[node].seat]
-            node = tree[node].parent
-    best = node = tree[0].child
+    """Play a new determinization down the tree, add a node, and play on greedily to the horizon.
+
+    Leaves that game in `game`, and returns the last node on its way.
+    """
+    overwrite(game, root)
+    determinize(game, stream(stream(seed, visible_key(root) >> 1), iteration))
+    node, grown = ROOT, False
+    while not grown and _before_horizon(game, root):
+        child = _select(tree, node, game, exploration, tried)
+        if child == NONE:
+            child, grown = iteration + 1, True
+            _grow(tree, node, child, game.seat, _untried(game, tried))
+        node = child
+        play(game, tree[node].action)
+    while _before_horizon(game, root):
+        play(game, greedy_action(game, True))
+    return node
+
+
+@kernel
+def _back_up(tree: Array, node: int, values: Array) -> None:
+    while node != ROOT:
+        tree[node].visits += 1
+        tree[node].total += values[tree[node].seat]
+        node = tree[node].parent
+
+
+@entry
+def most_visited(tree: Array) -> int:
+    best = node = tree[ROOT].child
     while node != NONE:
         if (tree[node].visits, tree[node].total) > (tree[best].visits, tree[best].total):
             best = node
         node = tree[node].sibling
     return tree[best].action
+
+
+@entry
+def search_with_hand_made_value(
+    roots: Array,
+    seed: int,
+    exploration: float,
+    tried: Array,
+    trees: Array,
+    leaves: Array,
+    coefficient_rows: Array,
+    values: Array,
+) -> None:
+    """All the iterations in one call. `values` is room for a number for each seat."""
+    for i in range(len(roots)):
+        tree, leaf = trees[i], leaves[i]
+        for iteration in range(len(tree) - 1):
+            node = _descend(roots[i], seed, iteration, exploration, tried, tree, leaf)
+            for seat in range(leaf.players):
+                values[seat] = lead(leaf, seat, coefficient_rows[0])
+            _back_up(tree, node, values)
+
+
+@entry
+def descend_all(
+    roots: Array,
+    seed: int,
+    exploration: float,
+    tried: Array,
+    trees: Array,
+    leaves: Array,
+    iteration: int,
+    nodes: Array,
+) -> None:
+    """The first half of one iteration, in every tree."""
+    for i in range(len(roots)):
+        nodes[i] = _descend(roots[i], seed, iteration, exploration, tried, trees[i], leaves[i])
+
+
+@entry
+def back_up_all(trees: Array, nodes: Array, values: Array) -> None:
+    """The second half, given the (games, players) values of the leaves."""
+    for i in range(len(trees)):
+        _back_up(trees[i], nodes[i], values[i])

@@ -7,8 +7,9 @@ from potion_env import GameBatch
 
 from ..arena.chunk import Columns, Table
 from ..arena.match import Match
+from ..evaluator import Value
 from ..models.value_network import features_of
-from ..search.beam import Planner, Value
+from ..search.beam import Planner
 
 
 class HastyPlanner(Planner):
