@@ -157,11 +157,14 @@ def python_explode():
 def our_training():
     import torch
 
-    from potion_agents.training import Settings
+    from potion_agents.arena.workers import Inline, Workers
     from potion_agents.training.algorithms.ppo import PpoLearner
+    from potion_agents.training.learner import Setup
+    from potion_agents.training.settings import Settings, with_defaults
 
     torch.set_num_threads(1)
-    learner = PpoLearner(Settings(), [potion_env.Rules()], allow_pickle=False)
+    setup = Setup(with_defaults(Settings()), [potion_env.Rules()], Workers(Inline(), 1), False)
+    learner = PpoLearner(setup)
     learner.start(np.random.default_rng(0))
     return lambda: learner.learn(progress=0)[0]
 

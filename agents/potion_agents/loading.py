@@ -1,67 +1,59 @@
 """From a name, a file or `module:attribute` to an agent."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib
 import inspect
+import operator
 import os
 import re
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from potion_env import Agent, Game
-from potion_env.agent import RandomAgent, require_agent
+from potion_env.agent import require_agent
 from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath
 
 from .extras import needs_extra
-from .heuristics.greedy import Greedy
-from .models.scorer import Policy
-from .models.value_network import LearnedValue
 from .models.weights import Weights
-from .search.beam import Planner
-from .search.mcts import Mcts
+from .registry import AGENTS, ARCHITECTURES, find
 from .specs import spec_of, split_import, split_settings, weights_path
 from .user_code import look_in
 
 PRETRAINED = Path(__file__).with_name("pretrained")
-_CHAMPION_SEARCH = {"samples": 12, "width": 32, "plans": 64}
-
-
-def _from_weights(weights: Weights) -> Callable[..., Agent]:
-    if weights.model == "policy":
-        return functools.partial(Policy, weights)
-    return functools.partial(Planner, value=LearnedValue(weights), **_CHAMPION_SEARCH)  # type: ignore[arg-type]
-
-
-def _pretrained(name: str) -> Callable[..., Agent]:
-    weights = Weights.load(PRETRAINED / f"{name}.safetensors")
-    return _from_weights(Weights(weights.model, weights.tensors, weights.trained_on, name))
-
-
-def _style(**settings: Any) -> Callable[[], Callable[..., Agent]]:
-    return lambda: functools.partial(Planner, **settings)
-
-
-# A versioned name never changes its play. To improve an agent, add the next version after it.
-_VERSIONS: dict[str, Callable[[], Callable[..., Agent]]] = {
-    "random-v1": lambda: RandomAgent,
-    "greedy-v1": lambda: Greedy,
-    "planner-v1": lambda: Planner,
-    "mcts-v1": lambda: Mcts,
-    "always-help-v1": _style(help="always"),
-    "never-help-v1": _style(help="never"),
-    "skill-rush-v1": _style(skills=3.0),
-    "big-tiles-v1": _style(big_tiles=2.0),
-    "deny-v1": _style(deny=2.0),
-    "ppo-v1": lambda: _pretrained("ppo-v1"),
-    "champion-v1": lambda: _pretrained("champion-v1"),
-}
-_LATEST = {name.rpartition("-v")[0]: name for name in _VERSIONS}
+_LATEST = {name.rpartition("-v")[0]: name for name in AGENTS}
 BUILT_IN = tuple(_LATEST)
+
+
+def _maker_with(weights: Weights, code: str, settings: Mapping[str, Any]) -> Callable[..., Agent]:
+    """`code` is the network itself, or a search that takes it as its evaluator."""
+    make, network = find(code), find(ARCHITECTURES[weights.architecture])
+    if make is network and hasattr(network, "act"):
+        return functools.partial(make, weights, **settings)
+    if "evaluator" not in inspect.signature(make).parameters:
+        raise ValueError(f"{weights.source} names no search that can play {weights.architecture}")
+    return functools.partial(make, evaluator=network(weights), **settings)
+
+
+def maker_from_weights(weights: Weights) -> Callable[..., Agent]:
+    """Makes the agent that the weights describe."""
+    if weights.search is None:
+        return _maker_with(weights, ARCHITECTURES[weights.architecture], {})
+    search = AGENTS[weights.search.agent]
+    return _maker_with(weights, search.code, {**search.settings, **weights.search.settings})
+
+
+def _built_in_maker(name: str) -> Callable[..., Agent]:
+    entry = AGENTS[name]
+    if entry.weights is None:
+        return functools.partial(find(entry.code), **entry.settings)
+    weights = Weights.load(PRETRAINED / f"{entry.weights}.safetensors")
+    return _maker_with(dataclasses.replace(weights, source=name), entry.code, entry.settings)
 
 
 class _Unknown(ValueError):
@@ -109,7 +101,7 @@ def _import(module: str, attribute: str, folder: str) -> Any:
             f"{module!r} is no module in {folder} and no built-in agent {suggest(module, BUILT_IN)}"
         ) from None
     try:
-        return functools.reduce(getattr, attribute.split("."), found)
+        return operator.attrgetter(attribute)(found)
     except AttributeError:
         raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None
 
@@ -135,7 +127,7 @@ def _is_seeded_when_made(found: Any) -> bool:
 
 def versioned(name: str) -> str | None:
     """The versioned name of a built-in agent, or None for any other name."""
-    return _LATEST.get(name.lower(), name.lower() if name.lower() in _VERSIONS else None)
+    return _LATEST.get(name.lower(), name.lower() if name.lower() in AGENTS else None)
 
 
 def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
@@ -145,7 +137,7 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
                 f"{name} names the built-in agent; for your run folder, write ./{name}",
                 stacklevel=3,
             )
-        return _VERSIONS[built_in]()
+        return _built_in_maker(built_in)
     if re.search(r"\.py(:|$)", name):
         raise ValueError(f"{name}: name Python code as module:attribute, from the module's folder")
     path = weights_path(name)
@@ -161,7 +153,7 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
             from .models.sb3 import Sb3Agent  # noqa: PLC0415
         return functools.partial(Sb3Agent, path)
     if path.exists() or path.suffix == ".safetensors" or os.sep in name:
-        return _from_weights(Weights.load(path))
+        return maker_from_weights(Weights.load(path))
     raise _Unknown(name, BUILT_IN)
 
 
@@ -183,7 +175,11 @@ def load(
 ) -> Agent:
     """An agent from a built-in name, a weights file or run folder, or "module:attribute".
 
-    Settings go in keywords, or after a colon: `load("planner:samples=4")`.
+    Args:
+        spec: the name or path. Settings may follow a colon, as in "planner:samples=4".
+        seed: of the agent's own random choices.
+        allow_pickle: whether to open a Stable-Baselines3 zip, which can run code.
+        settings: the agent's settings, as keywords.
     """
     if not isinstance(spec, str | os.PathLike):
         raise TypeError(f"an agent is loaded from a name or a path, not {brief(spec)}")
@@ -200,6 +196,8 @@ def load(
         if key not in valid:
             hint = suggest(key, valid) if valid else "(it takes none)"
             raise ValueError(f"{name} has no setting {brief(key)} {hint}")
+    if "value" in settings and "evaluator" in valid:  # it replaces the weights, too
+        settings.setdefault("evaluator", None)
     return make(seed=seed, **settings)
 
 

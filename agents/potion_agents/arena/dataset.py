@@ -23,7 +23,7 @@ from .entrant import Entrants, enter
 from .match import Match
 from .scheduling import run_chunks
 from .store import Store
-from .workers import open_executor
+from .workers import open_workers
 
 FORMAT = 1
 _CHUNK_GAMES = 32  # with the executor's window, this bounds the memory in use
@@ -111,11 +111,11 @@ def dataset(
         return rows
 
     store = Store(path.with_name(f"{path.name}.parts"), match)
-    with open_executor(executor, workers, scheduler) as pool, claim_file(path):
+    with open_workers(executor, workers, scheduler) as opened, claim_file(path):
         _require_new(path)  # again: another run may have finished it since
         with (
             store.claimed(),
-            closing(run_chunks(_decisions, match, pool, store, progress)) as chunks,
+            closing(run_chunks(_decisions, match, opened, store, progress)) as chunks,
             replacing(path) as partial,
             partial.open("wb") as file,  # pyarrow would take some paths for URIs
         ):

@@ -19,7 +19,7 @@ from .match import Match
 from .results import Results
 from .scheduling import run_chunks
 from .store import Store
-from .workers import open_executor
+from .workers import open_workers
 
 _SEAT_BYTES = 200  # of results, for one seat of one game, with the copies that are made of them
 _RECORD_BYTES = 40_000
@@ -70,11 +70,11 @@ def compare(
 
     chunks, advantages = [], np.empty(0)
     with contextlib.ExitStack() as stack:
-        pool = stack.enter_context(open_executor(executor, workers, scheduler))
+        opened = stack.enter_context(open_workers(executor, workers, scheduler))
         store = None if out is None else Store(out, match)
         if store:
             stack.enter_context(store.claimed())
-        with contextlib.closing(run_chunks(play_chunk, match, pool, store, progress)) as played:
+        with contextlib.closing(run_chunks(play_chunk, match, opened, store, progress)) as played:
             for chunk in played:
                 chunks.append(chunk)
                 if until_significant:

@@ -17,7 +17,7 @@ from .. import activity
 from .chunk import Columns, EntrantError, Task, single_threaded
 from .match import Match
 from .store import FAILURE, RESUME, Store
-from .workers import Inline, LocalWorkers
+from .workers import Inline, LocalWorkers, Workers
 
 _PATIENCE = 60.0  # seconds in one call, after which an agent is named
 
@@ -106,12 +106,12 @@ def _abandon(
 def run_chunks(
     task: Task,
     match: Match,
-    pool: tuple[Executor, int],
+    workers: Workers,
     store: Store | None = None,
     progress: bool = False,
 ) -> Generator[Columns, None, None]:
     """Each chunk's result, in order, whichever worker finishes first."""
-    executor, window = pool
+    executor, window = workers
     waiting, games = match.chunks(), match.games_per_deal
     running: collections.deque[tuple[range, Columns | Future[Columns]]] = collections.deque()
     bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)

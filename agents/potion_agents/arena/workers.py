@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import loky
 import psutil
@@ -24,6 +24,11 @@ from ..extras import needs_extra
 
 _WORKER_BYTES = 150_000_000
 _KILLED_BY_LOKY = 15 if psutil.WINDOWS else -signal.SIGKILL  # as an exit code
+
+
+class Workers(NamedTuple):
+    executor: Executor
+    window: int  # how many chunks it is given at a time
 
 
 class Inline(Executor):
@@ -102,21 +107,21 @@ def _dask_client(scheduler: str) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def open_executor(
+def open_workers(
     executor: Executor | None, workers: int | None, scheduler: str | None
-) -> Iterator[tuple[Executor, int]]:
-    """The executor to use, and how many chunks to keep in its hands."""
+) -> Iterator[Workers]:
     count = loky.cpu_count() if workers is None else whole(workers, "workers", 1, 100_000)
     if executor is not None and scheduler is not None:
         raise ValueError("give an executor or a scheduler, not both")
     if executor is not None:
-        yield executor, 4 * count
+        yield Workers(executor, 4 * count)
     elif scheduler is not None:
         with _dask_client(scheduler) as client:
-            yield client.get_executor(pure=False), 4 * max(count, sum(client.nthreads().values()))
+            threads = sum(client.nthreads().values())
+            yield Workers(client.get_executor(pure=False), 4 * max(count, threads))
     elif count == 1:
-        yield Inline(), 1
+        yield Workers(Inline(), 1)
     else:
         require_memory(_WORKER_BYTES, f"{count:,} workers", "use fewer", processes=count)
-        with LocalWorkers(count) as pool:
-            yield pool, 4 * count
+        with LocalWorkers(count) as processes:
+            yield Workers(processes, 4 * count)

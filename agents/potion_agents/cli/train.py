@@ -13,7 +13,7 @@ from potion_env import Rules
 
 from .. import training
 from ..arena.scheduling import WorkersLost
-from ..training.settings import Settings, type_of
+from ..training.settings import Settings, describe, type_of
 from .options import add_command, add_pickle, add_rules, given_rules
 
 
@@ -24,16 +24,13 @@ def add_commands(commands: Any) -> None:
         "--resume", nargs="?", const="", metavar="DIR", help="continue the run in DIR, or in --out"
     )
     for field in dataclasses.fields(Settings):
-        kind, default = (
-            type_of(field),
-            "" if field.default is None else f" (default: {field.default})",
-        )
+        kind = type_of(field)
         parser.add_argument(
             f"--{field.name.replace('_', '-')}",
             type=count if kind is int else kind,
             default=argparse.SUPPRESS,
             metavar={int: "N", float: "X"}.get(kind),
-            help=field.metadata["help"] + default,
+            help=describe(field).replace("%", "%%"),
         )
     add_pickle(parser)
     add_rules(parser, several=True)

@@ -1,4 +1,4 @@
-"""A trained policy, played with NumPy alone. `training/network.py` is its twin in torch."""
+"""A trained policy, played with NumPy alone. `torch_networks.py` has it in torch."""
 
 import functools
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from potion_env.engine.variants import has_wilds
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.checks import real
 
-from .scorer_features import ACTION, SUMMARY, scorer_features
+from .scorer_features import ACTION, SUMMARY, VERSION, scorer_features
 from .weights import Weights, relu
 
 
@@ -79,6 +79,7 @@ def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
 
 
 def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
+    """The layers that weights files call "table" read the summary."""
     return {
         "table1": (outputs("table1"), SUMMARY.size),
         "table2": (outputs("table2"), outputs("table1")),
@@ -96,7 +97,7 @@ class Policy(BatchedAgent):
         self, weights: Weights, seed: int | None = None, *, temperature: float = 0
     ) -> None:
         super().__init__(seed)
-        weights.require(layer_shapes)
+        weights.require(VERSION, layer_shapes)
         self._weights = weights
         self._temperature = real(temperature, "temperature", 0, 100)
         self._accepted: Rules | None = None

@@ -1,4 +1,4 @@
-"""The champion's learned value, in NumPy. `training/value.py` fits it."""
+"""The champion's learned value, in NumPy. `torch_networks.py` has it in torch."""
 
 import threading
 import warnings
@@ -11,7 +11,8 @@ from potion_env import GameBatch, Rules
 from potion_env.batch import structs_of
 from potion_env.engine.state import BASE_PLAYERS
 
-from .value_features import COMBOS, feature_count, value_features
+from ..evaluator import Evaluation, ValueFunction
+from .value_features import COMBOS, VERSION, feature_count, value_features
 from .weights import Weights, relu
 
 POINTS = 20  # the network gives margins in units of this
@@ -48,11 +49,11 @@ def centred(values: NDArray[np.floating]) -> NDArray[np.floating]:
     return values - values.mean(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
-class LearnedValue:
+class LearnedValue(ValueFunction):
     """Each seat's chance of winning and final margin, for games at the start of a turn."""
 
     def __init__(self, weights: Weights) -> None:
-        weights.require(layer_shapes)
+        weights.require(VERSION, layer_shapes)
         self._weights = weights
         self._accepted: Rules | None = None
 
@@ -85,6 +86,6 @@ class LearnedValue:
             chances[over], gains[over] = games.winners[over] + 1e-9, 0
         return chances / chances.sum(axis=1, keepdims=True), centred(games.scores + gains)  # type: ignore[return-value]
 
-    def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
-        chances, margins = self.estimate(leaves)
-        return chances[:, seat] + _PER_POINT * margins[:, seat]
+    def evaluate(self, batch: GameBatch) -> Evaluation:
+        chances, margins = self.estimate(batch)
+        return Evaluation(chances + _PER_POINT * margins)

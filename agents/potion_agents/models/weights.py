@@ -16,14 +16,26 @@ from numpy.typing import NDArray
 import potion_env
 from potion_env import Rules
 from potion_env.rules import OPTIONS
-from potion_env.utils.checks import choice, keyed, listed, readable_format
+from potion_env.utils.checks import choice, keyed, listed, readable_format, whole
 from potion_env.utils.files import FilePath, parse_json, replacing
 
-Tensors: TypeAlias = dict[str, NDArray[Any]]
+from ..registry import AGENTS, ARCHITECTURES
 
-FORMAT = 1
+Tensors: TypeAlias = dict[str, NDArray[Any]]
+# Gives each layer's (outputs, inputs), from a function that gives any layer's outputs.
+LayerShapes: TypeAlias = Callable[[Callable[[str], int]], dict[str, tuple[int, ...]]]
+
+FORMAT = 2
 _METADATA_KEY = "potion-env"
-_MODELS = ("policy", "value")
+# Format 1 said only which of two models a file held. This is what each of them meant.
+_FORMAT_1: dict[str, dict[str, Any]] = {
+    "policy": {"architecture": "scorer", "features": 1, "search": None},
+    "value": {
+        "architecture": "value-mlp",
+        "features": 1,
+        "search": {"agent": "planner-v1", "settings": {"samples": 12, "width": 32, "plans": 64}},
+    },
+}
 
 
 class WrongVariant(ValueError):
@@ -73,31 +85,65 @@ def variant_name(rules: Rules) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
+class Search:
+    """The search that plays a network: a versioned agent, and the settings that differ from its."""
+
+    agent: str
+    settings: dict[str, Any]
+
+
+def _read_search(written: object, where: str) -> Search | None:
+    if written is None:
+        return None
+    given = keyed(written, where, ("agent", "settings"), ("agent", "settings"))
+    name = choice(given["agent"], f"{where}.agent", AGENTS)
+    return Search(name, keyed(given["settings"], f"{where}.settings", AGENTS[name].settings))
+
+
+@dataclasses.dataclass(frozen=True)
 class Weights:
-    model: str  # "policy" or "value"
+    """A trained network, and all that is needed to play it."""
+
+    architecture: str  # a name in `registry.ARCHITECTURES`
+    features: int  # the version of that architecture's input
     tensors: Tensors
     trained_on: tuple[Rules, ...]
-    source: str = "these weights"
+    search: Search | None = None  # None if the network chooses actions itself
+    source: str = "these weights"  # for messages
 
     def save(self, path: FilePath) -> None:
-        about = {"model": self.model, "trained_on": [rules.to_dict() for rules in self.trained_on]}
+        about = {
+            "architecture": self.architecture,
+            "features": self.features,
+            "search": self.search and dataclasses.asdict(self.search),
+            "trained_on": [rules.to_dict() for rules in self.trained_on],
+        }
         write_tensors(path, self.tensors, about, FORMAT)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         tensors, about = read_tensors(path, FORMAT)
-        if "model" not in about:
+        if about["format"] == 1 and "model" in about:
+            about |= _FORMAT_1[choice(about["model"], f"{path}: model", _FORMAT_1)]
+        if "architecture" not in about:
             raise ValueError(f"{path} holds no agent; from a run folder, load agent.safetensors")
         rules = listed(about.get("trained_on"), f"{path}: trained_on", 64, 1)
-        trained_on = tuple(
-            Rules(**keyed(options, f"{path}: trained_on", OPTIONS)) for options in rules
-        )
         return cls(
-            choice(about["model"], f"{path}: model", _MODELS), tensors, trained_on, str(path)
+            choice(about["architecture"], f"{path}: architecture", ARCHITECTURES),
+            whole(about.get("features"), f"{path}: features", 1),
+            tensors,
+            tuple(Rules(**keyed(options, f"{path}: trained_on", OPTIONS)) for options in rules),
+            _read_search(about.get("search"), f"{path}: search"),
+            str(path),
         )
 
-    def require(self, shapes: Callable[[Callable[[str], int]], dict[str, tuple[int, ...]]]) -> None:
-        """Check the layers. `shapes` gives their (outputs, inputs), from the outputs of any."""
+    def require(self, features: int, shapes: LayerShapes) -> None:
+        """Check that these are weights for this version of the features, and for these layers."""
+        if self.features != features:
+            raise ValueError(
+                f"{self.source} needs version {self.features} of the features of "
+                f"{self.architecture}, and this release has {features}: upgrade potion-env"
+            )
 
         def outputs(layer: str) -> int:
             return self.tensors[f"{layer}.bias"].size if f"{layer}.bias" in self.tensors else 0
@@ -107,13 +153,14 @@ class Weights:
                 tensor = self.tensors.get(name)
                 if tensor is None or tensor.shape != wanted or tensor.dtype != np.float32:
                     raise ValueError(
-                        f"{self.source} does not fit the {self.model} network: "
+                        f"{self.source} does not fit the {self.architecture} network: "
                         f"{name} should be float32 of shape {wanted}"
                     )
                 if not np.isfinite(tensor).all():
                     raise ValueError(f"{self.source} is damaged: {name} is not finite")
 
     def layer(self, name: str, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Apply a linear layer. Inputs that are left out at the end count as zeros."""
         outputs: NDArray[np.float32] = (
             inputs @ self.tensors[f"{name}.weight"][:, : inputs.shape[1]].T
         )

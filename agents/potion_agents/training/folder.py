@@ -18,9 +18,9 @@ from potion_env.rules import OPTIONS
 from potion_env.utils.checks import keyed, listed, readable_format
 from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
+from ..models.torch_networks import tensors_of
 from ..models.weights import Tensors, read_tensors, write_tensors
 from ..outputs import claim_folder
-from .network import tensors_of
 from .settings import Settings
 
 FORMAT = 1

@@ -3,7 +3,6 @@
 Stable-Baselines3 pickles a policy's class into its zips, so it must keep its name and this module.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,23 +16,7 @@ from potion_env import Rules, observation_layout
 from potion_env.spaces.layout import rules_for_shape
 from potion_env.utils.files import FilePath
 
-from ..models.scorer import check_input, features, layer_shapes
-from ..models.weights import Tensors, Weights
-
-_WIDTHS = {"table1": 128, "table2": 64, "action1": 64, "action2": 32}
-_MASKED = -1e9
-
-
-def linear_layers(shapes: dict[str, tuple[int, ...]]) -> nn.ModuleDict:
-    return nn.ModuleDict(
-        {name: nn.Linear(inputs, outputs) for name, (outputs, inputs) in shapes.items()}
-    )
-
-
-def tensors_of(module: nn.Module) -> Tensors:
-    return {
-        name: tensor.detach().cpu().numpy().copy() for name, tensor in module.state_dict().items()
-    }
+from ..models.torch_networks import Scorer
 
 
 class SharedScorerPolicy(MaskableActorCriticPolicy):
@@ -49,8 +32,8 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
                 f"this policy needs potion-env's own observations, not {self.observation_space}"
             )
         self._rules = rules
-        self.layers = linear_layers(layer_shapes(_WIDTHS.__getitem__))
-        width = _WIDTHS["table2"]
+        self.layers = Scorer()
+        width = Scorer.SUMMARY_WIDTH
         self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
         for name, layer in self.layers.items():
             self.init_weights(layer, gain=0.01 if name == "score" else 2**0.5)
@@ -65,17 +48,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         shape = len(obs), self._rules.num_actions
         masks = masks.cpu().numpy() if isinstance(masks, Tensor) else masks
         masks = np.ones(shape, np.bool_) if masks is None else np.reshape(masks, shape)
-        observations = obs.cpu().numpy()
-        check_input(observations, masks, self._rules)
-        found = features(observations, masks, self._rules)
-        summaries, rows, games, actions = (torch.from_numpy(part).to(self.device) for part in found)
-        layers = self.layers
-        summary = layers["table2"](layers["table1"](summaries).relu_()).relu_()
-        hidden = (
-            layers["action1"](rows).add_(layers["context"](summary).index_select(0, games)).relu_()
-        )
-        scores = layers["score"](layers["action2"](hidden).relu_())[:, 0]
-        logits = torch.full(shape, _MASKED, device=self.device).index_put_((games, actions), scores)
+        logits, summary = self.layers(obs.cpu().numpy(), masks, self._rules)
         return self.critic(summary), logits
 
     def forward(
@@ -106,12 +79,9 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         no_actions = np.zeros((len(obs), self._rules.num_actions), np.bool_)
         return self._values_and_logits(obs, no_actions)[0]
 
-    def _weights(self, trained_on: Sequence[Rules]) -> Weights:
-        return Weights("policy", tensors_of(self.layers), tuple(trained_on))
-
     def export(self, path: FilePath, *trained_on: Rules) -> None:
         """Write a weights file that `potion_agents.load` plays without torch."""
         trained_on = trained_on or (Rules(),)
         if any((observation_layout(r).size,) != self.observation_space.shape for r in trained_on):
             raise ValueError("give the rules that it was trained on: export(path, env.rules)")
-        self._weights(trained_on).save(path)
+        self.layers.weights(trained_on).save(path)

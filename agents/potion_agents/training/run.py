@@ -6,9 +6,8 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -23,13 +22,13 @@ from potion_env.utils.files import FilePath
 from ..arena.report import table, with_interval
 from ..arena.results import Results
 from ..arena.running import compare, require_room
-from ..arena.workers import open_executor
+from ..arena.workers import open_workers
 from ..generators import keeping_global_generators
 from ..models.weights import variant_name
-from .algorithms.ppo import PpoLearner
-from .algorithms.value import ValueLearner
+from ..registry import ALGORITHMS, find
 from .folder import WIN_RATE, RunFolder
-from .settings import Settings
+from .learner import Learner, Setup
+from .settings import Settings, with_defaults
 
 # Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
 _RATING_SEED, _REPORT_SEED = 10**12 + 1, 10**12 + 2
@@ -44,7 +43,15 @@ def train(
     allow_pickle: bool = False,
     progress: bool = True,
 ) -> Path:
-    """Train into a new folder and return the best agent's path. Several rules take turns."""
+    """Train an agent, and return the path of its best weights.
+
+    Args:
+        out: a new or empty folder for the run.
+        settings: by default, five minutes of PPO against `greedy`.
+        rules: one set, or several of the same variant to train on in turn.
+        allow_pickle: whether the opponent may be a Stable-Baselines3 zip, which can run code.
+        progress: whether to show a progress bar, and to play and print the closing report.
+    """
     if not isinstance(settings, Settings | None):
         raise TypeError(f"settings must be a Settings object, not {brief(settings)}")
     rules = [resolve(each, {}) for each in (rules if isinstance(rules, Sequence) else [rules])]
@@ -61,7 +68,14 @@ def train(
 def resume(
     out: FilePath, *, allow_pickle: bool = False, progress: bool = True, **changes: Any
 ) -> Path:
-    """Continue a run from its checkpoint. `changes` may lengthen it or change its hardware."""
+    """Continue a run from its checkpoint, and return the path of its best weights.
+
+    Args:
+        out: the run's folder.
+        allow_pickle, progress: as for `train`.
+        changes: a new `minutes`, `steps`, `device`, `threads`, `workers`, `scheduler` or
+            `final_games`. Any other setting must be as it was.
+    """
     folder = RunFolder(out)
     settings, rules = folder.read_settings()
     saved = dataclasses.asdict(settings)
@@ -112,14 +126,10 @@ def _run(
         stack.enter_context(keeping_global_generators())
         torch.set_num_threads(settings.threads)
         torch.manual_seed(settings.seed)
-        workers = settings.workers or (1 if settings.algo == "ppo" else None)
-        pool = stack.enter_context(open_executor(None, workers, settings.scheduler))
-        learner: PpoLearner | ValueLearner
-        if settings.algo == "ppo":
-            learner = PpoLearner(settings, rules, allow_pickle)
-        else:
-            learner = ValueLearner(settings, rules, pool)
-        run = _Run(folder, settings, learner, pool)
+        filled = with_defaults(settings)
+        workers = stack.enter_context(open_workers(None, filled.workers, filled.scheduler))
+        setup = Setup(filled, rules, workers, allow_pickle)
+        run = _Run(folder, setup, find(ALGORITHMS[settings.algo].code)(setup))
         if new:
             run.start()  # before the lock, so that a bad start leaves no folder
         stack.enter_context(folder.claimed())
@@ -136,14 +146,9 @@ def _run(
 
 
 class _Run:
-    def __init__(
-        self,
-        folder: RunFolder,
-        settings: Settings,
-        learner: PpoLearner | ValueLearner,
-        pool: tuple[Executor, int],
-    ) -> None:
-        self.folder, self.settings, self.learner, self.pool = folder, settings, learner, pool
+    def __init__(self, folder: RunFolder, setup: Setup, learner: Learner) -> None:
+        self.folder, self.learner = folder, learner
+        self.settings, self.rules, self.workers = setup.settings, setup.rules, setup.workers
         self.rows: list[dict[str, float]] = []  # one for each snapshot
         self.steps, self.seconds, self.best = 0, 0.0, -math.inf
         self.opponents = {name: entrant.identity for name, entrant in learner.entrants.items()}
@@ -172,7 +177,7 @@ class _Run:
 
     def _play(self, agent: Any, opponent: str, games: int, rules: Rules, seed: int) -> Results:
         entrants = {"the learner": agent, opponent: self.learner.entrants.get(opponent, opponent)}
-        executor, window = self.pool
+        executor, window = self.workers
         return compare(entrants, games, rules=rules, seed=seed, executor=executor, workers=window)
 
     def learn(self, show: bool) -> None:
@@ -203,7 +208,7 @@ class _Run:
 
     def _snapshot_is_due(self) -> bool:
         """At first the gaps double, since most is learned early."""
-        interval = self.settings.snapshot_steps or self.learner.snapshot_steps
+        interval = cast(int, self.settings.snapshot_steps)
         last = self.rows[-1]["steps"] if self.rows else 0
         return self.steps - last >= min(interval, max(last, interval / 16))
 
@@ -218,19 +223,19 @@ class _Run:
         """Rate the learner against the anchors, always on the same deals, and checkpoint it."""
         learner, folder = self.learner, self.folder
         row = {"steps": self.steps, "seconds": self.seconds, **losses}
-        doubt = {}
+        uncertainty = {}
         for anchor in dict.fromkeys([*learner.anchors, learner.target]):
             games = self.settings.rating_games
-            results = self._play(learner.agent(), anchor, games, learner.rules[0], _RATING_SEED)
+            results = self._play(learner.agent(), anchor, games, self.rules[0], _RATING_SEED)
             row[WIN_RATE + anchor] = results.win_rate().value
             margin, low, _ = results.margin()
-            row[f"margin against {anchor}"], doubt[anchor] = margin, margin - low
+            row[f"margin against {anchor}"], uncertainty[anchor] = margin, margin - low
         self.rows.append(row)
         learner.snapshot(self.steps)
 
         # The best agent is the latest whose margin is not clearly below the highest so far.
         margin, weights = row[f"margin against {learner.target}"], learner.weights()
-        if margin + doubt[learner.target] >= self.best or not folder.best.exists():
+        if margin + uncertainty[learner.target] >= self.best or not folder.best.exists():
             weights.save(folder.best)
         self.best = max(self.best, margin)
         weights.save(folder.latest)
@@ -247,12 +252,10 @@ class _Run:
 
     def report(self) -> str:
         """The best agent's results on deals that neither trained it nor chose it."""
-        fixed = self.settings.algo == "value" or self.learner.target == self.settings.opponent
-        opponents = dict.fromkeys(["random", "greedy", *[self.learner.target] * fixed])
         rows = [["against", "players", "games", "win rate", "margin"]]
-        for players in dict.fromkeys(each.players for each in self.learner.rules):
-            rules = next(each for each in self.learner.rules if each.players == players)
-            for opponent in opponents:
+        for players in dict.fromkeys(each.players for each in self.rules):
+            rules = next(each for each in self.rules if each.players == players)
+            for opponent in dict.fromkeys(self.learner.final_opponents):
                 games = self.settings.final_games
                 results = self._play(self.folder.best, opponent, games, rules, _REPORT_SEED)
                 rates = results.win_rate()._asdict(), results.margin()._asdict()

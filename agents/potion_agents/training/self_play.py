@@ -12,8 +12,8 @@ from ..models.value_network import features_of
 from ..search.beam import Planner
 
 
-class HastyPlanner(Planner):
-    """A small search that sticks to its plan: more games teach more than better ones."""
+class SelfPlayPlanner(Planner):
+    """A small search that keeps to its plan, since many quick games train the value well."""
 
     def __init__(self, value: Value | None = None) -> None:
         super().__init__(samples=1, width=4, plans=12, value=value)

@@ -8,14 +8,13 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from potion_env import Agent, Rules
+from potion_env import Rules
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.memory import require_memory
 
-from ...arena.entrant import Entrant
-from ...models.scorer import Policy
 from ...models.weights import Tensors, Weights
 from ..league import League, LeagueGames
+from ..learner import Learner, Setup
 from ..network import SharedScorerPolicy
 from ..settings import Settings
 from ..vec_env import PotionVecEnv
@@ -25,7 +24,7 @@ _LINEUP_ROLLOUTS = 8  # rollouts of each kind of game between changes of line-up
 _GAME_BYTES, _SAMPLE_BYTES = 6_000, 20_000  # of a game in play; of one in a pass of the network
 
 
-class _Table(PotionVecEnv):
+class _LeagueEnv(PotionVecEnv):
     """The games of one set of rules. They wait where they are while other rules have their turn."""
 
     def __init__(self, games: LeagueGames) -> None:
@@ -64,11 +63,12 @@ def _require_room(settings: Settings, rules: list[Rules]) -> None:
     require_memory(size, what, "lower --envs, --rollout or --batch-size")
 
 
-class PpoLearner:
-    snapshot_steps = 500_000
+class PpoLearner(Learner):
+    network: SharedScorerPolicy
+    anchors = ("random", "greedy", "planner:samples=1,width=2,plans=4")
 
-    def __init__(self, settings: Settings, rules: list[Rules], allow_pickle: bool) -> None:
-        self.settings, self.rules = settings, rules
+    def __init__(self, setup: Setup) -> None:
+        settings, rules = self.settings, self.rules = setup.settings, setup.rules
         _require_room(settings, rules)
         self.model = MaskablePPO(
             SharedScorerPolicy,
@@ -77,7 +77,7 @@ class PpoLearner:
             batch_size=_minibatch_size(settings),
             n_epochs=settings.epochs,
             gamma=settings.gamma,
-            gae_lambda=0.9 if settings.trace is None else settings.trace,
+            gae_lambda=cast(float, settings.trace),
             seed=settings.seed,
             device=settings.device,
             policy_kwargs={"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
@@ -85,39 +85,40 @@ class PpoLearner:
         self.model.set_logger(Logger(None, []))
         self.network = cast(SharedScorerPolicy, self.model.policy)
         self.optimizer = self.network.optimizer
-        self.league = League(settings.opponent, self.weights(), allow_pickle)
-        self.anchors = ["random", "greedy", "planner:samples=1,width=2,plans=4"]
-        self.target = self.anchors[-1] if self.league.follows else settings.opponent
-        self.entrants: dict[str, Entrant] = self.league.entrants
+        self.league = League(settings.opponent, self.weights(), setup.allow_pickle)
+        self.entrants = self.league.entrants
+        if self.league.follows:
+            self.target = self.anchors[-1]
+        else:
+            self.target = settings.opponent
+            self.final_opponents = ("random", "greedy", settings.opponent)
 
     def weights(self) -> Weights:
-        return self.network._weights(list(dict.fromkeys(self.rules)))
-
-    def agent(self) -> Agent:
-        return Policy(self.weights())
+        return self.network.layers.weights(self.rules)
 
     def start(self, rng: np.random.Generator) -> None:
-        self._rng, self._rollouts = rng, 0
+        self.rng, self._rollouts = rng, 0
         self.league.draw_lineup(rng)
-        self._tables, shown_games = {}, None
+        self._envs, shown_games = {}, None
         for rules in dict.fromkeys(self.rules):
             games = LeagueGames(self.settings.envs, rules, self.league, shown_games)
             games.reset(self._seed())
-            self._tables[rules], shown_games = _Table(games), games.shown_games
+            self._envs[rules], shown_games = _LeagueEnv(games), games.shown_games
 
     def _seed(self) -> int:
-        return int(self._rng.integers(2**63))
+        return int(self.rng.integers(2**63))
 
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         """One rollout and its update."""
         settings, model = self.settings, self.model
-        table = self._tables[self.rules[self._rollouts % len(self.rules)]]
+        env = self._envs[self.rules[self._rollouts % len(self.rules)]]
         self._rollouts += 1
         if self._rollouts % (_LINEUP_ROLLOUTS * len(self.rules)) == 0:
-            self.league.draw_lineup(self._rng)
+            self.league.draw_lineup(self.rng)
         self.league.follow(self.weights(), self._seed())
-        table.games.meet_league()
-        model.set_env(table)
+        env.games.meet_league()
+        model.set_env(env)
+        # SB3 would count progress within each call of `learn`, which here is one rollout.
         model.lr_schedule = lambda _: settings.rate_at(progress)
         model.ent_coef = settings.entropy * (1 - 0.9 * progress)
         steps = settings.envs * settings.rollout

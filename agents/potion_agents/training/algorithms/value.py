@@ -1,8 +1,7 @@
 """Fitting the champion's value network to its own games, with temporal-difference targets."""
 
 import collections
-from concurrent.futures import Executor
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -10,23 +9,22 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from potion_env import Agent, Rules
-from potion_env.engine.state import BASE_PLAYERS
+from potion_env import Agent
 from potion_env.utils.memory import require_memory
 
 from ...arena.chunk import Columns, joined
-from ...arena.entrant import Entrant, enter
+from ...arena.entrant import enter
 from ...arena.match import Match
 from ...arena.scheduling import run_chunks
-from ...models.value_network import POINTS, LearnedValue, centred, layer_shapes
-from ...models.weights import Tensors, Weights
-from ..network import linear_layers, tensors_of
-from ..self_play import HastyPlanner, play_turns
-from ..settings import Settings
+from ...models.torch_networks import ValueMlp
+from ...models.value_network import POINTS, LearnedValue, centred
+from ...models.weights import Search, Tensors, Weights
+from ..learner import Learner, Setup
+from ..self_play import SelfPlayPlanner, play_turns
 
-_WIDTHS = {"hidden1": 128, "hidden2": 64}
-_MEMORY = 800_000  # turns kept for fitting
-_REVISITS = 12  # turns from that memory for each new turn, in one epoch
+_SEARCH = Search("planner-v1", {"samples": 12, "width": 32, "plans": 64})  # plays the saved weights
+_BUFFER_TURNS = 800_000  # turns kept for fitting
+_REPLAYED = 12  # earlier rounds of games that each epoch fits beside the new one
 _SEAT_BYTES = 40_000  # of turns, for one seat of one game, while they are fitted
 
 
@@ -34,10 +32,8 @@ def td_targets(
     turns: Columns, chances: NDArray[Any], margins: NDArray[Any], trace: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """TD(lambda) targets by seat, from the network's estimates. Rows are in order of play."""
-    estimates, ends = (
-        np.hstack([chances, margins]),
-        np.hstack([turns["win"], centred(turns["final"])]),
-    )
+    estimates = np.hstack([chances, margins])
+    ends = np.hstack([turns["win"], centred(turns["final"])])
     targets = ends.astype(np.float32)
     for distance in range(1, int(turns["to_go"].max()) + 1):
         rows = (turns["to_go"] == distance).nonzero()[0]
@@ -45,57 +41,47 @@ def td_targets(
     return targets[:, : chances.shape[1]], targets[:, chances.shape[1] :]
 
 
-class ValueLearner:
-    snapshot_steps = 200_000
+class ValueLearner(Learner):
+    network: ValueMlp
+    anchors, target = ("greedy", "planner"), "planner"
+    final_opponents = ("random", "greedy", "planner")
 
-    def __init__(self, settings: Settings, rules: list[Rules], pool: tuple[Executor, int]) -> None:
+    def __init__(self, setup: Setup) -> None:
+        settings, rules = setup.settings, setup.rules
         if any(each.colours > 4 for each in rules):
             raise ValueError("--algo value is for the base game; train expansions with --algo ppo")
         size = settings.games * max(each.players for each in rules) * _SEAT_BYTES
         require_memory(size, f"a round of {settings.games:,} games", "lower --games")
-        self.settings, self.rules, self._pool = settings, rules, pool
-        self.network = linear_layers(layer_shapes(_WIDTHS.__getitem__)).to(settings.device)
+        self.settings, self.rules, self._workers = settings, rules, setup.workers
+        self.network = ValueMlp().to(settings.device)
         self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
-        self.anchors, self.target = ["greedy", "planner"], "planner"
-        self.entrants: dict[str, Entrant] = {}  # the anchors that it has already loaded
-        self._memory: collections.deque[Columns] = collections.deque()
+        self._buffer: collections.deque[Columns] = collections.deque()
         self._updates = 0
 
     def weights(self) -> Weights:
-        return Weights("value", tensors_of(self.network), tuple(dict.fromkeys(self.rules)))
+        return self.network.weights(self.rules, _SEARCH)
 
     def agent(self) -> Agent:
-        return HastyPlanner(LearnedValue(self.weights()))
-
-    def start(self, rng: np.random.Generator) -> None:
-        self._rng = rng
-
-    def _forward(self, features: Tensor, players: int) -> tuple[Tensor, Tensor]:
-        """Logits of winning and points still to gain, by place after the player to move."""
-        first: Any = self.network["hidden1"]
-        hidden = functional.linear(features, first.weight[:, : features.shape[1]], first.bias)
-        outputs = self.network["output"](self.network["hidden2"](hidden.relu_()).relu_())
-        gains = outputs[:, BASE_PLAYERS : BASE_PLAYERS + players]
-        return outputs[:, :players], gains - gains.mean(1, keepdim=True)
+        return SelfPlayPlanner(LearnedValue(self.weights()))
 
     def _play(self) -> Columns:
         rules = self.rules[self._updates % len(self.rules)]
-        agent = self.agent() if self._updates else HastyPlanner()
-        seed = int(self._rng.integers(2**63))
+        agent = self.agent() if self._updates else SelfPlayPlanner()
+        seed = int(self.rng.integers(2**63))
         match = Match(enter({"learner": agent}, False), rules, self.settings.games, seed)
-        return joined(list(run_chunks(play_turns, match, self._pool)))
+        return joined(list(run_chunks(play_turns, match, self._workers)))
 
     def _examples(self, turns: Columns) -> list[Tensor]:
         """Features, and targets from the network as it is now."""
         players, device = turns["win"].shape[1], self.settings.device
         features = torch.from_numpy(turns["features"]).to(device).float()
         with torch.no_grad():
-            logits, gains = self._forward(features, players)
+            logits, gains = self.network(features, players)
         rows, seat = np.arange(len(features))[:, None], turns["seat"][:, None]
         places, seats = (np.arange(players) - seat) % players, (np.arange(players) + seat) % players
         chances = logits.softmax(1).cpu().numpy()[rows, places]
         margins = centred(turns["score"]) + POINTS * gains.cpu().numpy()[rows, places]
-        trace = 0.7 if self.settings.trace is None else self.settings.trace
+        trace = cast(float, self.settings.trace)
         chances, margins = td_targets(turns, chances, margins, trace if self._updates else 1.0)
         targets = chances, (margins - centred(turns["score"])) / POINTS
         return [
@@ -106,15 +92,18 @@ class ValueLearner:
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         """Play a round of games, then fit to them and to a sample of earlier rounds."""
         new = self._play()
-        self._memory.append(new)
-        while sum(len(turns["seat"]) for turns in self._memory) > _MEMORY and len(self._memory) > 1:
-            self._memory.popleft()
+        self._buffer.append(new)
+        while (
+            sum(len(turns["seat"]) for turns in self._buffer) > _BUFFER_TURNS
+            and len(self._buffer) > 1
+        ):
+            self._buffer.popleft()
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.rate_at(progress)
         for _ in range(self.settings.epochs):
-            drawn = self._rng.permutation(len(self._memory) - 1)[:_REVISITS]
+            drawn = self.rng.permutation(len(self._buffer) - 1)[:_REPLAYED]
             losses = self._fit(
-                [self._examples(turns) for turns in (new, *(self._memory[i] for i in drawn))]
+                [self._examples(turns) for turns in (new, *(self._buffer[i] for i in drawn))]
             )
         self._updates += 1
         return len(new["seat"]), losses
@@ -127,10 +116,10 @@ class ValueLearner:
             for rows in torch.split(torch.randperm(len(part[0])), size)
         ]
         batches = [batch for batch in batches if len(batch[1]) > size // 2] or batches
-        for index in self._rng.permutation(len(batches)):
+        for index in self.rng.permutation(len(batches)):
             examples, rows = batches[index]
             features, chances, gains = (column[rows] for column in examples)
-            logits, predicted = self._forward(features, chances.shape[1])
+            logits, predicted = self.network(features, chances.shape[1])
             losses = (
                 functional.cross_entropy(logits, chances),
                 functional.mse_loss(predicted, gains),
@@ -140,9 +129,6 @@ class ValueLearner:
             self.optimizer.step()
             totals += [loss.item() for loss in losses]
         return {"win_loss": totals[0] / len(batches), "margin_loss": totals[1] / len(batches)}
-
-    def snapshot(self, steps: int) -> None:
-        """It plays only its latest self, so there is nothing to freeze."""
 
     def save(self) -> tuple[Tensors, Any]:
         return {}, self._updates

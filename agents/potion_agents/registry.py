@@ -1,0 +1,92 @@
+"""Every built-in agent, network and training algorithm, by name. To add one, add its line.
+
+Code is named as "module:Class" within this package, and is imported when it is first used.
+"""
+
+import dataclasses
+import pkgutil
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentEntry:
+    code: str
+    settings: Mapping[str, Any]  # all of them, so that no change of a default can reach it
+    weights: str | None  # the name of a file in pretrained/
+
+
+@dataclasses.dataclass(frozen=True)
+class AlgorithmEntry:
+    code: str
+    about: str  # for --help
+    uses: tuple[str, ...]  # its fields of `Settings`, beyond those of every run
+    defaults: Mapping[str, Any]  # for fields that are left as None
+
+
+def agent(code: str, *, weights: str | None = None, **settings: Any) -> AgentEntry:
+    return AgentEntry(code, MappingProxyType(settings), weights)
+
+
+def algorithm(code: str, about: str, *, uses: str = "", **defaults: Any) -> AlgorithmEntry:
+    defaults = {"snapshot_steps": 500_000, "workers": 1} | defaults
+    return AlgorithmEntry(code, about, tuple(uses.split()), MappingProxyType(defaults))
+
+
+def find(code: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{code}")
+
+
+def _planner_v1(**changes: Any) -> AgentEntry:
+    settings: dict[str, Any] = {
+        "samples": 8, "width": 8, "plans": 24, "help": "free",
+        "skills": 1.0, "big_tiles": 0.0, "deny": 0.5,
+    }  # fmt: skip
+    return agent("search.beam:Planner", **settings | changes)
+
+
+# A versioned name never changes its play. To improve an agent, add the next version after it.
+AGENTS = MappingProxyType(
+    {
+        "random-v1": agent("heuristics:RandomAgent"),
+        "greedy-v1": agent("heuristics.greedy:Greedy"),
+        "planner-v1": _planner_v1(),
+        "mcts-v1": agent("search.mcts:Mcts", iterations=200, exploration=4.0),
+        "always-help-v1": _planner_v1(help="always"),
+        "never-help-v1": _planner_v1(help="never"),
+        "skill-rush-v1": _planner_v1(skills=3.0),
+        "big-tiles-v1": _planner_v1(big_tiles=2.0),
+        "deny-v1": _planner_v1(deny=2.0),
+        "ppo-v1": agent("models.scorer:Policy", weights="ppo-v1", temperature=0),
+        "champion-v1": _planner_v1(weights="champion-v1", samples=12, width=32, plans=64),
+    }
+)
+
+# Each class is made from `Weights`. It is an agent, or an `Evaluator` for the file's search.
+ARCHITECTURES = MappingProxyType(
+    {
+        "scorer": "models.scorer:Policy",
+        "value-mlp": "models.value_network:LearnedValue",
+    }
+)
+
+# Each class is a `Learner`.
+ALGORITHMS = MappingProxyType(
+    {
+        "ppo": algorithm(
+            "training.algorithms.ppo:PpoLearner",
+            "trains a policy",
+            uses="opponent learning_rate batch_size epochs envs rollout entropy gamma trace",
+            trace=0.9,
+        ),
+        "value": algorithm(
+            "training.algorithms.value:ValueLearner",
+            "trains the champion's value network",
+            uses="learning_rate batch_size epochs trace games",
+            trace=0.7,
+            snapshot_steps=200_000,
+            workers=None,  # all cores
+        ),
+    }
+)

@@ -1,0 +1,77 @@
+"""What a training algorithm must do. `run.py` does the rest: rating, checkpoints and logs."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from potion_env import Agent, Rules
+
+from ..arena.entrant import Entrant
+from ..arena.workers import Workers
+from ..loading import maker_from_weights
+from ..models.weights import Tensors, Weights
+from .settings import Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """The one argument of a learner's constructor."""
+
+    settings: Settings  # with the algorithm's defaults filled in
+    rules: list[Rules]  # of one variant, to train on in turn; some may repeat
+    workers: Workers  # for playing games
+    allow_pickle: bool  # whether an opponent may be a Stable-Baselines3 zip
+
+
+class Learner(Protocol):
+    """A training algorithm. Subclass it, and define `learn` and `weights`.
+
+    The constructor takes a `Setup`, and sets `network` and `optimizer`, which the run saves and
+    restores. It raises ValueError for what it cannot train: no folder has been made by then.
+    """
+
+    network: torch.nn.Module
+    optimizer: torch.optim.Optimizer
+    rng: np.random.Generator  # set by `start`
+
+    anchors: Sequence[str] = ("random", "greedy")  # each snapshot is rated against these
+    target: str = "greedy"  # the margin against this agent chooses the best snapshot
+    final_opponents: Sequence[str] = ("random", "greedy")  # of the closing report
+    entrants: Mapping[str, Entrant] = MappingProxyType({})  # those of them that it has loaded
+
+    @abc.abstractmethod
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        """Do a few seconds of training at most. `progress` runs from 0 to 1.
+
+        Returns:
+            The number of steps, 1 or more; and figures to log, with the same names every time.
+        """
+
+    @abc.abstractmethod
+    def weights(self) -> Weights:
+        """A copy of the network as it is now, to be saved as the run's agent."""
+
+    def start(self, rng: np.random.Generator) -> None:
+        """Called before the first `learn`, and after any `restore`. torch is seeded too."""
+        self.rng = rng
+
+    def agent(self) -> Agent:
+        """What plays the rating games."""
+        return maker_from_weights(self.weights())()
+
+    def snapshot(self, steps: int) -> None:
+        """Called after each rating, before the checkpoint is written."""
+        return None
+
+    def save(self) -> tuple[Tensors, Any]:
+        """What else a checkpoint should hold: arrays by name, and any JSON value."""
+        return {}, None
+
+    def restore(self, tensors: Tensors, saved: Any) -> None:
+        """Take back what `save` gave."""
+        return None
