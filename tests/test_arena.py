@@ -331,7 +331,7 @@ def test_a_slow_agent_is_named_while_the_match_goes_on(monkeypatch, capsys):
         return first_move(game)
 
     printed = []
-    monkeypatch.setattr(scheduling, "_PATIENCE", 0.2)
+    monkeypatch.setattr(scheduling, "_SLOW_CALL", 0.2)
     assert compare([slow, "greedy"], 2, max_rounds=1, workers=1).games == 2
 
 

@@ -13,18 +13,18 @@ from playwright.sync_api import expect, sync_playwright
 from potion_agents.cli import main
 from potion_agents.play import views
 from potion_agents.play.server import play_app
-from potion_agents.play.session import Sitting
+from potion_agents.play.session import Session
 from potion_env import Record, Rules
 from support import played, position, serving, with_other_secrets
 
 
-def client_for(sitting, folder=None):
-    return TestClient(play_app(sitting, folder), base_url="http://127.0.0.1:8642")
+def client_for(session, folder=None):
+    return TestClient(play_app(session, folder), base_url="http://127.0.0.1:8642")
 
 
 @pytest.fixture
 def client(tmp_path):
-    return client_for(Sitting(["human", "greedy"], Rules(), 0, {}), tmp_path)
+    return client_for(Session(["human", "greedy"], Rules(), 0, {}), tmp_path)
 
 
 def test_other_hosts_and_origins_are_refused(client):
@@ -69,14 +69,14 @@ def test_the_page_starts_whatever_the_system_says_of_its_files(client, monkeypat
 
 
 def test_nothing_hidden_reaches_the_page():
-    sitting = Sitting(["human"] * 5, Rules(5, ectoplasm=True), 0, {})
+    session = Session(["human"] * 5, Rules(5, ectoplasm=True), 0, {})
     for _ in range(14):
-        sitting.play(sitting.hint()[1])
-    answers, game = [], sitting.record.game
+        session.play(session.hint()[1])
+    answers, game = [], session.record.game
     for secrets in (game, with_other_secrets(game)):
-        sitting.record = Record(secrets)
+        session.record = Record(secrets)
         answers.append(
-            [client_for(sitting).get("/api/state").text, client_for(sitting).post("/api/hint").text]
+            [client_for(session).get("/api/state").text, client_for(session).post("/api/hint").text]
         )
     assert answers[0] == answers[1]
 

@@ -202,7 +202,7 @@ def load(
 
 
 @contextlib.contextmanager
-def besides(*words: str) -> Iterator[None]:
+def also_valid(*words: str) -> Iterator[None]:
     """Around `load`, for a caller that also understands some words of its own."""
     try:
         yield

@@ -56,7 +56,7 @@ def seed_games(games: Array, seed: int, streams: Array) -> None:
 
 @entry
 def branch_games(games: Array, indices: Array) -> None:
-    """Give each row a future of its own, though it may hold a copy of another's game."""
+    """Give each row its own random sequence, even if it holds a copy of another row's game."""
     for i in indices:
         games[i].rng = stream(games[i].rng, i)
 

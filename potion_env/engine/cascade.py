@@ -17,7 +17,7 @@ Tracks: TypeAlias = Any  # an int64, or an array of them
 
 EVERY_ROW = 0x1111111111111111
 
-# Bags, by the bits of one marble and of three: a table spares a loop whose length is unpredictable.
+# Bags, by the bits of one marble and of three: a lookup is faster than a loop here.
 _MARBLE = np.array([0, *(1 << (8 * colour) for colour in range(ALL_COLOURS))] + [0] * 9)
 _THREE_MARBLES = (_MARBLE[:8, None, None] + _MARBLE[:, None] + _MARBLE).ravel()
 
@@ -108,7 +108,11 @@ def bag_of(marbles: int) -> int:
 def cascade(track: int, row: int, whites: bool) -> tuple[int, int, int]:
     """A regular pick: the track after, the bag of marbles taken, and the number of explosions."""
     if not whites and (row == 0 or colour_at(track, row - 1) != colour_at(track >> 4, row)):
-        return cut(track, row, 1)[0], _MARBLE[(track >> (4 * row)) & 7], 0  # three times in four
+        return (
+            cut(track, row, 1)[0],
+            _MARBLE[(track >> (4 * row)) & 7],
+            0,
+        )  # no explosion, as is usual
     below, above = split(track, row)
     length, chain = 1, 0
     while True:

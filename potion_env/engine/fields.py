@@ -1,4 +1,4 @@
-"""The fields of the observation, in order. They are a public promise: only ever append."""
+"""The fields of the observation, in order. Users rely on them, so only ever append."""
 
 import itertools
 import math

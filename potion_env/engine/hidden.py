@@ -1,4 +1,4 @@
-"""The line between what players see and what they do not."""
+"""Dealing afresh what the players cannot see, and hashing what they can."""
 
 from . import bag
 from .bits import bit_length, times
@@ -38,9 +38,9 @@ def _redeal_marbles(game: Struct) -> None:
 
 @kernel
 def _redeal_tiles(game: Struct) -> None:
-    """Shuffle the buried tiles so that nothing of their old order shows through."""
+    """Shuffle the buried tiles. The result must not depend on their old order."""
     shown = 0 if game.phase == DRAFT else 1
-    # Counting forgets the order faster than sorting: a set of tiles for each binary digit.
+    # So first count the copies of each tile, in binary, with a set of tiles for each digit.
     ones = twos = fours = eights = 0
     for stack in range(STACKS):
         for place in range(game.stack_start[stack] + shown, game.stack_end[stack]):

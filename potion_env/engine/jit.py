@@ -1,4 +1,4 @@
-"""How kernels are compiled."""
+"""How kernels are compiled. Like `cache.py` and `bits.py`, this relies on numba's internals."""
 
 import contextlib
 import functools
@@ -38,7 +38,11 @@ def _announce() -> None:
 
 
 def kernel(function: F) -> F:
-    """Compile into the kernels that use it. From Python it runs as written, on arrays too."""
+    """Compile a function into the kernels that call it.
+
+    A call from Python runs the function uncompiled. That works only for arithmetic on numbers or
+    arrays: not if it reads a struct's fields, or uses an intrinsic of `bits.py`.
+    """
     options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(F, _Kernel(function, targetoptions=options))
 

@@ -190,7 +190,7 @@ def next_legal(game: Struct, first: int) -> int:
 def nth_legal(game: Struct, n: int) -> int:
     """Legal action number `n`, counted from 0."""
     word = before = running = 0
-    for earlier in range(LEGAL_WORDS - 1):  # without a branch: the word cannot be predicted
+    for earlier in range(LEGAL_WORDS - 1):  # no early exit: the processor would mispredict it
         running += count_bits(game.legal[earlier])
         word, before = word + (n >= running), running if n >= running else before
     return WORD * word + nth_bit(game.legal[word], n - before)

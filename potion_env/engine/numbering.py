@@ -1,4 +1,4 @@
-"""The action numbers. They are a public promise: only ever append."""
+"""The action numbers. Users rely on them, so only ever append."""
 
 import itertools
 

@@ -91,7 +91,7 @@ GAME = np.dtype(
         ("explosiwa", "?"),
         ("thriftymind", "?"),
         ("mandragora", "?"),
-        # The table.
+        # The marbles and the tiles.
         ("rng", "i8"),
         ("marks", "i8"),  # set of cells
         ("haul", "i8"),  # bag of marbles that the last action picked

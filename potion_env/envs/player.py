@@ -17,7 +17,7 @@ from ..spaces.actions import action_number
 
 
 class ShownGames:
-    """The determinized copy of a batch that agents are handed. A batch's players share one."""
+    """The determinized copy of a batch that agents are given. A batch's players share one."""
 
     def __init__(self, batch: GameBatch) -> None:
         self._shown = batch.determinize(0)

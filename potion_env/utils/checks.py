@@ -45,7 +45,7 @@ def flag(value: object, name: str) -> bool:
 
 
 def tidy(text: str) -> str:
-    """Text without its typist's habits: case, spacing, and how accents or wide letters are kept."""
+    """Text in lower case, with single spaces, and with accents and wide letters normalised."""
     return " ".join(normalize("NFKC", normalize("NFKC", text).lower()).split())
 
 

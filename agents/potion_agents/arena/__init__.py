@@ -1,1 +1,1 @@
-"""The arena: seeded, paired games between agents, with honest error bars."""
+"""The arena: seeded, paired games between agents, with confidence intervals."""

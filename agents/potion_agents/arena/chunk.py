@@ -57,10 +57,10 @@ class EntrantError(RuntimeError):
         return f"entrant {self.entrant!r} {self.cause}{where}"
 
 
-class Table:
+class Chunk:
     """The games of one chunk: for each deal, one for each seating.
 
-    It can also hold just `some` of one deal's seatings, which follow those `skipped`.
+    If a deal has very many seatings, it holds only `some`, and `skipped` counts those before.
     """
 
     def __init__(
@@ -115,7 +115,7 @@ class Table:
         )
 
     def _seat(self, player: Player, row: int, seat: int) -> None:
-        if isinstance(player.agent, BatchedAgent):  # load its kernels off the clock
+        if isinstance(player.agent, BatchedAgent):  # load its kernels before the timing starts
             player.agent.act(Game(self.match.rules, seed=0))
         if player.batched:
             player.sit_at_batch(seat, self._seed())
@@ -140,7 +140,7 @@ class Table:
             with self.match.entrants[index].running():
                 np.copyto(actions, player.choose(self.batch, active, seed), where=active)
         except (Exception, SystemExit):
-            row = self._culprit(player, active, seed) if player.batched else player.asked
+            row = self._first_failing_game(player, active, seed) if player.batched else player.asked
             shown = self._shown_games.show(self.batch, active, seed)
             raise self._crash(index, row, shown[row]) from None
         self._seconds[index] += time.perf_counter() - started
@@ -157,7 +157,7 @@ class Table:
                 return self._failure(due[row], row, f"played illegally: {error}", shown[row])
         raise AssertionError("the batch refused actions that each game accepts")
 
-    def _culprit(self, player: Player, active: NDArray[np.bool_], seed: int) -> int:
+    def _first_failing_game(self, player: Player, active: NDArray[np.bool_], seed: int) -> int:
         """The first game in which a batched agent fails when asked about it alone."""
         rows: list[int] = active.nonzero()[0].tolist()
         for row in rows:
@@ -218,7 +218,7 @@ def joined(parts: list[Columns]) -> Columns:
 def play_chunk(match: Match, deals: range) -> Columns:
     seatings, parts = match.seatings(), []
     for skipped in range(0, match.games_per_deal, _MAX_SEATINGS):
-        table = Table(match, deals, list(itertools.islice(seatings, _MAX_SEATINGS)), skipped)
-        table.play()
-        parts.append(table.results())
+        chunk = Chunk(match, deals, list(itertools.islice(seatings, _MAX_SEATINGS)), skipped)
+        chunk.play()
+        parts.append(chunk.results())
     return joined(parts)

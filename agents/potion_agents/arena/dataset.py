@@ -18,7 +18,7 @@ from potion_env.utils.memory import require_memory
 
 from ..extras import needs_extra
 from ..outputs import claim_file
-from .chunk import Columns, Table
+from .chunk import Chunk, Columns
 from .entrant import Entrants, enter
 from .match import Match
 from .scheduling import run_chunks
@@ -38,21 +38,21 @@ def _decisions(match: Match, deals: range) -> Columns:
         seen = games.current_player, games.observe(), games.action_mask()
         steps.append((moving.nonzero()[0], np.full(len(games), len(steps)), actions[moving], *seen))
 
-    table = Table(match, deals)
-    table.play(watch)
+    chunk = Chunk(match, deals)
+    chunk.play(watch)
     columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     rows, step, action, seat, observation, mask = (column[order] for column in columns)
     return {
-        "game": table.number[rows],
+        "game": chunk.number[rows],
         "step": step.astype(np.int32),
         "seat": seat.astype(np.int8),
-        "entrant": table.seating[rows, seat].astype(np.int16),
+        "entrant": chunk.seating[rows, seat].astype(np.int16),
         "observation": observation,
         "mask": mask,
         "action": action.astype(np.int16),
-        "outcome": table.returns[rows, seat],
-        "score": table.batch.scores[rows, seat],
+        "outcome": chunk.returns[rows, seat],
+        "score": chunk.batch.scores[rows, seat],
     }
 
 

@@ -15,7 +15,7 @@ from .. import activity
 from ..loading import as_agent, load, versioned
 from ..specs import spec_of, split_import, split_settings, weights_path
 from . import identity, modules
-from .frozen import Snapshot
+from .frozen import FrozenAgent
 
 Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
@@ -35,20 +35,20 @@ class Entrant:
             return dataclasses.replace(given, name=name)
         if not isinstance(given, str | os.PathLike):
             agent = as_agent(given, name)
-            return cls(name, identity.of_object(agent), Snapshot(name, agent, group))
+            return cls(name, identity.of_object(agent), FrozenAgent(name, agent, group))
         spec = spec_of(given)
         base = split_settings(spec)[0]
         if split_import(base):
-            snapshot = Snapshot(name, spec, group)
-            return cls(name, identity.of_file(spec), snapshot)
+            frozen = FrozenAgent(name, spec, group)
+            return cls(name, identity.of_file(spec), frozen)
         if built_in := versioned(base):
-            snapshot = Snapshot(name, load(spec), None)
-            return cls(name, built_in + spec.removeprefix(base), snapshot, False)
+            frozen = FrozenAgent(name, load(spec), None)
+            return cls(name, built_in + spec.removeprefix(base), frozen, False)
         digest = None
         while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
             digest, agent = now, load(spec, allow_pickle=allow_pickle)
         is_zip = weights_path(base).suffix == ".zip"
-        return cls(name, now, Snapshot(name, agent, group if is_zip else None), is_zip)
+        return cls(name, now, FrozenAgent(name, agent, group if is_zip else None), is_zip)
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """Goes around every call of its agent."""

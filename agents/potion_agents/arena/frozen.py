@@ -50,10 +50,10 @@ def _maker(spec: str, folder: str) -> Callable[[], Agent]:
     return agent_maker(*split_settings(spec), folder)
 
 
-class Snapshot:
+class FrozenAgent:
     """Each call gives a new copy of an agent, or of a `module:attribute`, as it was at first.
 
-    Snapshots with the same `group` share their modules on a worker. Our own agents need none.
+    Those with the same `group` share their modules on a worker. Our own agents need none.
     """
 
     def __init__(self, name: str, given: Agent | str, group: uuid.UUID | None) -> None:
@@ -75,7 +75,7 @@ class Snapshot:
         return self._copier()
 
     @functools.cached_property
-    def _parcel(self) -> "_Parcel":
+    def _serialised(self) -> "_Serialised":
         copier, pickled, fault = self._copier, None, ""
         named = self._spec and split_import(split_settings(self._spec)[0])
         homes: set[str | None] = {named[0]} if named else set()
@@ -83,7 +83,7 @@ class Snapshot:
             pickled = modules.dumps(copier.agent, homes)
         except Exception as error:  # each library refuses with an error of its own
             fault = str(error)
-        return _Parcel(
+        return _Serialised(
             name=copier.name,
             pickled=pickled,
             fault=fault,
@@ -98,12 +98,12 @@ class Snapshot:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self._parcel,)
+        return _deserialise, (self._serialised,)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Parcel:
-    """A snapshot in another process. It is opened by the task, where errors can be reported."""
+class _Serialised:
+    """A frozen agent in another process. It is opened by the task, where errors can be reported."""
 
     name: str
     pickled: bytes | None
@@ -148,12 +148,12 @@ class _Parcel:
         return _Copier(self.name, agent, make, self.made_as)
 
 
-_made_here: weakref.WeakValueDictionary[uuid.UUID, Snapshot] = weakref.WeakValueDictionary()
+_made_here: weakref.WeakValueDictionary[uuid.UUID, FrozenAgent] = weakref.WeakValueDictionary()
 _opened: dict[uuid.UUID, _Copier] = {}
 _imported_for: uuid.UUID | None = None
 _opening = threading.Lock()
 
 
-def _arrive(parcel: _Parcel) -> Callable[[], Agent]:
+def _deserialise(serialised: _Serialised) -> Callable[[], Agent]:
     """Dask may pickle a task and run it in this process, where the user's modules must stay."""
-    return _made_here.get(parcel.token, parcel)
+    return _made_here.get(serialised.token, serialised)

@@ -1,4 +1,4 @@
-"""Digests that tell agents apart. None can know all that an agent depends on: see `store.py`."""
+"""Digests that tell agents apart. No digest covers everything, so `store.py` replays games."""
 
 import collections
 import contextlib

@@ -60,7 +60,7 @@ class Match:
 
     @property
     def chunk_deals(self) -> int:
-        """Few enough to share out and show progress, yet enough to batch."""
+        """Deals in a chunk: few, to share out the work, but enough to make a good batch."""
         return max(1, min(self.chunk_games // self.games_per_deal, max(16, self.deals // 8)))
 
     def _chunk_at(self, start: int) -> range:

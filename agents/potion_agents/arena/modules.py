@@ -28,7 +28,7 @@ _files_gave: weakref.WeakKeyDictionary[ModuleType, str] = weakref.WeakKeyDiction
 
 
 def _outdated(old: dict[str, ModuleType]) -> list[str]:
-    """The old modules that differ from those just imported, and not by the user's own hand."""
+    """The old modules whose files have changed. Changes made in memory do not count."""
     outdated = []
     for name, fresh in user_code.modules().items():
         digest = _files_gave[fresh] = identity.of_module(fresh)

@@ -23,7 +23,7 @@ def _plain(name: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in name)
 
 
-def table(rows: list[list[str]]) -> str:
+def aligned(rows: list[list[str]]) -> str:
     rows = [[_plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
@@ -43,10 +43,10 @@ def _entrants(summary: dict[str, Any]) -> str:
         ]
         for entrant in summary["entrants"]
     ]
-    return table(rows)
+    return aligned(rows)
 
 
-def _field(summary: dict[str, Any]) -> str:
+def _ratings(summary: dict[str, Any]) -> str:
     ratings, pairwise = summary["ratings"], summary["pairwise"]
     names = sorted(ratings, key=lambda name: -ratings[name]["value"])
     rows = [["", "Elo rating", *(f"ahead of {name}" for name in names)]]
@@ -54,7 +54,7 @@ def _field(summary: dict[str, Any]) -> str:
         ahead = (with_interval(pairwise[name][b], ".0%") if b != name else "" for b in names)
         rows.append([name, with_interval(ratings[name], "+.0f"), *ahead])
     swept = any(None in rating.values() for rating in ratings.values())
-    return table(rows) + f"\n{_SWEEP}" * swept
+    return aligned(rows) + f"\n{_SWEEP}" * swept
 
 
 def _verdict(sequential: dict[str, Any]) -> str:
@@ -72,12 +72,12 @@ def report(summary: dict[str, Any]) -> str:
         f"{summary['games']:,} games on {summary['deals']:,} deals, {len(seats)} players, "
         f"seed {summary['seed']}; 95% intervals",
         _entrants(summary),
-        table([["", "win rate"], *seats]),
+        aligned([["", "win rate"], *seats]),
     ]
     if summary["unfinished"]:
         parts.append(f"{summary['unfinished']:,} games reached max_rounds, and nobody won them.")
     if "ratings" in summary:
-        parts.append(_field(summary))
+        parts.append(_ratings(summary))
     if "sequential" in summary:
         parts.append(_verdict(summary["sequential"]))
     return "\n\n".join(parts)

@@ -62,7 +62,7 @@ class Results:
         return interval(self._by_deal(self._columns["win"], entrant))
 
     def margin(self, entrant: str | int = 0) -> Estimate:
-        """Its score less the mean of the others at the table."""
+        """Its score less the mean of the others in its game."""
         return statistics.mean_interval(self._by_deal(self._margins, entrant))
 
     def seat_win_rate(self, seat: int) -> Estimate:
@@ -76,7 +76,7 @@ class Results:
 
     @functools.cached_property
     def _wins(self) -> NDArray[Any]:
-        """(deal, A, B): how often A finished ahead of B at one table, ties counting half."""
+        """(deal, A, B): how often A finished ahead of B in one game, ties counting half."""
         entrants, count = self._columns["entrant"], len(self.names)
         standing = self._columns["score"] + (self._columns["win"] > 0) / 2
         ahead = (1 + np.sign(standing[:, :, None] - standing[:, None, :])) / 2
@@ -141,7 +141,7 @@ class Results:
         with needs_extra("data"):
             import pandas as pd  # noqa: PLC0415
         columns, players = self._columns, self._match.rules.players
-        table = {
+        data = {
             "game": np.repeat(np.arange(self.games), players),
             "deal": np.repeat(columns["deal"], players),
             "seat": np.tile(np.arange(players), self.games),
@@ -151,11 +151,11 @@ class Results:
             **{key: columns[key].ravel() for key in ("win", "score", "helps", "skills")},
         }
         for length in range(columns["chains"].shape[-1]):
-            table[f"chain_{length}"] = columns["chains"][..., length].ravel()
+            data[f"chain_{length}"] = columns["chains"][..., length].ravel()
         for key in ("completed", "drunk"):
             for index, kind in enumerate(KINDS):
-                table[f"{key}_{kind}"] = columns[key][..., index].ravel().astype(np.int32)
-        return pd.DataFrame(table)
+                data[f"{key}_{kind}"] = columns[key][..., index].ravel().astype(np.int32)
+        return pd.DataFrame(data)
 
     @property
     def records(self) -> list[Record]:

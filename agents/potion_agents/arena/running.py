@@ -59,11 +59,11 @@ def compare(
     """
     games = (20_000 if until_significant else 1000) if games is None else games
     chunk_games = 32 if until_significant else Match.chunk_games
-    field = enter(entrants, allow_pickle)
-    match = Match(field, resolve(rules, options, compare), games, seed, chunk_games, records)
-    if len(field) < 2 or (until_significant and len(field) > 2):
+    entered = enter(entrants, allow_pickle)
+    match = Match(entered, resolve(rules, options, compare), games, seed, chunk_games, records)
+    if len(entered) < 2 or (until_significant and len(entered) > 2):
         wanted = "exactly" if until_significant else "at least"
-        raise ValueError(f"this match needs {wanted} two entrants, not {len(field)}")
+        raise ValueError(f"this match needs {wanted} two entrants, not {len(entered)}")
     per_deal = match.games_per_deal
     deals = 1 if until_significant else match.deals  # the test settles within about 20,000 games
     require_room(match.rules, deals * per_deal, min(deals, match.recorded_deals) * per_deal)

@@ -19,7 +19,7 @@ from .match import Match
 from .store import FAILURE, RESUME, Store
 from .workers import Inline, LocalWorkers, Workers
 
-_PATIENCE = 60.0  # seconds in one call, after which an agent is named
+_SLOW_CALL = 60.0  # seconds in one call, after which an agent is named
 
 
 class WorkersLost(RuntimeError):
@@ -36,9 +36,9 @@ def _naming_slow_agents(executor: Executor) -> Iterator[None]:
     finished, named = threading.Event(), set()
 
     def watch() -> None:
-        while not finished.wait(_PATIENCE / 10):
+        while not finished.wait(_SLOW_CALL / 10):
             for call in _calls(executor):
-                if time.time() - call.started > _PATIENCE and call.name not in named:
+                if time.time() - call.started > _SLOW_CALL and call.name not in named:
                     named.add(call.name)
                     tqdm.write(*activity.describe([call]), file=sys.stderr)
 

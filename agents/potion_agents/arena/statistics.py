@@ -34,7 +34,7 @@ def mean_interval(values: NDArray[Any]) -> Estimate:
 
 
 def rate_interval(rates: NDArray[Any]) -> Estimate:
-    """For values from 0 to 1. A lost and a won deal are added, so that a sweep keeps some doubt."""
+    """For values from 0 to 1. A lost and a won deal are added, so that it never has width 0."""
     rate, (_, low, high) = float(rates.mean()), mean_interval(np.append(rates, [0, 1]))
     return Estimate(rate, max(0.0, min(low, rate)), min(1.0, max(high, rate)))
 

@@ -89,7 +89,7 @@ class Store:
             raise self._refusal(" and ".join(changed))
 
     def _only_digests_differ(self, saved: dict[str, Any]) -> bool:
-        """Each release digests objects in its own way. Across releases, their play decides."""
+        """Digests of objects differ between releases, so there `verify` compares their play."""
         entrants, written = self._match.entrants, saved.get("entrants")
         if saved.get("version") == __version__ or not isinstance(written, list):
             return False

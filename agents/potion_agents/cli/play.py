@@ -8,9 +8,9 @@ from typing import Any
 from potion_env import Record, Rules
 
 from ..extras import needs_extra
-from ..loading import besides, load
+from ..loading import also_valid, load
 from ..outputs import claim_file
-from ..play.session import HUMAN, Sitting, adviser_for
+from ..play.session import HUMAN, Session, adviser_for
 from ..play.terminal import play_in_terminal
 from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
 
@@ -79,13 +79,13 @@ def run_play(args: argparse.Namespace) -> None:
         seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), adviser_for(rules)][:2]
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
-    with besides(HUMAN):
+    with also_valid(HUMAN):
         named = {s: load(s, allow_pickle=args.allow_pickle) for s in seats if s != HUMAN}
-    sitting = Sitting(seats, rules, args.seed, named)
+    session = Session(seats, rules, args.seed, named)
     if server:
-        server.serve(server.play_app(sitting, args.out), args.port, not args.no_browser)
+        server.serve(server.play_app(session, args.out), args.port, not args.no_browser)
     else:
-        play_in_terminal(sitting, args.out)
+        play_in_terminal(session, args.out)
 
 
 def run_replay(args: argparse.Namespace) -> None:

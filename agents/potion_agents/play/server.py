@@ -21,7 +21,7 @@ from potion_env.utils.checks import keyed, whole
 from .. import activity
 from . import views
 from .review import Review
-from .session import Sitting
+from .session import Session
 
 HOST = "127.0.0.1"
 _PAGE_OPTIONS = [name for name in OPTIONS if name not in ("players", "tiles")]  # never a path
@@ -59,24 +59,24 @@ async def _guard(request: Request, answer: Callable[[Request], Awaitable[Respons
 class _Playing:
     """The routes of `potion play`. They are coroutines, so they run one at a time."""
 
-    sitting: Sitting
+    session: Session
     folder: Path
     version: int = 0  # counts changes, so that a second tab or a double click cannot move twice
 
     async def state(self) -> Json:
-        sitting, record = self.sitting, self.sitting.record
-        rules = sitting.rules.to_dict()
-        return views.table(record.game, record.names, not sitting.agent_to_move) | {
+        session, record = self.session, self.session.record
+        rules = session.rules.to_dict()
+        return views.board_state(record.game, record.names, not session.agent_to_move) | {
             "mode": "play",
             "version": self.version,
             "names": record.names,
             "log": views.log(record),
             "marbles": views.MARBLES,
-            "agent_to_move": sitting.agent_to_move,
-            "can_undo": sitting.last_human_move is not None,
+            "agent_to_move": session.agent_to_move,
+            "can_undo": session.last_human_move is not None,
             "setup": {
-                "seats": sitting.seats,
-                "players": sitting.choices,
+                "seats": session.seats,
+                "players": session.choices,
                 "kinds": KINDS,
                 "rules": {name: rules[name] for name in _PAGE_OPTIONS},
             },
@@ -95,31 +95,31 @@ class _Playing:
     ) -> Json:
         """Play a person's move or, given none, let the agent move."""
         self._require(version)
-        before = self.sitting.record.game
+        before = self.session.record.game
         if move is None:
-            self.sitting.advance()
+            self.session.advance()
         else:
-            self.sitting.play(move)
-        return await self._changed() | views.motion(before, self.sitting.record.moves[-1].name)
+            self.session.play(move)
+        return await self._changed() | views.motion(before, self.session.record.moves[-1].name)
 
     async def undo(self) -> Json:
-        self.sitting.undo()
+        self.session.undo()
         return await self._changed()
 
     async def new(
         self, seats: Annotated[list[str], Body()], rules: Annotated[Json, Body()]
     ) -> Json:
         options = keyed(rules, "rules", _PAGE_OPTIONS)
-        chosen = Rules(players=len(seats), tiles=self.sitting.rules.tiles, **options)
-        self.sitting = Sitting(seats, chosen, None, self.sitting.named)
+        chosen = Rules(players=len(seats), tiles=self.session.rules.tiles, **options)
+        self.session = Session(seats, chosen, None, self.session.named)
         return await self._changed()
 
     async def hint(self) -> Json:
-        return dict(zip(("adviser", "move"), self.sitting.hint(), strict=True))
+        return dict(zip(("adviser", "move"), self.session.hint(), strict=True))
 
     async def save(self) -> Json:
         """On disk and not as a download, because a record shows what is hidden."""
-        return {"path": str(self.sitting.save(self.folder))}
+        return {"path": str(self.session.save(self.folder))}
 
 
 class _Page(StaticFiles):
@@ -148,8 +148,8 @@ def _app(routes: APIRouter) -> FastAPI:
     return app
 
 
-def play_app(sitting: Sitting, folder: Path) -> FastAPI:
-    playing, routes = _Playing(sitting, folder), APIRouter()
+def play_app(session: Session, folder: Path) -> FastAPI:
+    playing, routes = _Playing(session, folder), APIRouter()
     routes.add_api_route("/state", playing.state)
     for route in (playing.move, playing.undo, playing.new, playing.hint, playing.save):
         routes.add_api_route(f"/{route.__name__}", route, methods=["POST"])
@@ -164,7 +164,7 @@ def replay_app(record: Record) -> FastAPI:
         game = review.games[whole(at, "at", 0, len(record.moves))]
         moved = views.motion(review.games[at - 1], record.moves[at - 1].name) if at else {}
         return (
-            views.table(game, record.names, False)
+            views.board_state(game, record.names, False)
             | moved
             | {
                 "mode": "replay",

@@ -35,7 +35,7 @@ def _names(seats: Sequence[str]) -> list[str]:
     ]
 
 
-class Sitting:
+class Session:
     """A seat is "human", a built-in name, or a name among `named`, the agents loaded beforehand."""
 
     def __init__(

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from potion_env import IllegalAction
 
-from .session import Sitting
+from .session import Session
 
 _COMMANDS = "or: hint, undo, save, quit"
 
 
-def _ask(sitting: Sitting, folder: Path) -> bool:
+def _ask(session: Session, folder: Path) -> bool:
     """Read and carry out one line. False to stop."""
     try:
         line = input("> ").strip()
@@ -19,34 +19,34 @@ def _ask(sitting: Sitting, folder: Path) -> bool:
         case "quit" | "exit":
             return False
         case "hint":
-            print("{} would play {}".format(*sitting.hint()))
+            print("{} would play {}".format(*session.hint()))
         case "undo":
-            sitting.undo()
+            session.undo()
         case "save":
-            print(f"Saved {sitting.save(folder)}")
+            print(f"Saved {session.save(folder)}")
         case _:
-            sitting.play(line)
+            session.play(line)
     return True
 
 
-def play_in_terminal(sitting: Sitting, folder: Path) -> None:
+def play_in_terminal(session: Session, folder: Path) -> None:
     shown = None
-    while not (game := sitting.record.game).is_over:
-        if sitting.agent_to_move:
+    while not (game := session.record.game).is_over:
+        if session.agent_to_move:
             try:
-                sitting.advance()
+                session.advance()
             except RuntimeError as error:
-                error.add_note(f"\nThe game so far is saved in {sitting.save(folder)}")
+                error.add_note(f"\nThe game so far is saved in {session.save(folder)}")
                 raise
-            move = sitting.record.moves[-1]
-            print(f"player_{move.seat} ({sitting.record.names[move.seat]}): {move.name}")
+            move = session.record.moves[-1]
+            print(f"player_{move.seat} ({session.record.names[move.seat]}): {move.name}")
             continue
         if shown != game.key():
             shown, moves = game.key(), ", ".join(game.action_names[a] for a in game.legal_actions())
             print(f"\n{game}\nMoves: {moves}; {_COMMANDS}")
         try:
-            if not _ask(sitting, folder):
+            if not _ask(session, folder):
                 return
         except (IllegalAction, OSError) as error:
             print(error)
-    print(f"\n{game}\nSaved {sitting.save(folder)}")
+    print(f"\n{game}\nSaved {session.save(folder)}")

@@ -104,7 +104,7 @@ def motion(before: Game, move: str) -> dict[str, Any]:
     return {"blasts": [[_cell(*cell) for cell in blast] for blast in taken], "rolls": rolls}
 
 
-def table(game: Game, names: Sequence[str], offer_moves: bool) -> dict[str, Any]:
+def board_state(game: Game, names: Sequence[str], offer_moves: bool) -> dict[str, Any]:
     actions = [game.actions[number] for number in game.legal_actions()] if offer_moves else []
     return {
         "dispenser": to_svg(board.dispenser_panel(game)),

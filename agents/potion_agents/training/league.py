@@ -12,14 +12,14 @@ from potion_env.envs.player import Player, ShownGames
 from potion_env.envs.seated import SeatedGames
 
 from ..arena.entrant import Entrant, enter
-from ..loading import besides
+from ..loading import also_valid
 from ..models.scorer import Policy
 from ..models.weights import Tensors, Weights
 
 _SCRIPTED = ("greedy", "random")
 _SNAPSHOTS = 12
-_LINEUP = 3  # opponents in use at one time; each more costs a forward pass in every step
-_MEMORY = 500  # games over which a win rate is averaged
+_LINEUP = 3  # opponents in use at one time; each further one costs a forward pass in every step
+_AVERAGED_GAMES = 500  # games over which a win rate is averaged
 
 
 @dataclasses.dataclass
@@ -38,7 +38,7 @@ class League:
         # Loaded once, so that the learner is also rated against the agents that it trains with.
         self.entrants: dict[str, Entrant] = {}
         for name in _SCRIPTED if self.grows else [] if self.follows else [opponent]:
-            with besides("self", "league"):
+            with also_valid("self", "league"):
                 (self.entrants[name],) = enter([name], allow_pickle)
             self.members.append(Member(name, self.entrants[name].fresh_agent()))
         self._fixed = len(self.members)
@@ -73,7 +73,7 @@ class League:
             self.lineup = [0, *(drawn + 1).tolist()]
 
     def note(self, index: int, result: float) -> None:
-        self.members[index].beaten += (result - self.members[index].beaten) / _MEMORY
+        self.members[index].beaten += (result - self.members[index].beaten) / _AVERAGED_GAMES
 
     def save(self) -> tuple[Tensors, list[dict[str, Any]]]:
         tensors = {
@@ -104,9 +104,9 @@ class LeagueGames(SeatedGames):
             size, rules, opponents=league.members[0].agent, reward="margin", illegal="raise"
         )
         self.league, self.shown_games, self.players = league, shown_games or self.shown_games, []
-        self.meet_league()
+        self.update_players()
 
-    def meet_league(self) -> None:
+    def update_players(self) -> None:
         for index, member in enumerate(self.league.members):
             if index == len(self.players):
                 self.players.append(Player(member.agent, self.shown_games))

@@ -19,7 +19,7 @@ from potion_env.rules import OPTIONS, resolve
 from potion_env.utils.checks import brief, keyed
 from potion_env.utils.files import FilePath
 
-from ..arena.report import table, with_interval
+from ..arena.report import aligned, with_interval
 from ..arena.results import Results
 from ..arena.running import compare, require_room
 from ..arena.workers import open_workers
@@ -262,4 +262,4 @@ class _Run:
                 counts = str(rules.players), f"{results.games:,}"
                 rows.append([opponent, *counts, *map(with_interval, rates, (".1%", "+.1f"))])
         heading = f"{self.folder.best}, on unseen deals with seats rotated (95% intervals):"
-        return f"{heading}\n{table(rows)}"
+        return f"{heading}\n{aligned(rows)}"

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from potion_env import GameBatch
 
-from ..arena.chunk import Columns, Table
+from ..arena.chunk import Chunk, Columns
 from ..arena.match import Match
 from ..evaluator import Value
 from ..models.value_network import features_of
@@ -31,8 +31,8 @@ class SelfPlayPlanner(Planner):
 
 def play_turns(match: Match, deals: range) -> Columns:
     """A row for the start of every turn, game by game, with how that game ended."""
-    table, turns = Table(match, deals), []
-    previous = np.full(len(table.batch), -1)
+    chunk, turns = Chunk(match, deals), []
+    previous = np.full(len(chunk.batch), -1)
 
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
         seats = batch.current_player
@@ -41,11 +41,11 @@ def play_turns(match: Match, deals: range) -> Columns:
         games = batch.take(rows)
         turns.append((rows, seats[rows], games.scores, features_of(games).astype(np.float16)))
 
-    table.play(watch)
+    chunk.play(watch)
     columns = [np.concatenate(column) for column in zip(*turns, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     rows, seat, score, features = (column[order] for column in columns)
-    shares = table.batch.win_shares
+    shares = chunk.batch.win_shares
     shares[shares.sum(axis=1) == 0] = 1 / match.rules.players  # out of rounds
     return {
         "features": features,
@@ -53,5 +53,5 @@ def play_turns(match: Match, deals: range) -> Columns:
         "score": score,
         "to_go": np.searchsorted(rows, rows, side="right") - 1 - np.arange(len(rows)),
         "win": shares[rows],
-        "final": table.batch.scores[rows],
+        "final": chunk.batch.scores[rows],
     }

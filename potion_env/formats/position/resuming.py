@@ -1,4 +1,4 @@
-"""A position's `resume` key: what a game needs, beyond the table, to go on from mid-turn."""
+"""A position's `resume` key: what else a game needs to go on from the middle of a turn."""
 
 import re
 from typing import Any
@@ -77,7 +77,7 @@ def _read_desk(written: object, key: str, rules: Rules, desk: Struct) -> None:
     desk["tiebreak_haul"] = whole(given["tiebreak_haul"], f"{key}.tiebreak_haul", 0, ROWS)
 
 
-def _fits_the_table(structs: Array, phase: int) -> bool:
+def _position_allows(structs: Array, phase: int) -> bool:
     """Whether the rest of the position allows this phase."""
     game = structs[0]
     desk = game["desks"][game["seat"]]
@@ -137,7 +137,7 @@ def read_resume(written: object, rules: Rules, structs: Array, keep_generator: b
         f"resume.phase: {PHASES[phase]!r} does not fit the rest of the position; "
         "remove `resume` to start a fresh turn"
     )
-    if not _fits_the_table(structs, phase):
+    if not _position_allows(structs, phase):
         raise misfit
     game["phase"] = phase
     if phase == state.MARKING:

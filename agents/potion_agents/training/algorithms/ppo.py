@@ -116,7 +116,7 @@ class PpoLearner(Learner):
         if self._rollouts % (_LINEUP_ROLLOUTS * len(self.rules)) == 0:
             self.league.draw_lineup(self.rng)
         self.league.follow(self.weights(), self._seed())
-        env.games.meet_league()
+        env.games.update_players()
         model.set_env(env)
         # SB3 would count progress within each call of `learn`, which here is one rollout.
         model.lr_schedule = lambda _: settings.rate_at(progress)
