@@ -1,5 +1,5 @@
-"""The rules, as compiled kernels over one NumPy struct per game.
+"""The rules, as compiled kernels over one NumPy struct for each game.
 
-Private: names and layouts here may change. Kernels check nothing, so callers validate first.
-Modules here import nothing from outside this folder, because the compile cache follows it alone.
+Names and layouts here may change. Kernels check nothing, so callers validate first. Modules here
+import nothing from outside this folder. Agents import only `api.py`.
 """

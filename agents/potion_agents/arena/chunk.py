@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from potion_env import BatchedAgent, Game, GameBatch, IllegalAction, Record
-from potion_env.engine.state import CELLS
+from potion_env.engine.api import CELLS
 from potion_env.envs.player import Player, ShownGames
 
 from ..models.weights import WrongVariant

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import KINDS, Record, __version__
-from potion_env.engine.ending import margin
+from potion_env.engine.api import margin
 
 from ..extras import needs_extra
 from . import statistics

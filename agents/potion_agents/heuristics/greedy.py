@@ -7,34 +7,12 @@ from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, GameBatch
 from potion_env.batch import structs_of
-from potion_env.engine import bag
-from potion_env.engine.bits import count_bits, lowest, without_lowest
-from potion_env.engine.desk import all_wants, stack_top
-from potion_env.engine.dispenser import colour_in, preview, refresh_previews
-from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.legal import next_legal
-from potion_env.engine.numbering import (
+from potion_env.engine.api import (
     ASK_HELP,
+    BASE_MARBLES,
     DONE,
     DRAW,
     DRINK,
-    exchange_of,
-    is_cell,
-    is_drafting,
-    is_drawing,
-    is_drinking,
-    is_ending,
-    is_exchanging,
-    is_placing,
-    is_stealing,
-    kept_by,
-    opponent_of,
-    placing,
-    starter_of,
-)
-from potion_env.engine.potions import markable, marks_suffice, repeatable, seat_after
-from potion_env.engine.state import (
-    BASE_MARBLES,
     LAVAMANCING,
     LOVE,
     MARKING,
@@ -46,9 +24,40 @@ from potion_env.engine.state import (
     WHITE,
     Array,
     Struct,
+    all_wants,
+    bag,
+    colour_in,
+    count_bits,
+    entry,
+    exchange_of,
+    has_wilds,
+    is_cell,
+    is_drafting,
+    is_drawing,
+    is_drinking,
+    is_ending,
+    is_exchanging,
+    is_placing,
+    is_stealing,
+    kept_by,
+    kernel,
+    lowest,
+    markable,
+    marks_suffice,
+    next_legal,
+    opponent_of,
+    placing,
+    points_of,
+    preview,
+    recipe_of,
+    refresh_previews,
+    repeatable,
+    routine,
+    seat_after,
+    stack_top,
+    starter_of,
+    without_lowest,
 )
-from potion_env.engine.tile import points_of, recipe_of
-from potion_env.engine.variants import has_wilds
 from potion_env.utils.checks import active_column
 
 # The priority of each type of action. Differences within a type are smaller than these gaps.

@@ -7,21 +7,8 @@ from numpy.typing import NDArray
 
 from potion_env import GameBatch
 from potion_env.batch import structs_of
-from potion_env.engine import bag
-from potion_env.engine.bits import count_bits, has
-from potion_env.engine.desk import all_wants, wants
-from potion_env.engine.dispenser import refresh_previews
-from potion_env.engine.ending import end_is_triggered, share_of_win
-from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.skills import (
+from potion_env.engine.api import (
     ALIKE,
-    five_is_open,
-    has_new_five,
-    new_triples,
-    spare_tiles,
-    triple_is_open,
-)
-from potion_env.engine.state import (
     ALL_KINDS,
     BASE_MARBLES,
     BURNERS,
@@ -32,8 +19,26 @@ from potion_env.engine.state import (
     SKILL_POINTS,
     Array,
     Struct,
+    all_wants,
+    bag,
+    count_bits,
+    end_is_triggered,
+    entry,
+    five_is_open,
+    has,
+    has_new_five,
+    kernel,
+    kind_of,
+    new_triples,
+    points_of,
+    recipe_of,
+    refresh_previews,
+    routine,
+    share_of_win,
+    spare_tiles,
+    triple_is_open,
+    wants,
 )
-from potion_env.engine.tile import kind_of, points_of, recipe_of
 from potion_env.utils.checks import real, whole
 
 from ..evaluator import Evaluation, ValueFunction

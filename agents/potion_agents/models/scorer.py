@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, GameBatch, Rules, observation_layout
 from potion_env.batch import batch_of, structs_of
-from potion_env.engine import state
-from potion_env.engine.state import BASE_PLAYERS, MAX_PLAYERS
-from potion_env.engine.variants import has_wilds
+from potion_env.engine.api import BASE_PLAYERS, GAME, MARKING_EFFECTS, MAX_PLAYERS, has_wilds, take
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.checks import real
 
@@ -34,7 +32,7 @@ def features(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> F
     summaries = np.zeros((len(observations), SUMMARY.size), np.float32)
     rows = np.zeros((len(games), ACTION.size), np.float32)
     wilds = has_wilds(rules)
-    scorer_features(observations, masks, wilds, np.zeros(1, state.GAME), summaries, rows)
+    scorer_features(observations, masks, wilds, np.zeros(1, GAME), summaries, rows)
     return Features(summaries, rows, games, actions)
 
 
@@ -74,7 +72,7 @@ def are_raw(observations: NDArray[Any], rules: Rules) -> bool:
         ((players >= 2) & (players <= most)).all()
         and (phases.sum(axis=1) == 1).all()
         and (effects.sum(axis=1) <= 1).all()
-        and not np.delete(effects, state.MARKING_EFFECTS, axis=1).any()
+        and not np.delete(effects, MARKING_EFFECTS, axis=1).any()
     )
 
 
@@ -123,7 +121,7 @@ class Policy(BatchedAgent):
             self._weights.check_rules(batch.rules)
             self._accepted = batch.rules
         rows = self.to_play(batch, active).nonzero()[0]
-        games = batch_of(batch.rules, state.take(structs_of(batch), rows))
+        games = batch_of(batch.rules, take(structs_of(batch), rows))
         masks = games.action_mask()
         logits = self._logits(games.observe(), masks, batch.rules)
         if self._temperature:

@@ -4,44 +4,23 @@ All of it is worked out from the observation, and much of it is hand-made look-a
 a pick would fill. Weights depend on the order and the scale: a change needs a new version.
 """
 
-from potion_env.engine import bag
-from potion_env.engine.bits import all_below, count_bits, has, lowest, read, without_lowest
-from potion_env.engine.cascade import cascade, height
-from potion_env.engine.desk import all_wants, wants
-from potion_env.engine.dispenser import cells_in, row_of, take_cells, track_of
-from potion_env.engine.fields import AT, IN_DESK, offsets
-from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.numbering import (
+from potion_env.engine.api import (
+    ALIKE,
+    ALL_KINDS,
     ASK_HELP,
+    AT,
+    BASE_COLOURS,
+    BASE_MARBLES,
     BASE_OFFER,
+    BELL,
+    BURNERS,
+    DIFFERENT,
     DONE,
     DRAW,
     DRINK,
-    exchange_of,
-    is_cell,
-    is_drafting,
-    is_drawing,
-    is_drinking,
-    is_ending,
-    is_exchanging,
-    is_placing,
-    is_stealing,
-    kept_by,
-    opponent_of,
-    placing,
-    starter_of,
-)
-from potion_env.engine.observation import desk_start
-from potion_env.engine.potions import markable
-from potion_env.engine.skills import ALIKE, DIFFERENT, triple_is_open
-from potion_env.engine.state import (
-    ALL_KINDS,
-    BASE_COLOURS,
-    BASE_MARBLES,
-    BELL,
-    BURNERS,
     EFFECTS,
     HELP,
+    IN_DESK,
     LAVAMANCING,
     LOVE,
     MARKING,
@@ -58,6 +37,41 @@ from potion_env.engine.state import (
     WHITE,
     Array,
     Struct,
+    all_below,
+    all_wants,
+    bag,
+    cascade,
+    cells_in,
+    count_bits,
+    desk_start,
+    entry,
+    exchange_of,
+    has,
+    height,
+    is_cell,
+    is_drafting,
+    is_drawing,
+    is_drinking,
+    is_ending,
+    is_exchanging,
+    is_placing,
+    is_stealing,
+    kept_by,
+    kernel,
+    lowest,
+    markable,
+    offsets,
+    opponent_of,
+    placing,
+    read,
+    routine,
+    row_of,
+    starter_of,
+    take_cells,
+    track_of,
+    triple_is_open,
+    wants,
+    without_lowest,
 )
 
 from ..heuristics.greedy import finish_marks, fit, marbles_at, missing

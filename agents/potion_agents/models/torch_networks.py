@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from potion_env import Rules
-from potion_env.engine.state import BASE_PLAYERS
+from potion_env.engine.api import BASE_PLAYERS
 
 from . import scorer, scorer_features, value_features, value_network
 from .weights import LayerShapes, Search, Tensors, Weights

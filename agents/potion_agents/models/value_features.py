@@ -6,37 +6,47 @@ players see is read. Weights depend on the order and the scale: a change needs a
 
 import numpy as np
 
-from potion_env.engine import bag
-from potion_env.engine.bits import count_bits, has
-from potion_env.engine.cascade import cascade, colour_at, cut, height
-from potion_env.engine.desk import stack_height, stack_top
-from potion_env.engine.dispenser import BOTTOM_CELLS, SEEN_ROWS, reachable, refresh_previews
-from potion_env.engine.ending import end_is_triggered
-from potion_env.engine.fields import offsets
-from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.potions import seat_after
-from potion_env.engine.skills import (
-    DIFFERENT,
-    five_is_open,
-    has_new_five,
-    new_triples,
-    spare_tiles,
-    triple_is_open,
-)
-from potion_env.engine.state import (
+from potion_env.engine.api import (
     ALL_KINDS,
     BASE_COLOURS,
     BELL,
+    BOTTOM_CELLS,
     BURNERS,
     CELLS,
+    DIFFERENT,
     NO_TILE,
     REACH,
+    SEEN_ROWS,
     STACKS,
     TRACKS,
     Array,
     Struct,
+    bag,
+    cascade,
+    colour_at,
+    count_bits,
+    cut,
+    end_is_triggered,
+    entry,
+    five_is_open,
+    has,
+    has_new_five,
+    height,
+    kernel,
+    kind_of,
+    new_triples,
+    offsets,
+    points_of,
+    reachable,
+    recipe_of,
+    refresh_previews,
+    routine,
+    seat_after,
+    spare_tiles,
+    stack_height,
+    stack_top,
+    triple_is_open,
 )
-from potion_env.engine.tile import kind_of, points_of, recipe_of
 
 from ..heuristics.greedy import fit, marbles_at, missing
 

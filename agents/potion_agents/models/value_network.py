@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env.batch import structs_of
-from potion_env.engine.state import BASE_PLAYERS
+from potion_env.engine.api import BASE_PLAYERS
 
 from ..evaluator import Evaluation, ValueFunction
 from .value_features import COMBOS, VERSION, feature_count, value_features

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from potion_env import COLOURS, Action, Game, Record
-from potion_env.engine.state import SEEN
+from potion_env.engine.api import SEEN
 from potion_env.explosions import blasts
 from potion_env.render import board, pieces, text
 from potion_env.render.shapes import Drawing, to_svg

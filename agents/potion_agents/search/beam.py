@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, GameBatch
 from potion_env.batch import batch_of, structs_of
-from potion_env.engine.state import GAME, Array
+from potion_env.engine.api import GAME, Array
 from potion_env.utils.checks import brief, choice, whole
 
 from ..evaluator import Evaluator, Value, as_value

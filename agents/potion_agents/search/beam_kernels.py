@@ -7,19 +7,13 @@ on samples, which are determinized copies of the game.
 
 import numpy as np
 
-from potion_env.engine import bag
-from potion_env.engine.bits import all_below, overwrite
-from potion_env.engine.cascade import height
-from potion_env.engine.chance import stream
-from potion_env.engine.desk import has_match
-from potion_env.engine.hidden import determinize, strip_hidden_marbles, visible_key
-from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.legal import is_legal, next_legal, update_legal
-from potion_env.engine.numbering import ASK_HELP, DONE, DRINK, is_ending, is_placing
-from potion_env.engine.state import (
+from potion_env.engine.api import (
+    ASK_HELP,
     BELL,
+    DONE,
     DRAFT,
     DRAWING,
+    DRINK,
     GAME,
     LAVAMANCING,
     MARKING,
@@ -32,8 +26,25 @@ from potion_env.engine.state import (
     TURN,
     Array,
     Struct,
+    all_below,
+    bag,
+    determinize,
+    entry,
+    has_match,
+    height,
+    is_ending,
+    is_legal,
+    is_placing,
+    kernel,
+    next_legal,
+    overwrite,
+    play,
+    routine,
+    stream,
+    strip_hidden_marbles,
+    update_legal,
+    visible_key,
 )
-from potion_env.engine.turn import play
 
 from ..heuristics.greedy import greedy_action, missing
 from ..heuristics.value import MARBLE, best_pick, desk_value, discount_of

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, GameBatch
 from potion_env.batch import batch_of, structs_of
-from potion_env.engine.state import GAME
+from potion_env.engine.api import GAME
 from potion_env.utils.checks import real, whole
 
 from ..evaluator import Evaluator, require_evaluator, values_of

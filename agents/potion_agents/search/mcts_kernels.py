@@ -4,13 +4,26 @@ import math
 
 import numpy as np
 
-from potion_env.engine.bits import overwrite
-from potion_env.engine.chance import roll, stream
-from potion_env.engine.hidden import determinize, visible_key
-from potion_env.engine.jit import entry, kernel, routine
-from potion_env.engine.legal import count_legal, is_legal, next_legal, nth_legal
-from potion_env.engine.state import DRAFT, OVER, TIEBREAK, Array, Struct
-from potion_env.engine.turn import play
+from potion_env.engine.api import (
+    DRAFT,
+    OVER,
+    TIEBREAK,
+    Array,
+    Struct,
+    count_legal,
+    determinize,
+    entry,
+    is_legal,
+    kernel,
+    next_legal,
+    nth_legal,
+    overwrite,
+    play,
+    roll,
+    routine,
+    stream,
+    visible_key,
+)
 
 from ..heuristics.greedy import greedy_action
 from ..heuristics.value import lead

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from potion_env import Agent, Rules
-from potion_env.engine.state import Array
+from potion_env.engine.api import Array
 from potion_env.envs.player import Player, ShownGames
 from potion_env.envs.seated import SeatedGames
 
