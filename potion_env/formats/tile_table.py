@@ -27,7 +27,10 @@ def _rows(text: str, delimiter: str) -> Rows:
 
 
 def _from_header(text: str, path: FilePath) -> Rows:
-    """The rows from the header on, split at whichever delimiter gives the best header."""
+    """The rows from the header on, split at the delimiter that finds most of our columns.
+
+    `csv.Sniffer` does not know the columns, and fails on a sheet with blank rows.
+    """
     best: Rows = []
     most = 0
     for delimiter in ",;\t|":
@@ -60,8 +63,8 @@ def _value(column: str, cell: str) -> Any:
     return int(number) if number is not None and number.is_integer() else cell
 
 
-def _structs(path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:
-    (_, header), *rows = _from_header(read_text(path), path)
+def _tile_rows(text: str, path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:
+    (_, header), *rows = _from_header(text, path)
     for line, cells in rows:
         where = f"{path}, row {line}"
         if cells == header or (cells[0].startswith("#") and not any(cells[2:])):
@@ -72,9 +75,10 @@ def _structs(path: FilePath) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def read_tiles(path: FilePath) -> tuple[Tile, ...]:
-    return make_table(_structs(path))
+    return make_table(_tile_rows(read_text(path), path))
 
 
 @functools.cache
 def built_in_tiles() -> tuple[Tile, ...]:
-    return read_tiles(Path(__file__).parents[1] / "tiles.csv")
+    path = Path(__file__).parents[1] / "tiles.csv"
+    return make_table(_tile_rows(path.read_text("utf-8"), path))

@@ -1,10 +1,10 @@
-"""Reading users' text files, however they were saved, and writing files whole or not at all."""
+"""Reading users' text files, and writing files whole or not at all."""
 
-import codecs
 import contextlib
 import json
 import os
 import secrets
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,21 +14,27 @@ FilePath: TypeAlias = str | os.PathLike[str]
 MEGABYTE = 1 << 20
 PARTIAL = ".partial"  # ends the name of a file that is still being written
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Unicode, and what Excel's plain "CSV" is on a Western or a Cyrillic Windows.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = ("cp1252", "cp1251")
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if data[:200].count(0) > len(data[:200]) // 3:  # UTF-16 without its mark
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
+def _decode(data: bytes, path: Path) -> str:
+    import chardet  # noqa: PLC0415 (slow to import, and most programs read no file)
+
+    encoding = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    )["encoding"]
+    if encoding in _CODE_PAGES:  # a few letters cannot show which code page they are in
+        warnings.warn(
+            f"{path} is not Unicode, and was read as {encoding}: "
+            "if its names look wrong, save it as UTF-8",
+            stacklevel=2,
+        )
+    try:
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} cannot be read as text ({error}): save it as UTF-8") from None
 
 
 def read_text(path: FilePath, megabytes: int = 1) -> str:
@@ -41,11 +47,7 @@ def read_text(path: FilePath, megabytes: int = 1) -> str:
         raise ValueError(f"{path} is too large: the limit is {megabytes} MB")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"{path} is a workbook or an archive, not text: save it as CSV or JSON")
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # what Excel writes for plain "CSV"
-    return text.replace("\ufeff", "").rstrip("\x1a")
+    return _decode(data, path).replace("\ufeff", "").rstrip("\x1a")
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

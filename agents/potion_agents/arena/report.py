@@ -24,10 +24,12 @@ def _plain(name: str) -> str:
 
 
 def aligned(rows: list[list[str]]) -> str:
-    rows = [[_plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
-    return "\n".join("  ".join(line) for line in lines)
+    """Rows of text in columns: the first flush left, the others flush right."""
+    from tabulate import tabulate  # noqa: PLC0415 (slow to import, and workers never need it)
+
+    cells = [[_plain(cell) for cell in row] for row in rows]
+    sides = ["left"] + ["right"] * (len(rows[0]) - 1)
+    return str(tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True))
 
 
 def _entrants(summary: dict[str, Any]) -> str:
