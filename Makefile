@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 ARGS ?=
 
-.PHONY: train play test test-slow test-integrations test-floors test-newest lint notebooks bench
+.PHONY: train play test test-slow test-integrations test-floors test-newest lint api notebooks bench
 
 train: $(VENV)/has-train  ## the five-minute run; or e.g. ARGS="--players 3 --minutes 10"
 	$(BIN)/python train.py $(ARGS)
@@ -38,6 +38,9 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+api: $(VENV)/has-train  ## docs/api.md, from the docstrings
+	$(BIN)/python docs/make_api.py
 
 notebooks: $(VENV)/has-notebooks
 	PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb

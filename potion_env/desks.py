@@ -10,18 +10,40 @@ from .tiles import Tile
 
 @dataclasses.dataclass(frozen=True)
 class Burner:
+    """A tile that is being brewed.
+
+    Attributes:
+        tile: the tile.
+        needs: its empty holes, for the four base colours.
+        holds: the marbles on it, by colour.
+        green_layers: the colours of the layers that hold greens.
+    """
+
     tile: Tile
-    needs: tuple[int, ...]  # empty holes by colour
-    holds: tuple[int, ...]  # placed marbles by colour
-    green_layers: tuple[int, ...]  # colours of the layers that hold greens
+    needs: tuple[int, ...]
+    holds: tuple[int, ...]
+    green_layers: tuple[int, ...]
 
 
 @dataclasses.dataclass(frozen=True)
 class Desk:
+    """A player's desk, from `Game.desks`.
+
+    Attributes:
+        brewing: the two burners, None where empty.
+        held: the marbles in hand and Pool, by colour.
+        completed: the finished tiles, in order of completion.
+        ready: the kinds of the potions that are not yet drunk.
+        drunk: the kinds of those that are.
+        helps: Little Help tokens.
+        skills: Skill tokens.
+        score: points so far.
+    """
+
     brewing: tuple[Burner | None, ...]
-    held: tuple[int, ...]  # marbles by colour: hand and Pool
-    completed: tuple[Tile, ...]  # in order of completion
-    ready: tuple[str, ...]  # kinds of the potions not yet drunk
+    held: tuple[int, ...]
+    completed: tuple[Tile, ...]
+    ready: tuple[str, ...]
     drunk: tuple[str, ...]
     helps: int
     skills: int

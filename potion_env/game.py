@@ -19,7 +19,13 @@ from .view import ONLY, GameView
 
 
 class Game(GameView):
-    """A game of Potion Explosion. Give it `rules`, or the same options as keywords."""
+    """One game of Potion Explosion. Counts by colour are in the order of `COLOURS`.
+
+    Args:
+        rules: the options; by default the base game for two.
+        seed: of the deal, and of where returned marbles land; by default a fresh one.
+        options: any option of `Rules`.
+    """
 
     def __init__(
         self, rules: Rules | None = None, *, seed: int | None = None, **options: Any
@@ -70,7 +76,7 @@ class Game(GameView):
         return shapes.to_svg(board.picture(self))
 
     def image(self) -> NDArray[np.uint8]:
-        """The board as (height, width, 3) pixels, the same size all through a game."""
+        """(height, width, 3) pixels of the board, the same size all through a game."""
         return np.array(shapes.to_image(board.picture(self)))
 
     def __repr__(self) -> str:
@@ -80,7 +86,7 @@ class Game(GameView):
     # The whole game, hidden parts included
 
     def state(self) -> NDArray[np.int8]:
-        """Everything on the table, for centralised critics. See `state_layout`."""
+        """(state size,) everything, hidden parts included, for centralised critics."""
         secrets = np.zeros((1, fields.IN_SECRET.size), np.int8)
         calls.reveal_games(self._structs, secrets)
         return np.concatenate([self.observe(0), secrets[0]])
@@ -117,6 +123,7 @@ class Game(GameView):
         return cls._of(*positions.read(position, seed, rules, options))
 
     def save(self, path: FilePath) -> None:
+        """Write `to_dict()` to a JSON file."""
         write_json(path, self.to_dict())
 
     @classmethod

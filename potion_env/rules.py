@@ -47,7 +47,20 @@ def _keeping_automatic(rules: type[R]) -> type[R]:
 @_keeping_automatic
 @dataclasses.dataclass(frozen=True)
 class Rules:
-    """The options of a game, checked when made. docs/rules.md describes each."""
+    """The options of a game, checked when made. docs/rules.md explains each.
+
+    Attributes:
+        players: 2 to 6.
+        kinds: the six kinds in play: None for random ones, "beginner", or their names.
+        skills: the Skill rule, "sets" or "achievements".
+        countdown: Skill tokens that trigger the end; by default two more than the players.
+        auto_place: whether marbles with only one place to go are placed without an action.
+        max_rounds: a game that is still going after this round stops with no winner.
+        tiles: your own tile table, as a CSV file or a list of tiles.
+        ectoplasm: whether to add white marbles and the Cauldron.
+        professors: with ectoplasm: "explosiwa", "thriftymind" or both.
+        mandragora: whether to add green marbles; by default only with five or six players.
+    """
 
     players: int = 2
     kinds: str | Sequence[str] | None = None
@@ -101,10 +114,12 @@ class Rules:
 
     @property
     def dispensers(self) -> int:
+        """1, or 2 with five or six players."""
         return 2 if variants.has_two_dispensers(self) else 1
 
     @property
     def num_actions(self) -> int:
+        """The length of an action mask."""
         return variants.action_count(self)
 
     def to_dict(self) -> dict[str, Any]:

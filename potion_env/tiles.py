@@ -46,7 +46,16 @@ def short_kinds(written: object) -> object:
 
 @dataclasses.dataclass(frozen=True)
 class Tile:
-    """One row of a tile table. `recipe` counts its red, blue, black and yellow holes."""
+    """One row of a tile table.
+
+    Attributes:
+        name: unique in its table.
+        kind: one of `KINDS`.
+        points: scored when it is completed.
+        recipe: its red, blue, black and yellow holes.
+        starter: whether it may be revealed for the draft.
+        copies: how many the box has.
+    """
 
     name: str
     kind: str
@@ -56,6 +65,7 @@ class Tile:
     copies: int
 
     def to_dict(self) -> dict[str, Any]:
+        """The row by column name."""
         values = (self.name, self.kind, self.points, *self.recipe, self.starter, self.copies)
         return dict(zip(COLUMNS, values, strict=False))
 

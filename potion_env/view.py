@@ -25,15 +25,18 @@ class GameView:
     _structs: Array  # of one game
 
     def action_mask(self) -> NDArray[np.bool_]:
+        """(actions,) the legal actions; none once the game is over."""
         masks = np.empty((1, self._rules.num_actions), np.bool_)
         calls.mask_games(self._structs, ONLY, masks.view(np.int8))
         return masks.ravel()
 
     def legal_actions(self) -> list[int]:
+        """The numbers of the legal actions, in order."""
         return self.action_mask().nonzero()[0].tolist()
 
     @property
     def action_names(self) -> tuple[str, ...]:
+        """The name of each action of this variant, by number."""
         return NAMES[: self._rules.num_actions]
 
     @property
@@ -46,10 +49,12 @@ class GameView:
 
     @property
     def rules(self) -> Rules:
+        """The game's options."""
         return self._rules
 
     @property
     def current_player(self) -> int:
+        """The seat to move, from 0."""
         return int(self._field("seat"))
 
     @property
@@ -59,23 +64,27 @@ class GameView:
 
     @property
     def is_over(self) -> bool:
+        """Whether the game has ended, or has reached `max_rounds`."""
         return bool(self._field("phase") == OVER)
 
     @property
     def scores(self) -> list[int]:
+        """Points so far, by seat."""
         return self._field("desks")["score"][: self._rules.players].tolist()  # type: ignore[no-any-return]
 
     @property
     def winners(self) -> list[int]:
-        """Empty until the end, and also after a game that reached `max_rounds`."""
+        """The seats that won. Empty until the end, and after a game that reached `max_rounds`."""
         return list(members(self._field("contenders"))) if self.is_over else []
 
     @property
     def round(self) -> int:
+        """Counted from 1."""
         return int(self._field("round"))
 
     @property
     def countdown(self) -> int:
+        """The Skill tokens that are left before the end is triggered."""
         return int(self._field("countdown"))
 
     @property
@@ -85,6 +94,7 @@ class GameView:
 
     @property
     def kinds(self) -> tuple[str, ...]:
+        """The kinds of potion in play."""
         return tuple(KINDS[kind] for kind in members(self._field("kinds")))
 
     @property
@@ -105,15 +115,17 @@ class GameView:
 
     @property
     def visible_other_tracks(self) -> NDArray[np.int8]:
-        """The same for the dispenser without the Bell; all empty with up to four players."""
+        """(5, 9) the dispenser without the Bell; all empty with up to four players."""
         return unpack_tracks(self._field("tracks")[OTHER])[:, :SEEN].copy()
 
     @property
     def cauldron(self) -> tuple[int, ...]:
+        """The marbles on the Cauldron, by colour."""
         return bag.unpack(self._field("cauldron"), self._rules.colours)
 
     @property
     def desks(self) -> tuple[Desk, ...]:
+        """The desks, by seat."""
         seats = range(self._rules.players)
         return tuple(view_desk(self._structs[0], seat, self._rules) for seat in seats)
 
@@ -126,18 +138,19 @@ class GameView:
 
     @property
     def stack_heights(self) -> tuple[int, ...]:
-        """All 0 during the draft, when nobody sees the stacks."""
+        """The tiles in each stack. All 0 during the draft, when nobody sees the stacks."""
         heights = self._field("stack_end") - self._field("stack_start")
         return tuple((heights * (self._field("phase") != DRAFT)).tolist())
 
     @property
     def stack_tops(self) -> tuple[Tile | None, ...]:
+        """The top tile of each of the five stacks; None if it is empty, or during the draft."""
         stacks = zip(self._field("stack_start"), self.stack_heights, strict=True)
         pile, table = self._field("pile"), self._rules.table
         return tuple(table[pile[start]] if height else None for start, height in stacks)
 
     def preview(self, cell: int | np.integer[Any] | str | Action) -> NDArray[np.int8]:
-        """The marbles by colour that a regular pick would yield, judged from rows 1-9 alone."""
+        """(colours,) the marbles that a regular pick would yield, judged from rows 1-9 alone."""
         action = ACTIONS[action_number(cell, self._rules.num_actions)]
         if action.cell is None:
             raise IllegalAction(f"only a cell has a preview, and {action.name!r} is not one")
@@ -145,7 +158,7 @@ class GameView:
         return np.array(bag.unpack(haul, self._rules.colours), np.int8)
 
     def observe(self, seat: int | None = None) -> NDArray[np.int8]:
-        """What a seat knows, as an int8 vector; by default the seat to move."""
+        """(size,) what a seat knows; by default the seat to move. See `observation_layout`."""
         seat = calls.TO_MOVE if seat is None else whole(seat, "seat", 0, self._rules.players - 1)
         observations = np.empty((1, observation_size(self._rules)), np.int8)
         calls.observe_games(self._structs, ONLY, np.array([seat]), observations)

@@ -64,6 +64,7 @@ class ValueFunction(Evaluator):
     """An evaluator that can also be called for one seat, as `value(leaves, seat)`."""
 
     def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
+        """(games,) the values for one seat."""
         return values_of(self, leaves)[:, seat]
 
 

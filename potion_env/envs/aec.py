@@ -22,7 +22,16 @@ Observation = dict[str, NDArray[Any]]
 
 
 class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
-    """Potion Explosion for PettingZoo. It checks its own input, so it needs no wrappers."""
+    """What `env()` returns. It checks its own input, so it needs no wrappers.
+
+    Args:
+        rules: the options; by default the base game for two.
+        render_mode: "ansi", "human", "rgb_array" or None.
+        reward: "win", "score" or "margin".
+        illegal: "raise", or "forfeit" to end the game in favour of the others.
+        dtype: of observations, "int8" or "float32".
+        options: any option of `Rules`.
+    """
 
     metadata = {  # noqa: RUF012 (PettingZoo's convention)
         "name": "potion_explosion_v0",
@@ -90,6 +99,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return self._game
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Start a game. `options={"position": ...}` starts it from a position."""
         next_seed = int(self._seeds.integers(2**63)) if seed is None else seed
         game = common.starting_position(options, self.rules, seed, next_seed)
         self._game = game or Game(self.rules, seed=next_seed)
@@ -122,6 +132,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return super().last(observe)  # type: ignore[no-any-return]
 
     def observe(self, agent: str) -> Observation:
+        """A dict: (size,) "observation", and (actions,) int8 "action_mask", all 0 if waiting."""
         if agent not in self._seats:
             raise ValueError(f"unknown agent {brief(agent)} (valid: {', '.join(self._seats)})")
         observation: NDArray[Any] = np.empty(self._observation_size, np.int8)
@@ -132,9 +143,11 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return {"observation": observation, "action_mask": mask}
 
     def state(self) -> NDArray[Any]:
+        """(state size,) everything, hidden parts included. See `state_layout`."""
         return self.game.state().astype(self._dtype, copy=False)
 
     def step(self, action: Any) -> None:
+        """Play an action by number or name. Once the game is over, each agent steps with None."""
         game = self.game
         if self._over:
             self._retire(action)
@@ -198,5 +211,11 @@ for _name in (*OPTIONS, "reward", "illegal", "dtype"):
 
 
 def env(rules: Rules | None = None, **settings: Any) -> PotionEnv:
-    """A PettingZoo AEC env. It takes `render_mode`, `reward`, `illegal`, `dtype` and any rule."""
+    """A PettingZoo AEC environment.
+
+    Args:
+        rules: the options; by default the base game for two.
+        settings: `render_mode`, `reward`, `illegal` and `dtype`, as for `PotionEnv`; and any option
+            of `Rules`.
+    """
     return PotionEnv(rules, **settings)

@@ -18,9 +18,15 @@ from .spaces import ActionSpace, box
 
 
 class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
-    """The learner has one seat, and `opponents` play the others inside `step`.
+    """A Gymnasium env. The learner has one seat, and agents play the others inside `step`.
 
-    With `constant_info`, every `info` has the keys that otherwise only a game's last one has.
+    Args:
+        rules: the options; by default the base game for two.
+        render_mode: "ansi", "human", "rgb_array" or None.
+        constant_info: whether every `info` has the keys that otherwise only a game's last one has.
+        settings: any option of `Rules`; `reward` and `dtype` as for `PotionEnv`; `illegal`, which
+            here is "forfeit" by default; `seat`, by default a random one in each game; and
+            `opponents`, an agent or its name, or a list in turn order, by default random play.
     """
 
     metadata = {"render_modes": common.RENDER_MODES, "render_fps": common.RENDER_FPS}  # noqa: RUF012
@@ -55,11 +61,13 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start a game, from `options["position"]` if given. Returns (size,) and an info."""
         self._games.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         return self._observe(ended=False)
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """Play an action and the replies to it. The last info has win, score and margin."""
         outcome = self._games.step([self.game._number(action)])
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])
         observation, info = self._observe(ended=terminated or truncated)
@@ -74,6 +82,7 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
         return self._games.observe()[0], info
 
     def action_masks(self) -> NDArray[np.bool_]:
+        """(actions,) the legal actions. A finished game allows `end`, so that it is never empty."""
         return self._games.masks().ravel()
 
     def render(self) -> Any:

@@ -17,10 +17,16 @@ from .spaces import ActionSpace, box
 
 
 class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
-    """Many `PotionExplosion-v0` games in one batch, whose opponents move in batches too.
+    """Gymnasium's vector form of `PotionGymEnv`: one batch, whose opponents move together too.
 
-    A finished game restarts in the same step, with its last observation in `info["final_obs"]`.
-    With `autoreset_mode="NextStep"` it restarts in the next, whose action is ignored.
+    Args:
+        num_envs: how many games.
+        rules: the options; by default the base game for two.
+        render_mode: "ansi", "human", "rgb_array" or None.
+        autoreset_mode: with "SameStep", a finished game restarts at once, and its last observation
+            is in `info["final_obs"]`. With "NextStep" it restarts in the next step, whose action is
+            ignored.
+        settings: as for `PotionGymEnv`.
     """
 
     metadata = {  # noqa: RUF012 (Gymnasium's convention)
@@ -54,6 +60,7 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start all games, or those in `options["reset_mask"]`. Returns (games, size), info."""
         options = dict(options or {})
         if (chosen := options.pop("reset_mask", None)) is None:
             self._games.reset(seed, options)
@@ -65,6 +72,7 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         return self._games.observe(), self._info()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Play (games,) actions. Observations are (games, size); rewards and ends are (games,)."""
         games = self._games
         info: dict[str, Any] = {}
         finished_before = games.batch.is_over
@@ -99,6 +107,7 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         return {"action_mask": masks, "_action_mask": every, "seat": seats, "_seat": every}
 
     def action_masks(self) -> NDArray[np.bool_]:
+        """(games, actions) the legal actions."""
         return self._games.masks()
 
     def render(self) -> tuple[Any, ...]:

@@ -75,7 +75,16 @@ def _checked_names(names: object, game: Game) -> list[str]:
 
 
 class Record:
-    """A game and the moves that led to it. Play through `record.play` to add to it."""
+    """A game and the moves that led to it. Play through `record.play` to add to it.
+
+    Args:
+        start: the game to start from, which is copied.
+        names: one for each seat; by default player_0, player_1 and so on.
+
+    Attributes:
+        names: as given.
+        notes: a dict of any JSON values, which is saved with the record.
+    """
 
     def __init__(self, start: Game, names: Sequence[str] | None = None) -> None:
         if not isinstance(start, Game):
@@ -92,9 +101,11 @@ class Record:
 
     @property
     def moves(self) -> tuple[Move, ...]:
+        """The moves so far. Each has a `seat`, a `name`, and where its marbles `landed`."""
         return tuple(self._moves)
 
     def play(self, action: int | str | Action) -> None:
+        """Play and record an action, as `Game.play` does."""
         self._play(action, None)
 
     def _play(self, action: int | str | Action, recorded: Mapping[str, str] | None) -> None:
@@ -128,6 +139,7 @@ class Record:
         return {"scores": game.scores, "winners": game.winners} if game.is_over else None
 
     def to_dict(self) -> dict[str, Any]:
+        """The record as JSON values."""
         start = self._start.to_dict()
         del start["resume"]["generator"], start["rules"]["tiles"]
         return {
@@ -145,7 +157,7 @@ class Record:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
-        """Replays the game to check it, and names the first move that does not hold."""
+        """A record from `to_dict()`. It is replayed, and an error names the first bad move."""
         if isinstance(saved, Mapping):
             readable_format(saved.get("format", FORMAT), "the record", FORMAT)
         saved = keyed(saved, "the record", _KEYS, _KEYS[:4])
@@ -171,6 +183,7 @@ class Record:
         return record
 
     def save(self, path: FilePath) -> None:
+        """Write `to_dict()` to a JSON file."""
         write_json(path, self.to_dict(), indent=None)
 
     def save_gif(self, path: FilePath, milliseconds: int = 600) -> None:
@@ -181,6 +194,7 @@ class Record:
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
+        """A record from a JSON file, checked as by `from_dict`."""
         return cls.from_dict(read_json(path, _MAX_MEGABYTES))
 
 

@@ -26,20 +26,31 @@ TRACK_NAMES = "abcde"
 
 
 class IllegalAction(ValueError):
-    """An action that cannot be played now. Nothing has changed."""
+    """A `ValueError` for an action that cannot be played now. Nothing has changed."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Action:
-    """An action, decoded. Fields that do not apply to its verb are None or empty."""
+    """An action, decoded. Fields that do not apply to its verb are None or empty.
+
+    Attributes:
+        number: its place in `ACTIONS`, and in a mask.
+        name: as in "drink wisdom".
+        verb: cell, help, drink, done, place, end, keep, opponent, draw, draft or exchange.
+        cell: the track and the row, from 0.
+        kind: the potion to drink.
+        colours: for place, the marble and the hole; for keep, the three marbles; for exchange, the
+            one to give and the one to take.
+        index: the burner, stack, starter or opponent, from 0.
+    """
 
     number: int
     name: str
-    verb: str  # cell, help, drink, done, place, end, keep, opponent, draw, draft or exchange
-    cell: tuple[int, int] | None = None  # track and row, from 0
-    kind: str | None = None  # drink
-    colours: tuple[int, ...] = ()  # place: marble, hole; keep: the three; exchange: give, take
-    index: int | None = None  # from 0: the burner, stack, starter or opponent
+    verb: str
+    cell: tuple[int, int] | None = None
+    kind: str | None = None
+    colours: tuple[int, ...] = ()
+    index: int | None = None
 
 
 def _places(marbles: range) -> Iterator[dict[str, Any]]:

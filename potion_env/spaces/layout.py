@@ -24,7 +24,13 @@ class Field:
 
 
 class Layout(Mapping[str, Field]):
-    """The fields of a flat int8 vector, by name and in order."""
+    """The fields of a flat int8 vector, as a mapping by name and in order.
+
+    Each field has a `slice`, a `shape`, a `low` and a `high` value, and a `meaning`.
+
+    Attributes:
+        size: the length of the whole vector.
+    """
 
     def __init__(self, specs: list[fields.Spec]) -> None:
         self._fields: dict[str, Field] = {}
@@ -49,7 +55,7 @@ class Layout(Mapping[str, Field]):
         return len(self._fields)
 
     def bounds(self) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-        """The lowest and the highest value of every element."""
+        """(size,) the lowest value of every element, and (size,) the highest."""
         low, high = np.empty((2, self.size), np.int8)
         for field in self.values():
             low[field.slice], high[field.slice] = field.low, field.high
@@ -80,11 +86,12 @@ def observation_size(rules: Rules) -> int:
 
 
 def observation_layout(rules: Rules | None = None, **options: Any) -> Layout:
+    """The named fields of the observation, for these `rules` or `options`."""
     return _layout(resolve(rules, options), False)
 
 
 def state_layout(rules: Rules | None = None, **options: Any) -> Layout:
-    """Seat 0's observation, then the hidden marbles and the whole stacks."""
+    """The fields of `state()` for these `rules` or `options`: seat 0's, then the hidden ones."""
     return _layout(resolve(rules, options), True)
 
 

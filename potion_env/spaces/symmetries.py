@@ -21,8 +21,13 @@ _BY_DESK_AND_BURNER = ("wild_holds", "green_layers", "open_to_green")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Symmetry:
-    """In the transformed game, the observation is `observation[..., self.observation]`, a mask or
-    a policy is `mask[..., self.mask]`, and action `a` has become `self.action[a]`."""
+    """A way to transform a game, as arrays of indices.
+
+    Attributes:
+        observation: (size,) the new observation is `old[..., symmetry.observation]`.
+        mask: (actions,) the new mask, or policy, is `old[..., symmetry.mask]`.
+        action: (actions,) action `a` becomes `symmetry.action[a]`.
+    """
 
     observation: NDArray[np.intp]
     mask: NDArray[np.intp]
@@ -51,7 +56,15 @@ def symmetry(
     stacks: Sequence[int] = range(STACKS),
     **options: Any,
 ) -> Symmetry:
-    """Mirror the tracks, swap every desk's burners, and put old stack `stacks[i]` in place `i`."""
+    """One of the game's exact symmetries.
+
+    Args:
+        rules: the options; by default the base game for two.
+        mirror: whether to reverse the order of the tracks.
+        swap_burners: whether to swap the two burners of every desk.
+        stacks: old stack `stacks[i]` goes to place `i`.
+        options: any option of `Rules`.
+    """
     rules, order = resolve(rules, options), np.asarray(stacks).tolist()
     mirror, swap_burners = flag(mirror, "mirror"), flag(swap_burners, "swap_burners")
     if not isinstance(order, list) or sorted(map(str, order)) != list("01234"):
@@ -76,7 +89,7 @@ def symmetry(
 
 
 def symmetries(rules: Rules | None = None, **options: Any) -> list[Symmetry]:
-    """All 480, the identity first."""
+    """All 480 symmetries for these `rules` or `options`, the identity first."""
     rules = resolve(rules, options)
     return [
         symmetry(rules, mirror=mirror, swap_burners=swap, stacks=stacks)

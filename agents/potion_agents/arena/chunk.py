@@ -40,7 +40,10 @@ def single_threaded() -> contextlib.AbstractContextManager[None]:
 class EntrantError(RuntimeError):
     """An entrant raised an exception or chose an illegal move.
 
-    `record` holds the game up to that decision, and `path` is where it was saved.
+    Attributes:
+        entrant: its name.
+        cause: what it did.
+        path: where `record` was saved.
     """
 
     def __init__(self, entrant: str, cause: str, saved: dict[str, Any]) -> None:
@@ -50,6 +53,7 @@ class EntrantError(RuntimeError):
 
     @property
     def record(self) -> Record:
+        """The game up to that decision. `notes["shown"]` is the position that the entrant saw."""
         return Record.from_dict(self.args[2])
 
     def __str__(self) -> str:

@@ -75,9 +75,13 @@ def dataset(
     progress: bool = False,
     **options: Any,
 ) -> int:
-    """Write a row for each decision to a new Parquet file; return the number of rows.
+    """Write a row for each decision of a match to Parquet, and return the number of rows.
 
-    One entrant plays itself. The arguments are those of `compare`, and an interrupted call resumes.
+    Args:
+        entrants: as for `compare`. A lone entrant plays itself.
+        out: a new file. An interrupted call resumes.
+        games, rules, seed, workers, executor, scheduler, allow_pickle, progress, options: as for
+            `compare`.
     """
     with needs_extra("data"):
         import pyarrow as pa  # noqa: PLC0415

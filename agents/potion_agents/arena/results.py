@@ -29,7 +29,15 @@ def _written(estimate: Estimate) -> dict[str, float | None]:
 
 
 class Results:
-    """The outcome of `compare`. Print it, or read it with the methods below."""
+    """What `compare` returns. Print it, or read it with these methods.
+
+    An `entrant` is given by its name, or by its place in the list.
+
+    Attributes:
+        names: of the entrants.
+        games: how many were played in all.
+        reused: how many of those were read from `out`, and not played by this call.
+    """
 
     def __init__(
         self, match: Match, chunks: list[Columns], sequential: bool = False, reused: int = 0
@@ -66,6 +74,7 @@ class Results:
         return statistics.mean_interval(self._by_deal(self._margins, entrant))
 
     def seat_win_rate(self, seat: int) -> Estimate:
+        """A seat's share of wins, whoever held it."""
         wins = self._columns["win"][:, seat].reshape(self._deals, -1)
         return statistics.rate_interval(wins.mean(axis=1))
 

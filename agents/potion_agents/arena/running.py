@@ -51,11 +51,17 @@ def compare(
     Args:
         entrants: what `load` takes, agents, or functions of the game; as a list or a dict by name.
         games: for each line-up, 1,000 by default. With `until_significant`, the most to play.
-        until_significant: stop once it is settled which of two entrants is better.
+        rules: the options; by default the base game for two.
+        seed: of the deals, and of the agents.
+        until_significant: whether to stop once it is settled which of two entrants is better.
         out: a folder for the results, from which the same call resumes.
         records: keep the records of this many deals.
-        workers: local processes, by default one per core; or else give an `executor`, or the
-            address of a Dask `scheduler`. None of the three changes the results.
+        workers, executor, scheduler: where to play: on so many local processes (by default one for
+            each core), on an `Executor`, or on the Dask cluster at an address. The results are the
+            same on all.
+        allow_pickle: whether an entrant may be a Stable-Baselines3 zip, which can run code.
+        progress: whether to show a progress bar.
+        options: any option of `Rules`.
     """
     games = (20_000 if until_significant else 1000) if games is None else games
     chunk_games = 32 if until_significant else Match.chunk_games

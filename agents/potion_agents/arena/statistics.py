@@ -15,7 +15,12 @@ _RESAMPLES = 300
 
 
 class Estimate(NamedTuple):
-    """A value and its 95% interval."""
+    """A figure and its 95% interval.
+
+    Attributes:
+        value: the figure.
+        low, high: the ends of the interval, which may be infinite.
+    """
 
     value: float
     low: float

@@ -89,7 +89,10 @@ def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
 
 
 class Policy(BatchedAgent):
-    """One small scorer rates every legal action. With `temperature` 0 it plays the best."""
+    """What `load("ppo")` returns. One small network scores every legal action.
+
+    With `temperature` 0 it plays the best, and otherwise samples.
+    """
 
     def __init__(
         self, weights: Weights, seed: int | None = None, *, temperature: float = 0
@@ -117,6 +120,7 @@ class Policy(BatchedAgent):
         return logits
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
+        """(games,) actions; -1 for the games that are not to play."""
         if batch.rules is not self._accepted:
             self._weights.check_rules(batch.rules)
             self._accepted = batch.rules

@@ -50,7 +50,7 @@ def centred(values: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 class LearnedValue(ValueFunction):
-    """Each seat's chance of winning and final margin, for games at the start of a turn."""
+    """What `load("champion").value` is: an `Evaluator` for starts of turns and finished games."""
 
     def __init__(self, weights: Weights) -> None:
         weights.require(VERSION, layer_shapes)
@@ -58,12 +58,13 @@ class LearnedValue(ValueFunction):
         self._accepted: Rules | None = None
 
     def accept(self, rules: Rules) -> None:
+        """Refuse rules with other expansions than it was trained for, and warn of other changes."""
         if rules is not self._accepted:
             self._weights.check_rules(rules)
             self._accepted = rules
 
     def estimate(self, games: GameBatch) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """(games, players) chances of winning, and final scores less their mean."""
+        """Two (games, players) arrays: chances of winning, and final scores less their mean."""
         self.accept(games.rules)
         if not (games.is_turn_start | games.is_over).all():
             warnings.warn(
@@ -87,5 +88,6 @@ class LearnedValue(ValueFunction):
         return chances / chances.sum(axis=1, keepdims=True), centred(games.scores + gains)  # type: ignore[return-value]
 
     def evaluate(self, batch: GameBatch) -> Evaluation:
+        """(games, players) values: the chance of winning, plus a little for the margin."""
         chances, margins = self.estimate(batch)
         return Evaluation(chances + _PER_POINT * margins)

@@ -20,7 +20,7 @@ from ..models.torch_networks import Scorer
 
 
 class SharedScorerPolicy(MaskableActorCriticPolicy):
-    """Scores only the legal actions, a dozen on average, each from a row of features.
+    """A policy for MaskablePPO. It scores only the legal actions, each from a row of features.
 
     It reads observations as the environments give them: do not normalise or stack them.
     """
@@ -80,7 +80,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         return self._values_and_logits(obs, no_actions)[0]
 
     def export(self, path: FilePath, *trained_on: Rules) -> None:
-        """Write a weights file that `potion_agents.load` plays without torch."""
+        """Write weights that `load` plays without torch. `trained_on` are the env's rules."""
         trained_on = trained_on or (Rules(),)
         if any((observation_layout(r).size,) != self.observation_space.shape for r in trained_on):
             raise ValueError("give the rules that it was trained on: export(path, env.rules)")

@@ -16,7 +16,15 @@ from potion_env.envs.spaces import ActionSpace, box
 
 
 class PotionVecEnv(SeatedAttributes, VecEnv):
-    """Many `PotionExplosion-v0` games in one batch."""
+    """Stable-Baselines3's vector form of `PotionGymEnv`. Observations are (games, size).
+
+    Args:
+        num_envs: how many games.
+        rules: the options; by default the base game for two.
+        opponents: an agent or its name, or a list in turn order; by default random play.
+        render_mode: "ansi", "human", "rgb_array" or None.
+        settings: as for `PotionGymEnv`.
+    """
 
     def __init__(
         self,
@@ -70,6 +78,7 @@ class PotionVecEnv(SeatedAttributes, VecEnv):
         return games.observe(), outcome.rewards, dones, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
+        """(games, actions) the legal actions."""
         return self._games.masks()
 
     def env_method(
