@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-NEED_EXTRAS = ("clusters", "datasets", "manual", "sb3", "sb3_agents", "training", "web")
+NEED_EXTRAS = ("clusters", "datasets", "manual", "play", "sb3", "sb3_agents", "training")
 
 
 def pytest_addoption(parser):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -150,3 +151,17 @@ def global_generators():
     """The state of the generators of `random`, NumPy and torch."""
     plain, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     return plain, numpy[1].tolist(), numpy[2], sys.modules["torch"].get_rng_state().tolist()
+
+
+def move(agent, game):
+    """The name of the move that an agent, or a built-in one by name, chooses."""
+    return game.action_names[
+        (potion_agents.load(agent, seed=0) if isinstance(agent, str) else agent).act(game)
+    ]
+
+
+def copy_source(folder):
+    for package in (ROOT / "potion_env", ROOT / "agents" / "potion_agents"):
+        shutil.copytree(
+            package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__")
+        )

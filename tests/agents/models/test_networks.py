@@ -1,0 +1,107 @@
+"""The trained networks, and their weights files."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import potion_agents
+from potion_agents import load
+from potion_agents.loading import PRETRAINED
+from potion_agents.models.weights import Search, Weights
+from potion_env import Game, GameBatch, observation_layout
+from support import DATA, midgame
+
+PLANNER = Search("planner-v1", {})
+
+
+def test_an_agent_says_when_it_was_trained_for_something_else():
+    for name in ("ppo", "champion"):
+        with pytest.raises(ValueError, match="trained for the base game, not for mandragora"):
+            load(name).act(Game(mandragora=True))
+        with pytest.warns(UserWarning, match="not trained for this tile table"):
+            load(name).act(Game(tiles=DATA / "tiles-v1.csv"))
+
+
+def test_damaged_weights_are_refused(tmp_path):
+    path, good = tmp_path / "agent.safetensors", (PRETRAINED / "ppo-v1.safetensors").read_bytes()
+    weights = Weights.load(PRETRAINED / "ppo-v1.safetensors")
+
+    def saved(tensors=(), **changes):
+        dataclasses.replace(weights, tensors=weights.tensors | dict(tensors), **changes).save(path)
+        return path.read_bytes()
+
+    for data, cause in [
+        (good[:-100], "damaged"),
+        (b"", "damaged"),
+        (good[:-1] + bytes([good[-1] ^ 1]), "checksum"),
+        (safetensors.numpy.save({"x": np.zeros(2)}), "not written by potion-env"),
+        (
+            safetensors.numpy.save({"x": np.zeros(2)}, {"potion-env": json.dumps({"format": 3})}),
+            "upgrade",
+        ),
+        (saved(architecture="value-mlp", search=PLANNER), "does not fit the value-mlp network"),
+        (saved(architecture="value-mlp"), "names no search"),
+        (saved(architecture="resnet"), "architecture: unknown value 'resnet'"),
+        (saved(features=2), "version 2 of the features of scorer.*upgrade"),
+        (saved(search=PLANNER), "evaluator must be"),
+        (saved(search=Search("greedy-v1", {})), "names no search"),
+        (saved(search=Search("planner", {})), "search.agent: unknown value"),
+        (saved(search=Search("planner-v1", {"seed": 1})), "unknown key 'seed'"),
+        (saved({"score.weight": np.zeros((1, 3), np.float32)}), "score.weight should be"),
+        (saved({"score.bias": np.full(1, np.nan, np.float32)}), "not finite"),
+    ]:
+        path.write_bytes(data)
+        with pytest.raises(ValueError, match=cause):
+            load(path)
+
+
+@pytest.mark.filterwarnings("ignore:this value holds only")
+@pytest.mark.parametrize("name", ["ppo-v1", "champion-v1"])
+def test_released_weights_give_the_same_outputs(name):
+    """The features are part of the weights format: this fails if one of them changes."""
+    batch = GameBatch.from_games(midgame(seed, 20 * seed, players=3) for seed in range(8))
+    agent = potion_agents.load(PRETRAINED / f"{name}.safetensors")
+    masks = batch.action_mask()
+    outputs = (
+        agent.logits(batch.observe(), masks)[masks] if name == "ppo-v1" else agent.value(batch, 0)
+    )
+    assert outputs == pytest.approx(
+        json.loads((DATA / "weights-v1-outputs.json").read_text())[name], abs=2e-3
+    )
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_champions_value_warns_where_it_was_not_trained():
+    champion, game = load("champion:samples=1"), Game(seed=0)
+
+    def estimate():
+        return champion.value.estimate(GameBatch.from_games([game]))
+
+    for moves in ([], ["draft 1", "draft 2", "draft 3", "draft 4", "a1"]):
+        for name in moves:
+            if name == "a1":
+                assert estimate()[0].sum() == pytest.approx(1)
+            game.play(name)
+        with pytest.warns(UserWarning, match="only at the start of a turn"):
+            estimate()
+        assert champion.act(game) in game.legal_actions()
+
+
+def test_the_policy_refuses_what_no_game_gives():
+    agent, game, layout = load("ppo"), midgame(), observation_layout()
+    seen, masks = game.observe()[None], game.action_mask()[None]
+    assert (agent.logits(seen.astype(np.float32), masks) == agent.logits(seen, masks)).all()
+    for field, value in [
+        ("fits", 0.5),
+        ("fits", np.nan),
+        ("players", 6),
+        ("phase", 1),
+        ("effect", 1),
+    ]:
+        changed = seen.astype(np.float32)
+        changed[:, layout[field].slice] = value
+        with pytest.raises(ValueError, match="not one that a game gives"):
+            agent.logits(changed, masks)

@@ -1,0 +1,83 @@
+"""The compile cache, and bounds checks. Each of these compiles from cold."""
+
+import pytest
+
+from support import ROOT, copy_source, python
+
+pytestmark = pytest.mark.slow
+
+PLAY = "import potion_env; game = potion_env.Game(seed=0); print(game.countdown, game.round)"
+# Compiles one small kernel, through the engine's `scramble` and `_STRIDE`.
+DICE = "from potion_env.engine.chance import new_dice; print(new_dice(1, 0)['rng'][0])"
+
+
+def test_no_stale_kernel_runs_after_an_edit_in_another_file(tmp_path):
+    copy_source(tmp_path)
+    # An agent's kernel, through the engine's `next_legal`, in a file that it does not live in.
+    code = (
+        "import numpy as np, potion_agents.heuristics.greedy as g, potion_env.engine.state as s\n"
+        "games, actions = np.zeros(1, s.GAME), np.zeros(1, int)\n"
+        "games['legal'][0, 2] = 1\n"
+        "g.greedy_actions(games, np.ones(1, bool), actions); print(actions[0])"
+    )
+    first, second = (python("-c", code, cwd=tmp_path) for _ in range(2))
+    assert (first.stdout, first.stderr.count("compiling")) == ("112\n", 1)
+    assert (second.stdout, second.stderr) == ("112\n", "")
+    source = tmp_path / "potion_env" / "engine" / "legal.py"
+    source.write_text(source.read_text().replace("WORD = 56", "WORD = 57"))
+    assert python("-c", code, cwd=tmp_path).stdout == "114\n"
+
+
+def test_it_plays_with_nowhere_to_cache(tmp_path):
+    copy_source(tmp_path)
+    # Files in the way of the folders stop even root, whom permissions do not.
+    (tmp_path / "potion_env" / "engine" / "__pycache__").touch()
+    (tmp_path / "blocked").touch()
+    nowhere = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], tmp_path / "blocked" / "home"
+    )
+    assert python("-c", PLAY, cwd=tmp_path, **nowhere).stdout == "4 1\n"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_mangled_input_and_every_agent_stay_in_bounds():
+    tests = (
+        "tests/formats/test_fuzzing.py",
+        "tests/agents/test_agents.py",
+        "-k",
+        "fuzzing or every_variant or know_these",
+    )
+    assert " passed" in python("-m", "pytest", "-q", *tests, cwd=ROOT, NUMBA_BOUNDSCHECK=1).stdout
+    beyond = "import numpy as np, potion_env.engine.calls as c, potion_env as p\n"
+    beyond += "c.deal_games(p.Game()._structs, np.array([1]))"
+    assert "IndexError" in python("-c", beyond, check=False, NUMBA_BOUNDSCHECK=1).stderr
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["truncated", "flipped"])
+def test_a_damaged_cache_is_compiled_again(suffix, damage, tmp_path):
+    right = python("-c", DICE, NUMBA_CACHE_DIR=tmp_path).stdout
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    data = bytearray(path.read_bytes())
+    half = len(data) // 2
+    data[half:] = b"" if damage == "truncated" else bytes(255 - byte for byte in data[half:])
+    path.write_bytes(data)
+    runs = [python("-c", DICE, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)]
+    assert [(run.stdout, "compiling" in run.stderr) for run in runs] == [(right, 1), (right, 0)]
+
+
+def test_an_upgrade_on_a_full_disk_leaves_no_stale_code(tmp_path):
+    copy_source(tmp_path)
+    old = python("-c", DICE, cwd=tmp_path).stdout
+    source = tmp_path / "potion_env" / "engine" / "chance.py"
+    source.write_text(source.read_text().replace("0x9E3779B97F4A7C15", "0x9E37"))
+    # Room for numba's index, but not for the machine code.
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))\n"
+    new = python("-B", "-c", full + DICE, cwd=tmp_path).stdout
+    assert python("-c", DICE, cwd=tmp_path).stdout == new != old
+
+
+def test_kernels_run_when_numba_is_switched_off(tmp_path):
+    own = "; import numba; print(type(numba.njit(lambda: 0)).__name__)"
+    done = python("-c", PLAY + own, NUMBA_DISABLE_JIT=1, NUMBA_CACHE_DIR=tmp_path)
+    assert done.stdout == "4 1\nfunction\n"
