@@ -42,7 +42,7 @@ def _fingerprint(name: str) -> str:
         if file and Path(file) not in files:
             files.add(Path(file))
             waiting += _imports(module)
-    return hashlib.sha256(b"\0".join(file.read_bytes() for file in sorted(files))).hexdigest()
+    return hashlib.sha256(b"\0".join(sorted(file.read_bytes() for file in files))).hexdigest()
 
 
 class _Files(caching.IndexDataCacheFile):

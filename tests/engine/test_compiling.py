@@ -28,6 +28,34 @@ def test_no_stale_kernel_runs_after_an_edit_in_another_file(tmp_path):
     assert python("-c", code, cwd=tmp_path).stdout == "114\n"
 
 
+def test_the_cache_follows_imports_between_the_agents_folders(tmp_path):
+    copy_source(tmp_path)
+    agents = tmp_path / "potion_agents"
+    (agents / "heuristics" / "constant.py").write_text("ANSWER = 1\n")
+    (agents / "models" / "inner.py").write_text(
+        "from potion_env.engine.api import kernel\n"
+        "from ..heuristics.constant import ANSWER\n"
+        "@kernel\ndef answer(): return ANSWER\n"
+    )
+    (agents / "search" / "outer.py").write_text(
+        "from potion_env.engine.api import entry\n"
+        "from ..models import inner\n"
+        "@entry\ndef ask(): return inner.answer()\n"
+    )
+
+    def ask():
+        done = python(
+            "-Bc", "from potion_agents.search.outer import ask; print(ask())", cwd=tmp_path
+        )
+        return int(done.stdout), "compiling" in done.stderr
+
+    assert ask() == (1, True)
+    (agents / "search" / "unrelated.py").touch()
+    assert ask() == (1, False)
+    (agents / "heuristics" / "constant.py").write_text("ANSWER = 2\n")
+    assert ask() == (2, True)
+
+
 def test_it_plays_with_nowhere_to_cache(tmp_path):
     copy_source(tmp_path)
     # Files in the way of the folders stop even root, whom permissions do not.
