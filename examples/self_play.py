@@ -29,14 +29,16 @@ while len(finished) < GAMES * PLAYERS:
     for game, seat in np.argwhere(step.rewards):
         running[game][seat][-1]["reward"] += step.rewards[game, seat]
 
-    for game, final in zip(step.final_indices, step.final, strict=True):
+    for game, final, margins in zip(
+        step.final_indices, step.final, step.final.margins, strict=True
+    ):
         for seat, moves in enumerate(running[game]):
             finished.append(
                 {
                     "moves": moves,
                     "last_observation": final.observe(seat),  # to bootstrap from, if truncated
                     "truncated": step.truncated[game],
-                    "margin": final.scores[seat] - np.delete(final.scores, seat).mean(),
+                    "margin": margins[seat],
                 }
             )
         running[game] = [[] for _ in range(PLAYERS)]

@@ -12,13 +12,13 @@ greedy = potion_agents.load("greedy")
 def choose(game: Game, seed: int) -> int:
     """Expand the root, finish every game with greedy play, and take the best mean margin."""
     moves, me = np.array(game.legal_actions()), game.current_player
-    root = GameBatch.from_games([game], autoreset=False)
-    worlds = root.take([0] * SAMPLES).determinize(seed)
-    nodes = worlds.take(np.tile(np.arange(SAMPLES), len(moves)))  # each move meets the same worlds
-    nodes.step(np.repeat(moves, SAMPLES))
+    root = GameBatch.from_games([game])
+    samples = root.take([0] * SAMPLES).determinize(seed)
+    nodes = samples.take(np.tile(np.arange(SAMPLES), len(moves)))  # the same samples for each move
+    nodes.play(np.repeat(moves, SAMPLES))
     while not nodes.is_over.all():
-        nodes.step(greedy.act_batch(nodes, ~nodes.is_over))
-    margins = nodes.scores[:, me] - nodes.scores.mean(axis=1)
+        nodes.play(greedy.act_batch(nodes, ~nodes.is_over))
+    margins = nodes.margins[:, me]
     return int(moves[margins.reshape(len(moves), SAMPLES).mean(axis=1).argmax()])
 
 

@@ -133,7 +133,8 @@ class GameBatch(BatchView):
             seed: of the deals.
             settings: the constructor's.
         """
-        batch = cls(np.size(deals), seed=whole(seed, "seed", 0), **settings)
+        size = whole(np.size(deals), "the number of deals", 1)
+        batch = cls(size, seed=whole(seed, "seed", 0), **settings)
         numbers = column(deals, "deals", len(batch), np.int64)
         whole(int(numbers.min()), "a deal", 0)
         calls.seed_games(batch._structs, seed_bits(seed), numbers)

@@ -6,8 +6,9 @@ import pickle
 import numpy as np
 import pytest
 
-from potion_env import Game, GameBatch, IllegalAction
-from support import VARIANTS, midgame, python
+import potion_agents
+from potion_env import KINDS, Game, GameBatch, IllegalAction
+from support import VARIANTS, midgame, played, position, python
 
 
 def started(size=8, **settings):
@@ -232,3 +233,67 @@ def test_what_a_copy_a_seed_and_determinize_each_renew():
 def test_a_batch_that_cannot_fit_is_refused():
     with pytest.raises(ValueError, match=r"would need about .* GB of memory, and the limit"):
         GameBatch(10**12)
+
+
+@pytest.mark.parametrize("variant", ["base", "mandragora", "everything"])
+def test_the_arrays_say_what_each_game_says(variant):
+    batch = GameBatch(12, seed=3, autoreset=False, **VARIANTS[variant])
+    batch.reset()
+    greedy, phases = potion_agents.load("greedy"), set()
+    for step in range(2000):
+        if step % 23 == 0 or batch.is_over.all():
+            games = list(batch)
+            phases.update(batch.phase)
+            assert batch.phase.tolist() == [game.phase for game in games]
+            assert batch.round.tolist() == [game.round for game in games]
+            for row, game in enumerate(games):
+                for seat, desk in enumerate(game.desks):
+                    completed = [tile.kind for tile in desk.completed]
+                    assert batch.completed[row, seat].tolist() == [*map(completed.count, KINDS)]
+                    assert batch.drunk[row, seat].tolist() == [*map(desk.drunk.count, KINDS)]
+                    assert batch.helps[row, seat] == desk.helps
+                    assert batch.skills[row, seat] == desk.skills
+                    others = np.delete(game.scores, seat).mean()
+                    assert batch.margins[row, seat] == pytest.approx(desk.score - others)
+                assert batch.win_shares[row].nonzero()[0].tolist() == game.winners
+        if batch.is_over.all():
+            break
+        batch.play(batch.random_actions() if step % 3 == 0 else greedy.act_batch(batch))
+    assert {"draft", "turn", "marks", "over"} <= phases
+    assert batch.win_shares.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_turns_start_explosions_and_a_shared_win():
+    start = position(["RBKBR", "Y"], countdown=0)
+    lines = [[], ["help"], ["help", "b1"], ["a3"], ["a3", "keep red red blue"]]
+    lines.append([*lines[-1], "draw 1", "draw 2"])
+    batch = GameBatch.from_games(played(start, *line) for line in lines)
+    assert batch.is_turn_start.tolist() == [True, False, False, False, False, True]
+    assert batch.explosions[[0, 1, 2, 3, 5]].tolist() == [0, 0, 0, 2, 0]
+    tied = played(position([], countdown=0) | {"stacks": [[]] * 5}, "end", "end")
+    assert GameBatch.from_games([tied]).win_shares.tolist() == [[0.5, 0.5]]
+
+
+def test_play_moves_as_step_does_and_restarts_nothing():
+    stepped = GameBatch(8, seed=1, reward="margin", max_rounds=3, autoreset=False)
+    stepped.reset()
+    batch = GameBatch.from_games(stepped, reward="margin")
+    while not stepped.is_over.all():
+        actions = stepped.random_actions()
+        assert (batch.play(actions) == stepped.step(actions).rewards).all()
+    assert [game.to_dict() for game in batch] == [game.to_dict() for game in stepped]
+    with pytest.raises(IllegalAction, match="no game has moved"):
+        GameBatch.from_deals([0], seed=0).play([0])
+
+
+def test_chosen_deals():
+    chosen, whole = (
+        GameBatch.from_deals([4, 0, 4], seed=7, players=3),
+        GameBatch(5, seed=7, players=3),
+    )
+    assert [game.to_dict() for game in chosen] == [whole[row].to_dict() for row in (4, 0, 4)]
+    (record, _) = potion_agents.compare(["greedy"] * 2, 2, seed=7, records=1, workers=1).records
+    assert next(record.replay()).key() == GameBatch.from_deals([0], seed=7)[0].key()
+    for deals, cause in [([-1], "a deal"), ([0.5], "integers"), ([[0]], "shape"), ([], "deals")]:
+        with pytest.raises(ValueError, match=cause):
+            GameBatch.from_deals(deals, seed=0)

@@ -9,6 +9,7 @@ import random
 import numpy as np
 import pytest
 
+import potion_agents
 import potion_env
 from potion_env import ACTIONS, KINDS, Game, IllegalAction, Rules, Tile
 from support import (
@@ -202,3 +203,20 @@ def test_replacing_options_keeps_what_was_automatic():
         assert chosen == Rules(mandragora=True)
     with pytest.raises(ValueError, match="always on"):
         dataclasses.replace(Rules(), players=5, mandragora=False)
+
+
+def test_the_last_round():
+    assert not played(position(["R"])).is_last_round
+    assert played(position(["R"], countdown=0)).is_last_round
+    assert played(position(["R"]) | {"stacks": [[]] * 5}).is_last_round
+    drafting = position(["R"], offer=["love-4", "balm-4", "sands-4", "wisdom-4"], countdown=0)
+    assert not played(drafting).is_last_round
+
+
+def test_a_third_professor_would_change_no_default(monkeypatch):
+    stored = Rules().to_dict()
+    monkeypatch.setattr(potion_env.rules, "PROFESSORS", (*potion_env.rules.PROFESSORS, "third"))
+    assert Rules(**stored) == Rules()
+    assert Rules(ectoplasm=True, professors="both").professors == ("explosiwa", "thriftymind")
+    assert Rules(ectoplasm=True, professors="third").professors == ("third",)
+    assert potion_agents.load("ppo").act(game := Game()) in game.legal_actions()
