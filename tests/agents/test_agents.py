@@ -4,13 +4,14 @@ import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import potion_agents
 from potion_agents import BUILT_IN, compare, load
 from potion_agents.loading import PRETRAINED
-from potion_env import Game
-from support import VARIANTS, midgame, python, walk, with_other_secrets
+from potion_env import BatchedAgent, Game
+from support import VARIANTS, games_of, midgame, python, walk, with_other_secrets
 
 
 @pytest.mark.parametrize(
@@ -99,3 +100,22 @@ def test_threads_can_share_an_agent(name):
     with ThreadPoolExecutor(4) as threads:
         together = list(threads.map(play, [shared] * 8, range(8)))
     assert together == [play(load(name, seed=0), seed) for seed in range(8)]
+
+
+class OwnInit(BatchedAgent):
+    def __init__(self):
+        self.asked = 0
+
+    def act_batch(self, batch, active=None):
+        self.asked += self.to_play(batch, active).sum()
+        masks = batch.action_mask()
+        return np.where(masks, self.rng.random(masks.shape), -1).argmax(axis=1)
+
+
+def test_a_users_batched_agent():
+    agent, game = OwnInit(), Game()
+    assert agent.act(game) in game.legal_actions() and agent.asked == 1
+    matches = [compare([OwnInit, "greedy"], 4, max_rounds=3, workers=1) for _ in range(2)]
+    assert games_of(matches[0]) == games_of(matches[1])
+    with pytest.raises(NotImplementedError, match="must define act_batch"):
+        BatchedAgent().act(game)

@@ -1,11 +1,15 @@
 """The registry, and loading agents by name."""
 
+import inspect
+import re
 import shutil
 
 import pytest
 
-from potion_agents import load
+from potion_agents import Planner, load
 from potion_agents.loading import PRETRAINED
+from potion_agents.registry import AGENTS, find
+from support import move, played, position
 
 
 @pytest.mark.parametrize(
@@ -57,3 +61,20 @@ def test_a_folder_whose_name_looks_like_an_import_or_a_setting(project):
         (project / name).mkdir()
         shutil.copy(PRETRAINED / "ppo-v1.safetensors", project / name / "agent.safetensors")
         assert hasattr(load(name), "logits") and hasattr(load(f"{name}:temperature=1"), "logits")
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_versioned_agent_states_all_its_settings(name):
+    entry = AGENTS[name]
+    parameters = inspect.signature(find(entry.code)).parameters
+    assert re.fullmatch(r"[a-z][a-z0-9-]*-v[0-9]+", name)
+    assert set(parameters) - {"seed", "weights", "value", "evaluator"} == set(entry.settings)
+    with pytest.raises(TypeError):
+        entry.settings["samples"] = 1
+
+
+def test_a_changed_default_does_not_reach_a_versioned_agent(monkeypatch):
+    monkeypatch.setitem(Planner.__init__.__kwdefaults__, "help", "never")
+    game = played(position(["KKYYRBYKK"], {"brewing": ["lavamancing-7", "sands-4"]}))
+    assert move(Planner(0), game) != "help"
+    assert move("planner-v1", game) == "help"

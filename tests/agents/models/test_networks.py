@@ -10,9 +10,9 @@ import safetensors.numpy
 import potion_agents
 from potion_agents import load
 from potion_agents.loading import PRETRAINED
-from potion_agents.models.weights import Search, Weights
+from potion_agents.models.weights import Search, Weights, read_tensors
 from potion_env import Game, GameBatch, observation_layout
-from support import DATA, midgame
+from support import DATA, midgame, played, position
 
 PLANNER = Search("planner-v1", {})
 
@@ -105,3 +105,27 @@ def test_the_policy_refuses_what_no_game_gives():
         changed[:, layout[field].slice] = value
         with pytest.raises(ValueError, match="not one that a game gives"):
             agent.logits(changed, masks)
+
+
+def test_format_1_is_read_with_the_search_that_it_meant(tmp_path):
+    for name, search in [
+        ("ppo-v1", None),
+        ("champion-v1", Search("planner-v1", {"samples": 12, "width": 32, "plans": 64})),
+    ]:
+        old = PRETRAINED / f"{name}.safetensors"
+        assert read_tensors(old, 1)[1]["format"] == 1
+        Weights.load(old).save(new := tmp_path / "new.safetensors")
+        assert read_tensors(new, 2)[1]["format"] == 2
+        assert Weights.load(new).search == search
+        batch = GameBatch.from_games(midgame(seed, 11 * seed) for seed in range(4))
+        assert len({tuple(load(each, seed=0).act_batch(batch)) for each in (name, old, new)}) == 1
+
+
+def test_format_2_opens_with_its_own_search():
+    """The sample is a value network of width 2, in `mcts-v1` with 5 iterations."""
+    path = DATA / "weights-v2.safetensors"
+    agent, batch = load(path, seed=0), GameBatch.from_games([played(position(["RRBRR"]))])
+    assert (type(agent), agent._iterations) == (type(load("mcts")), 5)
+    assert load(f"{path}:iterations=7")._iterations == 7
+    assert agent._evaluator.estimate(batch)[0][0, 0] == pytest.approx(0.4479, abs=1e-3)
+    assert batch.action_mask()[0, agent.act_batch(batch)[0]]

@@ -1,5 +1,6 @@
 """Stable-Baselines3's zips as agents."""
 
+import pkgutil
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -84,3 +85,13 @@ def test_a_models_own_module_is_found_in_the_current_folder(project):
     assert "2 games" in potion(*command, PYTHONSAFEPATH=1).stdout
     (project / "mynet.py").unlink()
     assert "needs the module 'mynet'" in potion(*command, check=False).stderr
+
+
+def test_what_released_zips_have_pickled_keeps_its_name():
+    assert (
+        pkgutil.resolve_name("potion_agents.training.network:SharedScorerPolicy")
+        is SharedScorerPolicy
+    )
+    assert pkgutil.resolve_name("potion_env.envs.spaces:ActionSpace") is type(
+        PotionVecEnv(1).action_space
+    )

@@ -1,9 +1,13 @@
 """The beam search and the tree search."""
 
+import types
+
+import numpy as np
 import pytest
 
-from potion_agents import HandMadeValue, Planner, compare
-from support import move, played, position
+from potion_agents import Evaluation, HandMadeValue, Planner, compare, load
+from potion_env import GameBatch
+from support import midgame, move, played, position, with_other_secrets
 
 
 def test_mcts_gains_from_its_budget():
@@ -53,3 +57,67 @@ def test_the_styles_show():
         ).sum(axis=None)
 
     assert points_per_tile(big) > points_per_tile(usual)
+
+
+class Through:
+    """The hand-made value, behind nothing but the protocol."""
+
+    def __init__(self, change=lambda values: values):
+        self.change, self.batches = change, []
+
+    def evaluate(self, batch):
+        self.batches.append(batch.copy())
+        return Evaluation(self.change(HandMadeValue().evaluate(batch).values))
+
+
+SEARCHES = ["planner:samples=2", "mcts:iterations=30"]
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_an_evaluator_plays_as_the_compiled_value_does(search):
+    batch = GameBatch.from_games(midgame(seed, 9 * seed, players=3) for seed in range(12))
+    evaluator = Through()
+    usual = load(search, seed=1).act_batch(batch)
+    assert load(search, seed=1, evaluator=evaluator).act_batch(batch).tolist() == usual.tolist()
+    assert all((leaves.is_turn_start | leaves.is_over).all() for leaves in evaluator.batches)
+    assert max(map(len, evaluator.batches)) > 1
+    assert (load(search, seed=1, evaluator=Through(np.negative)).act_batch(batch) != usual).any()
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_an_evaluator_is_shown_nothing_hidden(search):
+    game, shown = midgame(2, 7), []
+    for each in (game, with_other_secrets(game)):
+        load(search, seed=0, evaluator=(evaluator := Through())).act(each)
+        shown.append([leaves.state().tolist() for leaves in evaluator.batches])
+    assert shown[0] == shown[1] != []
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_champions_evaluator_serves_both_searches():
+    champion, game = load("champion", seed=0), midgame(2, 7)
+    same = Planner(0, samples=12, width=32, plans=64, evaluator=champion.value)
+    assert same.act(game) == champion.act(game)
+    tree = load("mcts", iterations=40, exploration=0.1, evaluator=champion.value)
+    assert compare([tree, "greedy"], 8, workers=1).margin().value > 0
+    assert load("champion", value=HandMadeValue()).value == HandMadeValue()
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize(
+    ("evaluator", "cause"),
+    [
+        (Through(lambda values: values[:, 0]), r"shape \(\d+, 2\)"),
+        (Through(lambda values: values * np.nan), "NaN"),
+        (types.SimpleNamespace(evaluate=lambda batch: batch.scores), "must return an Evaluation"),
+        (lambda batch: batch.scores, "an object with an evaluate"),
+    ],
+)
+def test_a_bad_evaluator_is_named(search, evaluator, cause):
+    with pytest.raises(ValueError, match=cause):
+        load(search, evaluator=evaluator).act(midgame(2, 7))
+
+
+def test_value_and_evaluator_exclude_each_other():
+    with pytest.raises(ValueError, match="not both"):
+        Planner(value=HandMadeValue(), evaluator=Through())

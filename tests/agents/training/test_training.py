@@ -1,6 +1,7 @@
 """Training: the policy's two forms, run folders, resuming, and the league."""
 
 import csv
+import dataclasses
 import errno
 import json
 import shutil
@@ -20,10 +21,12 @@ from potion_agents import compare, load
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
 from potion_agents.models.weights import Weights, read_tensors
+from potion_agents.registry import ALGORITHMS, find
 from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
 from potion_agents.training.algorithms.value import td_targets
 from potion_agents.training.folder import RunFolder
 from potion_agents.training.league import League
+from potion_agents.training.learner import Learner
 from potion_env import GameBatch, Rules
 from support import DATA, ROOT, VARIANTS, global_generators, python
 
@@ -338,3 +341,10 @@ def test_the_value_algorithm_learns(tmp_path):
     trained = search_with(steps=15_000)
     for opponent in (untrained, "greedy"):
         assert compare([trained, opponent], 100, seed=77, workers=1).win_rate().low > 0.75
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_an_algorithms_entry_names_a_learner_and_real_settings(algo):
+    entry, fields = ALGORITHMS[algo], {field.name for field in dataclasses.fields(Settings)}
+    assert Learner in find(entry.code).__mro__
+    assert {*entry.uses, *entry.defaults} <= fields
