@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -150,6 +151,7 @@ def test_any_phase_on_any_table(data):
     return True
 
 
+@pytest.mark.filterwarnings("ignore:.*is not Unicode")  # the noise is any bytes
 @fuzz()
 def test_mangled_tile_tables(data):
     options = data.draw(

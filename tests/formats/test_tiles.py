@@ -73,6 +73,43 @@ def test_the_released_format_still_opens():
     )
 
 
+NAMES = ["élixir", "größe", "maçã", "poción", "blåbär", "à-à", "œuf-€"]
+
+
+def renamed(names):
+    """The table with a name for each of its first tiles."""
+    rows = [[name, *row[1:]] for name, row in zip(names, ROWS[1:], strict=False)]
+    return joined([ROWS[0], *rows, *ROWS[1 + len(rows) :]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [*NAMES, "любовь", "αγάπη", "愛の薬"])
+def test_unicode_names_are_read_exactly(tmp_path, name):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+        assert read(tmp_path, renamed([name]).encode(encoding)).table[0].name == name
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        *(([name], "cp1252") for name in NAMES),
+        ([f"{NAMES[n % 7]}-{n}" for n in range(21)], "cp1252"),
+        ([f"{['любовь', 'мудрость', 'песок'][n % 3]}-{n}" for n in range(21)], "cp1251"),
+    ],
+)
+def test_names_in_a_code_page_are_read_with_a_warning(tmp_path, names, encoding):
+    with pytest.warns(UserWarning, match=f"read as {encoding}.*save it as UTF-8"):
+        table = read(tmp_path, renamed(names).encode(encoding)).table
+    assert [tile.name for tile in table[: len(names)]] == names
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("любовь", "cp1251"), ("αγάπη", "cp1253")])
+def test_no_name_is_garbled_in_silence(tmp_path, name, encoding):
+    with pytest.warns(UserWarning, match="if its names look wrong"):
+        read(tmp_path, renamed([name]).encode(encoding))
+
+
+@pytest.mark.filterwarnings("ignore:.*was read as cp1252")
 @pytest.mark.parametrize("form", SAVED)
 def test_it_reads_the_same_however_it_was_saved(tmp_path, form):
     assert read(tmp_path, SAVED[form]) == Rules(tiles=PATH)
@@ -101,6 +138,7 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, form):
         (joined(ROWS[:10]), "needs 6 kinds"),
         (TEXT * 3000, "limit is 1 MB"),
         (b"PK\x03\x04", "save it as CSV"),
+        (bytes(range(256)), "cannot be read as text"),
     ],
     ids=lambda value: str(value)[-25:],
 )
