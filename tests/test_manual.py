@@ -4,6 +4,7 @@ import dataclasses
 import re
 import runpy
 import shlex
+import shutil
 
 import pytest
 
@@ -11,7 +12,7 @@ import potion_agents
 from doc_tables import tables
 from potion_agents.cli import parser
 from potion_env import ACTIONS, PHASES, Rules
-from support import ROOT, python
+from support import ROOT, potion, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -79,6 +80,41 @@ def test_the_observation_tables(name):
 def test_every_option_and_agent_is_described():
     assert all(f"| `{field.name}` |" in page("rules") for field in dataclasses.fields(Rules))
     assert all(f"`{name}`" in page("agents") for name in potion_agents.BUILT_IN)
+
+
+def test_the_api_reference_is_up_to_date():
+    """If this fails, run `make api`."""
+    assert page("api") == runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
+
+
+@pytest.mark.slow
+def test_each_recipe_is_one_file_and_one_line(tmp_path):
+    agents = shutil.copytree(ROOT / "agents" / "potion_agents", tmp_path / "potion_agents")
+    text, registry = page("extending"), (agents / "registry.py").read_text()
+    recipe = (
+        r"This is `(.*?)`.*?```python\n(.*?)```.*?to `(\w+)` in `registry.py`.*?```py\n(.*?)```"
+    )
+    for file, code, table, line in re.findall(recipe, text, re.S):
+        (agents / file).write_text(code)
+        registry = re.sub(rf"^{table} = .*\n    {{\n", rf"\g<0>{line}", registry, flags=re.M)
+    (agents / "registry.py").write_text(registry)
+
+    flags = ["--steps=20000", "--games=30", "--rating-games=2", "--final-games=2", "--out=run"]
+    potion("train", "--algo=copy", *flags, cwd=tmp_path)
+    (tmp_path / "check.py").write_text(
+        "import numpy as np, potion_env\n"
+        "from potion_agents import compare\n"
+        "from potion_agents.models.weights import Weights\n"
+        "from potion_agents.training import resume\n"
+        "resume('run', steps=30000, progress=False)\n"
+        "zeros = {'output.weight': (119, 952), 'output.bias': 119}\n"
+        "zeros = {name: np.zeros(shape, np.float32) for name, shape in zeros.items()}\n"
+        "Weights('linear', 1, zeros, (potion_env.Rules(),)).save('linear.safetensors')\n"
+        "for name in ('run', 'one-move'):\n"
+        "    print(compare([name, 'random'], 10, workers=1).win_rate().value)\n"
+        "print(compare(['linear.safetensors', 'random'], 2, max_rounds=3, workers=1).games)\n"
+    )
+    assert python("check.py", cwd=tmp_path).stdout.split() == ["1.0", "1.0", "2"]
 
 
 def test_the_tree_search_example():
