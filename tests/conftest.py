@@ -1,8 +1,13 @@
 """`pytest --core` runs the tests that need no extra, for a base install."""
 
+import os
 import sys
+from types import SimpleNamespace
 
 import pytest
+
+from potion_agents import HandMadeValue, load
+from potion_env import GameBatch
 
 NEED_EXTRAS = ("clusters", "datasets", "manual", "play", "sb3", "sb3_agents", "training")
 
@@ -19,6 +24,19 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--core"):
         items[:] = [item for item in items if not item.get_closest_marker("extras")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels():
+    """Two workers that need a kernel at once both compile it, so each first compiles a half."""
+    own = SimpleNamespace(evaluate=HandMadeValue().evaluate)  # it needs other kernels
+    halves = {
+        "gw0": [load("champion"), load("planner")],
+        "gw1": [load("ppo"), load("mcts"), load("mcts", evaluator=own)],
+    }
+    for agent in halves.get(os.environ.get("PYTEST_XDIST_WORKER"), []):
+        batch = GameBatch.from_deals([0], seed=0)
+        batch.play(agent.act_batch(batch))
 
 
 @pytest.fixture
