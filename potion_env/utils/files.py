@@ -14,25 +14,27 @@ FilePath: TypeAlias = str | os.PathLike[str]
 MEGABYTE = 1 << 20
 PARTIAL = ".partial"  # ends the name of a file that is still being written
 
-# Unicode, and what Excel's plain "CSV" is on a Western or a Cyrillic Windows.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1252", "cp1251")
+# Excel's plain "CSV" on a Western Windows. Given a second code page, chardet misreads Italian.
+_WESTERN = "cp1252"
 
 
 def _decode(data: bytes, path: Path) -> str:
     import chardet  # noqa: PLC0415 (slow to import, and most programs read no file)
 
     encoding = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+        data, max_bytes=len(data) + 1, include_encodings=[*_UNICODE, _WESTERN], compat_names=False
     )["encoding"]
-    if encoding in _CODE_PAGES:  # a few letters cannot show which code page they are in
+    if encoding is None:
+        raise ValueError(f"{path} cannot be read as text: save it as UTF-8")
+    if encoding == _WESTERN:  # a few letters cannot show which code page they are in
         warnings.warn(
             f"{path} is not Unicode, and was read as {encoding}: "
             "if its names look wrong, save it as UTF-8",
             stacklevel=2,
         )
     try:
-        return data.decode(encoding or "utf-8")
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} cannot be read as text ({error}): save it as UTF-8") from None
 

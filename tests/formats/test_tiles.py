@@ -89,17 +89,12 @@ def test_unicode_names_are_read_exactly(tmp_path, name):
         assert read(tmp_path, renamed([name]).encode(encoding)).table[0].name == name
 
 
-@pytest.mark.parametrize(
-    ("names", "encoding"),
-    [
-        *(([name], "cp1252") for name in NAMES),
-        ([f"{NAMES[n % 7]}-{n}" for n in range(21)], "cp1252"),
-        ([f"{['любовь', 'мудрость', 'песок'][n % 3]}-{n}" for n in range(21)], "cp1251"),
-    ],
-)
-def test_names_in_a_code_page_are_read_with_a_warning(tmp_path, names, encoding):
-    with pytest.warns(UserWarning, match=f"read as {encoding}.*save it as UTF-8"):
-        table = read(tmp_path, renamed(names).encode(encoding)).table
+@pytest.mark.parametrize("count", [1, 21])
+@pytest.mark.parametrize("name", [*NAMES, "felicità", "filtre-à-l'été"])
+def test_western_names_are_read_exactly_with_a_warning(tmp_path, name, count):
+    names = [f"{name}-{n}" for n in range(count)]
+    with pytest.warns(UserWarning, match=r"read as cp1252.*save it as UTF-8"):
+        table = read(tmp_path, renamed(names).encode("cp1252")).table
     assert [tile.name for tile in table[: len(names)]] == names
 
 
