@@ -77,6 +77,7 @@ class _Wrapped(ValueFunction):
 
 
 def as_value(evaluator: Evaluator) -> ValueFunction:
-    if isinstance(evaluator, ValueFunction):
+    # A subclass's own way to be called might pass by its `evaluate`.
+    if isinstance(evaluator, ValueFunction) and type(evaluator).__call__ is ValueFunction.__call__:
         return evaluator
     return _Wrapped(require_evaluator(evaluator))

@@ -118,6 +118,20 @@ def test_a_bad_evaluator_is_named(search, evaluator, cause):
         load(search, evaluator=evaluator).act(midgame(2, 7))
 
 
+@pytest.mark.parametrize("search", SEARCHES)
+def test_an_overridden_evaluate_is_used(search):
+    class Contrary(HandMadeValue):
+        def evaluate(self, batch):
+            return Evaluation(-super().evaluate(batch).values)
+
+    batch = GameBatch.from_games(midgame(seed, 9 * seed) for seed in range(6))
+    moves = [
+        load(search, seed=1, evaluator=each).act_batch(batch).tolist()
+        for each in (Contrary(), Through(np.negative), HandMadeValue())
+    ]
+    assert moves[0] == moves[1] != moves[2]
+
+
 def test_value_and_evaluator_exclude_each_other():
     with pytest.raises(ValueError, match="not both"):
         Planner(value=HandMadeValue(), evaluator=Through())
