@@ -6,7 +6,7 @@ are in `potion_env.batch`.
 
 - A kernel neither allocates nor checks its input. Its caller passes it the memory that it needs.
 - A struct also holds what is hidden. Call `determinize` or `strip_hidden_marbles` on a copy before
-  playing ahead, and read only the rows in `SEEN_ROWS` and the tops of the stacks.
+  playing ahead, mask a track with `SEEN_ROWS`, and read only the tops of the stacks.
 - An agent works out no rule for itself. If it needs one more, add that here.
 """
 
@@ -62,4 +62,4 @@ from .ending import end_is_triggered, margin, share_of_win
 
 # Where the observation's fields start.
 from .fields import AT, IN_DESK
-from .observation import desk_start
+from .observation import desk_start, tile_starts

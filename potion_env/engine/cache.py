@@ -74,7 +74,7 @@ class _Files(caching.IndexDataCacheFile):
 
 
 class KernelCache(caching.FunctionCache):
-    """numba watches only a function's own file. This watches all that it may call."""
+    """numba watches only a function's own file. This watches all in `_fingerprint`."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)

@@ -114,3 +114,5 @@ def _offsets(specs: list[Spec]) -> Any:
 
 
 AT, IN_DESK, IN_SECRET = _offsets(BASE + WILD + LARGE), _offsets(DESK), _offsets(SECRET)
+IN_EXPANSIONS = offsets(ectoplasm=1, explosiwa=1, thriftymind=1, mandragora=1)
+IN_PILE = offsets(stack=1, recipe=4, kind=1, points=1)  # one tile's row

@@ -8,7 +8,7 @@ from .cascade import colour_at
 from .desk import all_wants, open_to_green, stack_height, stack_top
 from .dispenser import colour_in, preview, refresh_previews
 from .ending import is_last_round
-from .fields import AT, IN_DESK, IN_SECRET
+from .fields import AT, IN_DESK, IN_EXPANSIONS, IN_PILE, IN_SECRET
 from .jit import kernel, routine
 from .numbering import BASE_OFFER
 from .potions import seat_after
@@ -48,6 +48,12 @@ def desk_start(place: int) -> int:
     """Where the desk that is `place` seats after the observer's begins."""
     first = AT.desk0_seated if place < BASE_PLAYERS else AT.desk4_seated
     return first + IN_DESK.size * (place % BASE_PLAYERS)
+
+
+@kernel
+def tile_starts(at: int, slot: int, slots: int) -> tuple[int, int, int]:
+    """Where a tile's recipe, kind and points are, in three fields with a row for each slot."""
+    return at + 4 * slot, at + 4 * slots + 8 * slot, at + (4 + 8) * slots + slot
 
 
 @kernel
@@ -99,11 +105,11 @@ def _write_desk(game: Struct, seat: int, own_score: int, out: Array) -> None:
 
 @kernel
 def _write_tile(game: Struct, tile: int, out: Array, at: int, slot: int, slots: int) -> None:
-    """Write into a group of three fields, each with a row per slot: recipe, kind and points."""
     if tile != NO_TILE:
-        write(out, at + 4 * slot, recipe_of(game, tile), 4)
-        write(out, at + 4 * slots + 8 * slot, bag.one(kind_of(game, tile)), 8)
-        write(out, at + 12 * slots + slot, points_of(game, tile), 1)
+        recipe_at, kind_at, points_at = tile_starts(at, slot, slots)
+        write(out, recipe_at, recipe_of(game, tile), 4)
+        write(out, kind_at, bag.one(kind_of(game, tile)), 8)
+        write(out, points_at, points_of(game, tile), 1)
 
 
 @kernel
@@ -162,8 +168,10 @@ def _write_expansions(game: Struct, seat: int, out: Array) -> None:
             write(out, AT.open_to_green + 4 * slot, spread(open_to_green(game, desk, burner)), 4)
     write(out, AT.cauldron, game.cauldron, ALL_COLOURS)
     write(out, AT.haul, game.haul if game.phase == EXPLOSIWA else 0, ALL_COLOURS)
-    out[AT.expansions], out[AT.expansions + 1] = game.ectoplasm, game.explosiwa
-    out[AT.expansions + 2], out[AT.expansions + 3] = game.thriftymind, game.mandragora
+    out[AT.expansions + IN_EXPANSIONS.ectoplasm] = game.ectoplasm
+    out[AT.expansions + IN_EXPANSIONS.explosiwa] = game.explosiwa
+    out[AT.expansions + IN_EXPANSIONS.thriftymind] = game.thriftymind
+    out[AT.expansions + IN_EXPANSIONS.mandragora] = game.mandragora
 
 
 @routine
@@ -191,10 +199,8 @@ def write_secrets(game: Struct, out: Array) -> None:
     for stack in range(STACKS):
         for place in range(game.stack_start[stack], game.stack_end[stack]):
             tile = game.pile[place]
-            out[at], out[at + 5], out[at + 6] = (
-                stack + 1,
-                kind_of(game, tile),
-                points_of(game, tile),
-            )
-            write(out, at + 1, recipe_of(game, tile), 4)
-            at += 7
+            out[at + IN_PILE.stack] = stack + 1
+            write(out, at + IN_PILE.recipe, recipe_of(game, tile), 4)
+            out[at + IN_PILE.kind] = kind_of(game, tile)
+            out[at + IN_PILE.points] = points_of(game, tile)
+            at += IN_PILE.size

@@ -68,6 +68,7 @@ from potion_env.engine.api import (
     row_of,
     starter_of,
     take_cells,
+    tile_starts,
     track_of,
     triple_is_open,
     wants,
@@ -100,7 +101,7 @@ ACTION = offsets(
     tile_held=1,
     tile_overlap=1,
     tile_colours=1,
-    tile_owned=1,
+    tile_token=1,
     tile_pick=1,
     # One-hot: the kind of that tile or potion, and the type of action.
     kind=ALL_KINDS,
@@ -117,6 +118,10 @@ ACTION = offsets(
     is_draft=1,
     is_exchange=1,
 )
+# Columns that mean something else for a placing, an ending or an Exchange.
+_OTHER_BURNERS_HOLES = ACTION.holes_left
+_KEPT_FIT_STACKS = _GIVES_SURPLUS = ACTION.tile_held
+_GIVES_WILD = ACTION.tile_token
 DESK = offsets(
     holes=BURNERS,
     held=1,
@@ -342,7 +347,7 @@ def _describe_tile(
     row[ACTION.tile_held] = fit(desk.held, holes) / 3
     row[ACTION.tile_overlap] = fit(holes, others) / 3
     row[ACTION.tile_colours] = count_bits(bag.items(holes)) / 3
-    row[ACTION.tile_owned] = _token_progress(obs, desk, kinds)
+    row[ACTION.tile_token] = _token_progress(obs, desk, kinds)
     row[ACTION.tile_pick] = _best_pick(obs, bag.without(holes + others, desk.held), 0) / 3
     row[ACTION.nearest] = 1 / (1 + bag.size(bag.without(holes, desk.held)))
     if kinds:
@@ -353,8 +358,9 @@ def _describe_tile(
 def _describe_new_tile(
     obs: Array, desk: Struct, at: int, slot: int, slots: int, row: Array
 ) -> None:
-    holes, kinds = read(obs, at + 4 * slot, 4), read(obs, at + 4 * slots + 8 * slot, 8)
-    _describe_tile(obs, desk, holes, kinds, obs[at + 12 * slots + slot], all_wants(desk), row)
+    recipe_at, kind_at, points_at = tile_starts(at, slot, slots)
+    holes, kinds = read(obs, recipe_at, 4), read(obs, kind_at, 8)
+    _describe_tile(obs, desk, holes, kinds, obs[points_at], all_wants(desk), row)
 
 
 @kernel
@@ -363,7 +369,7 @@ def _describe_placing(obs: Array, desk: Struct, action: int, row: Array) -> None
     kinds, points = read(obs, AT.desk0_kind + 8 * burner, 8), obs[AT.desk0_points + burner]
     _describe_tile(obs, desk, desk.needs[burner], kinds, points, desk.needs[1 - burner], row)
     row[ACTION.completes] = bag.without(desk.needs[burner], desk.held | bag.one(hole)) == 0
-    row[ACTION.holes_left] = bag.size(desk.needs[1 - burner]) / 6
+    row[_OTHER_BURNERS_HOLES] = bag.size(desk.needs[1 - burner]) / 6
     row[ACTION.fills] = bag.count(all_wants(desk), hole) / 3
     row[ACTION.surplus], row[ACTION.wilds] = bag.count(desk.held, marble) / 3, marble >= WHITE
     row[ACTION.is_place] = 1
@@ -372,7 +378,7 @@ def _describe_placing(obs: Array, desk: Struct, action: int, row: Array) -> None
 @kernel
 def _describe_ending(obs: Array, kept: int, row: Array) -> None:
     for stack in range(STACKS):
-        row[ACTION.tile_held] += fit(kept, read(obs, AT.stack_recipe + 4 * stack, 4)) / 8
+        row[_KEPT_FIT_STACKS] += fit(kept, read(obs, AT.stack_recipe + 4 * stack, 4)) / 8
     row[ACTION.tile_colours] = count_bits(bag.items(kept)) / 3
     row[ACTION.wilds] = bag.size(kept & ~BASE_MARBLES) / 3
     row[ACTION.pooled] = bag.size(kept) / POOL
@@ -410,8 +416,8 @@ def _describe(obs: Array, game: Struct, action: int, row: Array) -> None:
     elif is_exchanging(action):
         give, take = exchange_of(action)
         _describe_gain(obs, desk, bag.one(take), row)
-        row[ACTION.tile_held] = bag.count(bag.without(desk.held, all_wants(desk)), give) > 0
-        row[ACTION.tile_owned], row[ACTION.is_exchange] = give >= WHITE, 1
+        row[_GIVES_SURPLUS] = bag.count(bag.without(desk.held, all_wants(desk)), give) > 0
+        row[_GIVES_WILD], row[ACTION.is_exchange] = give >= WHITE, 1
     elif is_drafting(action):
         slot = starter_of(action)
         if slot < BASE_OFFER:
