@@ -22,6 +22,7 @@ from potion_env.utils.files import FilePath
 from .extras import needs_extra
 from .models.weights import Weights
 from .registry import AGENTS, ARCHITECTURES, find
+from .search.beam import Planner
 from .specs import spec_of, split_import, split_settings, weights_path
 from .user_code import look_in
 
@@ -35,7 +36,7 @@ def _maker_with(weights: Weights, code: str, settings: Mapping[str, Any]) -> Cal
     make, network = find(code), find(ARCHITECTURES[weights.architecture])
     if make is network and hasattr(network, "act"):
         return functools.partial(make, weights, **settings)
-    if "evaluator" not in inspect.signature(make).parameters:
+    if not (hasattr(network, "evaluate") and "evaluator" in inspect.signature(make).parameters):
         raise ValueError(f"{weights.source} names no search that can play {weights.architecture}")
     return functools.partial(make, evaluator=network(weights), **settings)
 
@@ -196,8 +197,8 @@ def load(
         if key not in valid:
             hint = suggest(key, valid) if valid else "(it takes none)"
             raise ValueError(f"{name} has no setting {brief(key)} {hint}")
-    if "value" in settings and "evaluator" in valid:  # it replaces the weights, too
-        settings.setdefault("evaluator", None)
+    if "value" in settings and getattr(make, "func", None) is Planner:
+        settings.setdefault("evaluator", None)  # the function replaces any trained network
     return make(seed=seed, **settings)
 
 

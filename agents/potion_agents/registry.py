@@ -13,7 +13,7 @@ from typing import Any
 @dataclasses.dataclass(frozen=True)
 class AgentEntry:
     code: str
-    settings: Mapping[str, Any]  # all of them, so that no change of a default can reach it
+    settings: Mapping[str, Any]  # all of them, so that the class's defaults can change
     weights: str | None  # the name of a file in pretrained/
 
 
@@ -22,7 +22,7 @@ class AlgorithmEntry:
     code: str
     about: str  # for --help
     uses: tuple[str, ...]  # its fields of `Settings`, beyond those of every run
-    defaults: Mapping[str, Any]  # for fields that are left as None
+    defaults: Mapping[str, Any]  # for fields whose default in `Settings` is None
 
 
 def agent(code: str, *, weights: str | None = None, **settings: Any) -> AgentEntry:

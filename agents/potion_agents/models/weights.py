@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 import potion_env
 from potion_env import Rules
 from potion_env.rules import OPTIONS
-from potion_env.utils.checks import choice, keyed, listed, readable_format, whole
+from potion_env.utils.checks import brief, choice, keyed, listed, readable_format, suggest, whole
 from potion_env.utils.files import FilePath, parse_json, replacing
 
 from ..registry import AGENTS, ARCHITECTURES
@@ -86,18 +86,22 @@ def variant_name(rules: Rules) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Search:
-    """The search that plays a network: a versioned agent, and the settings that differ from its."""
+    """The search that plays a network: a versioned agent, and any settings to change in it."""
 
     agent: str
     settings: dict[str, Any]
+
+
+def _require_registered(name: object, where: str, table: Mapping[str, Any]) -> None:
+    if not isinstance(name, str) or name not in table:
+        raise ValueError(f"{where}: unknown value {brief(name)} {suggest(name, table)}")
 
 
 def _read_search(written: object, where: str) -> Search | None:
     if written is None:
         return None
     given = keyed(written, where, ("agent", "settings"), ("agent", "settings"))
-    name = choice(given["agent"], f"{where}.agent", AGENTS)
-    return Search(name, keyed(given["settings"], f"{where}.settings", AGENTS[name].settings))
+    return Search(**given)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,6 +114,13 @@ class Weights:
     trained_on: tuple[Rules, ...]
     search: Search | None = None  # None if the network chooses actions itself
     source: str = "these weights"  # for messages
+
+    def __post_init__(self) -> None:
+        _require_registered(self.architecture, f"{self.source}: architecture", ARCHITECTURES)
+        if self.search is not None:
+            where = f"{self.source}: search"
+            _require_registered(self.search.agent, f"{where}.agent", AGENTS)
+            keyed(self.search.settings, f"{where}.settings", AGENTS[self.search.agent].settings)
 
     def save(self, path: FilePath) -> None:
         about = {
@@ -129,7 +140,7 @@ class Weights:
             raise ValueError(f"{path} holds no agent; from a run folder, load agent.safetensors")
         rules = listed(about.get("trained_on"), f"{path}: trained_on", 64, 1)
         return cls(
-            choice(about["architecture"], f"{path}: architecture", ARCHITECTURES),
+            about["architecture"],
             whole(about.get("features"), f"{path}: features", 1),
             tensors,
             tuple(Rules(**keyed(options, f"{path}: trained_on", OPTIONS)) for options in rules),

@@ -99,7 +99,7 @@ class LeagueGames(SeatedGames):
     def __init__(
         self, size: int, rules: Rules, league: League, shown_games: ShownGames | None
     ) -> None:
-        """Batches that take turns share a `shown_games`, and so the same opponents, not copies."""
+        """Pass another batch's `shown_games` to play its opponents, and not copies of them."""
         super().__init__(
             size, rules, opponents=league.members[0].agent, reward="margin", illegal="raise"
         )

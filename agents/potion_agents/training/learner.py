@@ -42,7 +42,7 @@ class Learner(Protocol):
     anchors: Sequence[str] = ("random", "greedy")  # each snapshot is rated against these
     target: str = "greedy"  # the margin against this agent chooses the best snapshot
     final_opponents: Sequence[str] = ("random", "greedy")  # of the closing report
-    entrants: Mapping[str, Entrant] = MappingProxyType({})  # those of them that it has loaded
+    entrants: Mapping[str, Entrant] = MappingProxyType({})  # any opponents it has already loaded
 
     @abc.abstractmethod
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:

@@ -24,6 +24,7 @@ from ..arena.results import Results
 from ..arena.running import compare, require_room
 from ..arena.workers import open_workers
 from ..generators import keeping_global_generators
+from ..loading import maker_from_weights
 from ..models.weights import variant_name
 from ..registry import ALGORITHMS, find
 from .folder import WIN_RATE, RunFolder
@@ -132,6 +133,7 @@ def _run(
         run = _Run(folder, setup, find(ALGORITHMS[settings.algo].code)(setup))
         if new:
             run.start()  # before the lock, so that a bad start leaves no folder
+            maker_from_weights(run.learner.weights())()  # nor weights that could not be played
         stack.enter_context(folder.claimed())
         if new:
             folder.require_empty()  # again: another run may have come and gone since

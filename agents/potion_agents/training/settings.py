@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from potion_env.utils.checks import choice, real, whole
+from potion_env.utils.checks import choice, keyed, real, whole
 
 from ..registry import ALGORITHMS
 
@@ -48,6 +48,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "algo", choice(self.algo, "algo", ALGORITHMS))
+        _check_entry(self.algo)
         for field in dataclasses.fields(self):
             value, kind = getattr(self, field.name), type_of(field)
             low, high = field.metadata["range"]
@@ -61,9 +62,7 @@ class Settings:
                 raise ValueError(f"{field.name} must be text, not {value!r}")
         if "opponent" in self.unused():
             users = " and ".join(_users_of("opponent"))
-            raise ValueError(
-                f"opponent is for {users}: {self.algo} always plays itself, or a fixed agent"
-            )
+            raise ValueError(f"opponent is for {users}: --algo {self.algo} takes none")
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
 
@@ -88,6 +87,14 @@ class Settings:
 def type_of(field: dataclasses.Field[Any]) -> Any:
     """A setting's type, leaving None aside."""
     return getattr(field.type, "__args__", [field.type])[0]
+
+
+def _check_entry(algo: str) -> None:
+    """A misspelt name in the registry, or a default that could never apply, would do nothing."""
+    entry, defaults = ALGORITHMS[algo], {f.name: f.default for f in dataclasses.fields(Settings)}
+    keyed(dict.fromkeys(entry.uses), f"the settings that {algo} uses", defaults)
+    open_settings = [name for name, default in defaults.items() if default is None]
+    keyed(entry.defaults, f"the defaults of {algo}, for settings that are None", open_settings)
 
 
 def with_defaults(settings: Settings) -> Settings:

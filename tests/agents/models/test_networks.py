@@ -30,7 +30,9 @@ def test_damaged_weights_are_refused(tmp_path):
     weights = Weights.load(PRETRAINED / "ppo-v1.safetensors")
 
     def saved(tensors=(), **changes):
-        dataclasses.replace(weights, tensors=weights.tensors | dict(tensors), **changes).save(path)
+        damaged = dataclasses.replace(weights, tensors=weights.tensors | dict(tensors))
+        vars(damaged).update(changes)  # past the constructor, which would refuse some
+        damaged.save(path)
         return path.read_bytes()
 
     for data, cause in [
@@ -46,7 +48,7 @@ def test_damaged_weights_are_refused(tmp_path):
         (saved(architecture="value-mlp"), "names no search"),
         (saved(architecture="resnet"), "architecture: unknown value 'resnet'"),
         (saved(features=2), "version 2 of the features of scorer.*upgrade"),
-        (saved(search=PLANNER), "evaluator must be"),
+        (saved(search=PLANNER), "agent.safetensors names no search that can play scorer"),
         (saved(search=Search("greedy-v1", {})), "names no search"),
         (saved(search=Search("planner", {})), "search.agent: unknown value"),
         (saved(search=Search("planner-v1", {"seed": 1})), "unknown key 'seed'"),

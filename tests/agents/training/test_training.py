@@ -168,7 +168,7 @@ def test_released_run_folders_resume(algo, tmp_path):
         ("--players 2 5", "one variant"),
         ("--algo value --ectoplasm --workers 1", "base game"),
         ("--opponent leage", "did you mean 'league'"),
-        ("--algo value --opponent self", "always plays itself"),
+        ("--algo value --opponent self", "--algo value takes none"),
         ("--resume elsewhere", "its own folder"),
         ("--final-games 1e12", "final_games must be"),
         ("--gamma 2", "gamma must be"),
@@ -348,3 +348,27 @@ def test_an_algorithms_entry_names_a_learner_and_real_settings(algo):
     entry, fields = ALGORITHMS[algo], {field.name for field in dataclasses.fields(Settings)}
     assert Learner in find(entry.code).__mro__
     assert {*entry.uses, *entry.defaults} <= fields
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"uses": ("epoch",)}, "unknown key 'epoch'"), ({"defaults": {"games": 7}}, "key 'games'")],
+)
+def test_an_entry_that_would_do_nothing_is_refused(changes, cause, monkeypatch):
+    entries = {"ppo": dataclasses.replace(ALGORITHMS["ppo"], **changes)}
+    monkeypatch.setattr("potion_agents.training.settings.ALGORITHMS", entries)
+    with pytest.raises(ValueError, match=cause):
+        Settings()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"architecture": "linear"}, "unknown value 'linear'"), ({"tensors": {}}, "does not fit")],
+)
+def test_weights_that_cannot_play_leave_no_folder(changes, cause, tmp_path, monkeypatch):
+    bad = Weights.load(PRETRAINED / "ppo-v1.safetensors")
+    learner = find(ALGORITHMS["ppo"].code)
+    monkeypatch.setattr(learner, "weights", lambda _: dataclasses.replace(bad, **changes))
+    with pytest.raises(ValueError, match=cause):
+        tiny(tmp_path / "run")
+    assert not (tmp_path / "run").exists()
