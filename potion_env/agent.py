@@ -77,7 +77,7 @@ class BatchedAgent:
         """(games,) actions. Only those for `to_play(batch, active)` are read.
 
         Args:
-            batch: the games. To play ahead, use a copy from `take` or `determinize`.
+            batch: the games. To play ahead, use `batch.take(rows).determinize(seed)`.
             active: (games,) bool, the games in which it is this agent's move; by default all.
         """
         raise NotImplementedError(f"{type(self).__name__} must define act_batch(batch, active)")

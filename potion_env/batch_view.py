@@ -60,7 +60,7 @@ class BatchView:
 
     @property
     def is_over(self) -> NDArray[np.bool_]:
-        """(games,)"""
+        """(games,) whether each game has ended, by the rules or at `max_rounds`."""
         return np.equal(self._structs["phase"], OVER)  # type: ignore[no-any-return]
 
     @property
