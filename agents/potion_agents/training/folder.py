@@ -98,7 +98,7 @@ class RunFolder:
             _unless_in_use(self.path / "progress.csv") as partial,
             partial.open("w", newline="", encoding="utf-8") as file,
         ):
-            writer = csv.DictWriter(file, list(rows[-1]))
+            writer = csv.DictWriter(file, _columns(rows))
             writer.writeheader()
             writer.writerows(rows)
         with _unless_in_use(self.path / "curve.png") as partial:
@@ -123,15 +123,20 @@ def _unless_in_use(path: Path) -> Iterator[Path]:
         )
 
 
+def _columns(rows: list[dict[str, float]]) -> list[str]:
+    """A learner may log other figures, or have other anchors, later in a run."""
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
 def _learning_curve(rows: list[dict[str, float]]) -> Figure:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for column in rows[-1]:
+    for column in _columns(rows):
         if column.startswith(WIN_RATE):
             name = column.removeprefix(WIN_RATE).replace("$", r"\$")
-            axes.plot(
-                [r["steps"] for r in rows], [100 * r[column] for r in rows], ".-", label=f" {name}"
-            )
+            steps = [row["steps"] for row in rows if column in row]
+            rates = [100 * row[column] for row in rows if column in row]
+            axes.plot(steps, rates, ".-", label=f" {name}")
     axes.set(xlabel="steps", ylabel="win rate (%)", ylim=(-2, 102), xlim=(0, None))
     axes.grid(alpha=0.3)
     figure.legend(title="against", loc="outside upper center", ncols=4, frameon=False)

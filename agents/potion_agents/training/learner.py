@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from potion_env import Agent, Rules
+from potion_env.utils.checks import brief, whole
 
 from ..arena.entrant import Entrant
 from ..arena.workers import Workers
@@ -49,7 +50,7 @@ class Learner(Protocol):
         """Do a few seconds of training at most. `progress` runs from 0 to 1.
 
         Returns:
-            The number of steps, 1 or more; and figures to log, with the same names every time.
+            The number of steps, 1 or more; and figures to log, by name.
         """
 
     @abc.abstractmethod
@@ -75,3 +76,35 @@ class Learner(Protocol):
     def restore(self, tensors: Tensors, saved: Any) -> None:
         """Take back what `save` gave."""
         return None
+
+
+def check_learner(learner: Learner) -> None:
+    """Refuse a learner whose training could not be saved or played."""
+    name = type(learner).__name__
+    for part, kind in (("network", torch.nn.Module), ("optimizer", torch.optim.Optimizer)):
+        if not isinstance(getattr(learner, part, None), kind):
+            raise TypeError(f"{name} must set self.{part} to a torch {kind.__name__}")
+    weights = learner.weights()
+    if not isinstance(weights, Weights):
+        raise TypeError(f"{name}.weights must return Weights, not {type(weights).__name__}")
+    maker_from_weights(weights)()
+
+
+def learn_once(learner: Learner, progress: float) -> tuple[int, dict[str, float]]:
+    """What `learn` returns, checked, and as plain numbers that a checkpoint can hold."""
+    name = f"{type(learner).__name__}.learn"
+    match learner.learn(progress):
+        case (_, {"steps": _} | {"seconds": _}):
+            raise ValueError(f"{name} cannot log 'steps' or 'seconds': the run counts those")
+        case (steps, Mapping() as figures):
+            numbers = {key: _number(x, f"{key!r} from {name}") for key, x in figures.items()}
+            return whole(steps, f"the steps from {name}", 1), numbers
+        case other:
+            raise TypeError(f"{name} must return steps and a dict of figures, not {brief(other)}")
+
+
+def _number(value: Any, name: str) -> float:
+    try:
+        return float(value.detach() if isinstance(value, torch.Tensor) else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise TypeError(f"{name} must be one number, not {brief(value)}") from None

@@ -24,11 +24,10 @@ from ..arena.results import Results
 from ..arena.running import compare, require_room
 from ..arena.workers import open_workers
 from ..generators import keeping_global_generators
-from ..loading import maker_from_weights
 from ..models.weights import variant_name
 from ..registry import ALGORITHMS, find
 from .folder import WIN_RATE, RunFolder
-from .learner import Learner, Setup
+from .learner import Learner, Setup, check_learner, learn_once
 from .settings import Settings, with_defaults
 
 # Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
@@ -132,8 +131,9 @@ def _run(
         setup = Setup(filled, rules, workers, allow_pickle)
         run = _Run(folder, setup, find(ALGORITHMS[settings.algo].code)(setup))
         if new:
-            run.start()  # before the lock, so that a bad start leaves no folder
-            maker_from_weights(run.learner.weights())()  # nor weights that could not be played
+            # Before the lock, so that a bad start or a faulty learner leaves no folder.
+            run.start()
+            check_learner(run.learner)
         stack.enter_context(folder.claimed())
         if new:
             folder.require_empty()  # again: another run may have come and gone since
@@ -193,7 +193,7 @@ class _Run:
             ) as bar,
         ):
             while done < 1:
-                steps, losses = learner.learn(done)
+                steps, losses = learn_once(learner, done)
                 if not all(each.isfinite().all() for each in learner.network.parameters()):
                     raise RuntimeError(
                         f"training diverged after step {self.steps:,}: the weights are no longer "
@@ -216,8 +216,8 @@ class _Run:
 
     def _status(self) -> str:
         status = f"{self.steps:,} steps at {self.steps / self.seconds:,.0f}/s"
-        if self.rows:
-            target = self.learner.target
+        target = self.learner.target
+        if self.rows and WIN_RATE + target in self.rows[-1]:
             status += f", wins {self.rows[-1][WIN_RATE + target]:.0%} against {target}"
         return status
 
