@@ -79,7 +79,7 @@ def test_the_observation_tables(name):
 
 def test_every_option_and_agent_is_described():
     assert all(f"| `{field.name}` |" in page("rules") for field in dataclasses.fields(Rules))
-    assert all(f"`{name}`" in page("agents") for name in potion_agents.BUILT_IN)
+    assert [name for name in potion_agents.BUILT_IN if f"`{name}`" not in page("agents")] == []
 
 
 def test_the_api_reference_is_up_to_date():

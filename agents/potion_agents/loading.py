@@ -36,8 +36,11 @@ def _maker_with(weights: Weights, code: str, settings: Mapping[str, Any]) -> Cal
     make, network = find(code), find(ARCHITECTURES[weights.architecture])
     if make is network and hasattr(network, "act"):
         return functools.partial(make, weights, **settings)
-    if not (hasattr(network, "evaluate") and "evaluator" in inspect.signature(make).parameters):
-        raise ValueError(f"{weights.source} names no search that can play {weights.architecture}")
+    refusal = f"{weights.source} names no search that can play {weights.architecture}"
+    if not hasattr(network, "evaluate"):
+        raise ValueError(f"{refusal}: that network is a policy, and a search needs an evaluator")
+    if "evaluator" not in inspect.signature(make).parameters:
+        raise ValueError(f"{refusal}: it needs one that takes an evaluator")
     return functools.partial(make, evaluator=network(weights), **settings)
 
 

@@ -48,7 +48,10 @@ def test_damaged_weights_are_refused(tmp_path):
         (saved(architecture="value-mlp"), "names no search"),
         (saved(architecture="resnet"), "architecture: unknown value 'resnet'"),
         (saved(features=2), "version 2 of the features of scorer.*upgrade"),
-        (saved(search=PLANNER), "agent.safetensors names no search that can play scorer"),
+        (
+            saved(search=PLANNER),
+            "agent.safetensors names no search that can play scorer: .* policy",
+        ),
         (saved(search=Search("greedy-v1", {})), "names no search"),
         (saved(search=Search("planner", {})), "search.agent: unknown value"),
         (saved(search=Search("planner-v1", {"seed": 1})), "unknown key 'seed'"),
