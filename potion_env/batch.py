@@ -215,12 +215,12 @@ class GameBatch(BatchView):
         return out
 
     def _new_outputs(self, observed: bool) -> _Outputs:
-        size = len(self)
+        size, rules = len(self), self._rules
         return _Outputs(
-            rewards=np.empty((size, self._rules.players), np.float32),
+            rewards=np.empty((size, rules.players), np.float32),
             ended=np.empty(size, np.bool_),
-            observations=np.empty((size, observed * observation_size(self._rules)), np.int8),
-            masks=np.empty((size, observed * self._rules.num_actions), np.int8),
+            observations=np.empty((size, observation_size(rules) if observed else 0), np.int8),
+            masks=np.empty((size, rules.num_actions if observed else 0), np.int8),
             seats=np.empty(size, np.int64),
             statuses=np.empty(size, np.int8),
         )

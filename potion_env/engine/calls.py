@@ -32,8 +32,8 @@ def _status(game: Struct) -> int:
 
 
 @routine
-def _write_mask(game: Struct, mask: Array) -> None:
-    if action_count(game) == BASE_ACTIONS:  # as a constant, the count lets the loop unroll
+def _write_mask(game: Struct, mask: Array, actions: int) -> None:
+    if actions == BASE_ACTIONS:  # as a constant, the count lets the loop unroll
         write_mask(game, mask, BASE_ACTIONS)
     else:
         write_mask(game, mask, ALL_ACTIONS)
@@ -110,7 +110,7 @@ def step_games(
         seats[i], statuses[i] = game.seat, _status(game)
         if observations.shape[1]:
             observe(game, game.seat, observations[i])
-            _write_mask(game, masks[i])
+            _write_mask(game, masks[i], action_count(game))
 
 
 @entry
@@ -123,7 +123,7 @@ def restart_games(
         deal(game)
         seats[i] = game.seat
         observe(game, game.seat, observations[i])
-        _write_mask(game, masks[i])
+        _write_mask(game, masks[i], action_count(game))
 
 
 @entry
@@ -141,7 +141,7 @@ def observe_one(games: Array, seat: int, observation: Array, mask: Array) -> Non
     """Write a seat's observation and, if it is to move, its mask."""
     observe(games[0], seat, observation)
     if seat == games[0].seat:
-        _write_mask(games[0], mask)
+        _write_mask(games[0], mask, action_count(games[0]))
 
 
 @entry
@@ -152,8 +152,9 @@ def observe_games(games: Array, indices: Array, seats: Array, observations: Arra
 
 @entry
 def mask_games(games: Array, indices: Array, masks: Array) -> None:
+    actions = action_count(games[0]) if len(games) else 0  # they share their options
     for i in indices:
-        _write_mask(games[i], masks[i])
+        _write_mask(games[i], masks[i], actions)
 
 
 @entry

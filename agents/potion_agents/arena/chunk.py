@@ -98,7 +98,7 @@ class Chunk:
         self._chains = np.zeros((*self.seating.shape, LONGEST_CHAIN + 1), np.int32)
 
     def _seed(self) -> int:
-        return int(self._rng.integers(2**63))
+        return int(self._rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
 
     def record(self, row: int) -> Record:
         names = [self.match.entrants[index].name[:200] for index in self.seating[row]]
@@ -177,10 +177,10 @@ class Chunk:
         with single_threaded():
             self._seat_players()
             seats, moving = batch.current_player, ~batch.is_over
-            while moving.any():
+            while np.count_nonzero(moving):  # on small arrays, it is faster than `any`
                 actions, due = np.full(len(batch), -1), self.seating[rows, seats]
                 for index in range(len(self._players)):
-                    if (active := moving & (due == index)).any():
+                    if np.count_nonzero(active := moving & (due == index)):
                         self._ask(index, active, actions)
                 if watch:
                     watch(batch, actions, moving)

@@ -92,6 +92,12 @@ def _grow(tree: Array, parent: int, index: int, seat: int, action: int) -> None:
     node.sibling, tree[parent].child = tree[parent].child, index
 
 
+@kernel
+def _seed_for(root: Struct, seed: int) -> int:
+    """A game's own seed, the same wherever it stands in a batch."""
+    return stream(seed, visible_key(root) >> 1)
+
+
 @routine
 def _descend(
     root: Struct,
@@ -107,7 +113,7 @@ def _descend(
     Leaves that game in `game`, and returns the last node on its way.
     """
     overwrite(game, root)
-    determinize(game, stream(stream(seed, visible_key(root) >> 1), iteration))
+    determinize(game, stream(seed, iteration))
     node, grown = ROOT, False
     while not grown and _before_horizon(game, root):
         child = _select(tree, node, game, exploration, tried)
@@ -152,9 +158,9 @@ def search_with_hand_made_value(
 ) -> None:
     """All the iterations in one call. `values` is room for a number for each seat."""
     for i in range(len(roots)):
-        tree, leaf = trees[i], leaves[i]
+        tree, leaf, own_seed = trees[i], leaves[i], _seed_for(roots[i], seed)
         for iteration in range(len(tree) - 1):
-            node = _descend(roots[i], seed, iteration, exploration, tried, tree, leaf)
+            node = _descend(roots[i], own_seed, iteration, exploration, tried, tree, leaf)
             for seat in range(leaf.players):
                 values[seat] = lead(leaf, seat, coefficient_rows[0])
             _back_up(tree, node, values)
@@ -173,7 +179,8 @@ def descend_all(
 ) -> None:
     """The first half of one iteration, in every tree."""
     for i in range(len(roots)):
-        nodes[i] = _descend(roots[i], seed, iteration, exploration, tried, trees[i], leaves[i])
+        own_seed = _seed_for(roots[i], seed)
+        nodes[i] = _descend(roots[i], own_seed, iteration, exploration, tried, trees[i], leaves[i])
 
 
 @entry
