@@ -98,7 +98,7 @@ def _seed_for(root: Struct, seed: int) -> int:
     return stream(seed, visible_key(root) >> 1)
 
 
-@routine
+@kernel
 def _descend(
     root: Struct,
     seed: int,
