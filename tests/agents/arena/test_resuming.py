@@ -5,12 +5,14 @@ import json
 import os
 import random
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from potion_agents import EntrantError, compare, load
+from potion_env import GameBatch
 from support import DATA, first_move, games_of
 
 
@@ -20,10 +22,13 @@ def play(agent, games=40, **settings):
 
 
 def test_a_run_that_loses_a_worker_resumes(tmp_path):
-    fuse = tmp_path / "fuse"
+    fuse, last_deal = tmp_path / "fuse", GameBatch.from_deals([199], seed=0)[0].key()
 
     def fragile(game):
-        if fuse.exists() and list((tmp_path / "run").glob("chunks/*.npz")):
+        if game.key() == last_deal and fuse.exists():
+            # The other worker may be slow to finish the first chunk, which is stored first.
+            while not list((tmp_path / "run").glob("chunks/*.npz")):
+                time.sleep(0.05)
             os._exit(1)
         return first_move(game)
 
