@@ -17,6 +17,7 @@ from .rules import Rules
 from .spaces.actions import ACTIONS, Action, IllegalAction
 from .spaces.layout import observation_layout, state_layout
 from .spaces.symmetries import Symmetry, symmetries, symmetry
+from .tile_maker import random_tiles
 from .tiles import Tile
 
 __version__ = "0.2.0"
@@ -45,6 +46,7 @@ __all__ = [
     "env",
     "explode",
     "observation_layout",
+    "random_tiles",
     "state_layout",
     "symmetries",
     "symmetry",

@@ -51,7 +51,8 @@ class Rules:
 
     Attributes:
         players: 2 to 6.
-        kinds: the six kinds in play: None for random ones, "beginner", or their names.
+        kinds: the six kinds in play: None for random ones, "beginner", or their names. From a pool
+            of seven or eight names, each game draws six.
         skills: the Skill rule, "sets" or "achievements".
         countdown: Skill tokens that trigger the end; by default two more than the players.
         auto_place: whether marbles with only one place to go are placed without an action.
@@ -151,11 +152,15 @@ def _kinds(kinds: Any) -> tuple[str, ...] | None:
     if isinstance(kinds, str) and tidy(kinds) == "beginner":
         return BEGINNER_KINDS
     if isinstance(kinds, str) and len(kinds.replace(",", " ").split()) < 2:
-        raise ValueError(f'kinds must be None, "beginner" or six names, not {brief(kinds)}')
+        raise ValueError(
+            f'kinds must be None, "beginner" or six to eight names, not {brief(kinds)}'
+        )
     several = isinstance(kinds, list | tuple | set | frozenset)
     names = _names([*map(short_kinds, kinds)] if several else short_kinds(kinds), "kinds", KINDS)
-    if len(names) != KINDS_IN_PLAY:
-        raise ValueError(f"kinds must name {KINDS_IN_PLAY} kinds, not {len(names)}")
+    if len(names) < KINDS_IN_PLAY:
+        raise ValueError(
+            f"kinds must name {KINDS_IN_PLAY} kinds or a larger pool, not {len(names)}"
+        )
     return names
 
 
@@ -183,10 +188,10 @@ def _check_enough_tiles(rules: Rules) -> None:
             starters[tile.kind] = starters.get(tile.kind, 0) + tile.copies * tile.starter
     needed = len(KINDS) if rules.dispensers == 2 else KINDS_IN_PLAY
     candidates = [kind for kind in rules.kinds or KINDS if kind in starters]
-    if len(candidates) < needed:
+    if len(candidates) < (named := len(rules.kinds or ()) or needed):
         missing = ", ".join(kind for kind in rules.kinds or KINDS if kind not in starters)
         raise ValueError(
-            f"tiles: the game needs {needed} kinds, and there are no copies of {missing}"
+            f"tiles: the game needs {named} kinds, and there are no copies of {missing}"
         )
     poorest = sorted(candidates, key=starters.__getitem__)[:needed]
     count = sum(starters[kind] for kind in poorest)

@@ -62,11 +62,13 @@ def _fill_dispensers(game: Struct) -> None:
 
 
 @kernel
-def _random_kinds(game: Struct) -> int:
-    kinds = 0
-    for tile in range(MAX_DESIGNS):
-        kinds |= (copies_of(game, tile) > 0) << kind_of(game, tile)
-    while count_bits(kinds) > KINDS_IN_PLAY:
+def _choose_kinds(game: Struct) -> int:
+    """Six of the named kinds, or of all that have tiles. Five or six players use all eight."""
+    kinds = game.named_kinds
+    if kinds == 0:
+        for tile in range(MAX_DESIGNS):
+            kinds |= (copies_of(game, tile) > 0) << kind_of(game, tile)
+    while count_bits(kinds) > KINDS_IN_PLAY and not has_two_dispensers(game):
         kinds ^= 1 << any_member(game, kinds)
     return kinds
 
@@ -84,7 +86,7 @@ def _pile_up(game: Struct, piled: int, starters: bool) -> int:
 
 @kernel
 def _deal_tiles(game: Struct) -> None:
-    game.kinds = game.named_kinds if game.named_kinds else _random_kinds(game)
+    game.kinds = _choose_kinds(game)
     piled = _pile_up(game, 0, True)
     shuffle(game, game.pile, piled)
     for slot in range(2 * game.players):

@@ -83,7 +83,7 @@ GAME = np.dtype(
         # The options.
         ("players", "i1"),
         ("max_rounds", "i4"),
-        ("named_kinds", "i2"),  # set of kinds to deal; empty for a random six
+        ("named_kinds", "i2"),  # set of kinds to deal six from; empty for all
         ("tokens", "i1"),  # the countdown at the start
         ("auto_place", "?"),
         ("achievements", "?"),
