@@ -16,10 +16,11 @@ from .utils.files import FilePath
 
 @runtime_checkable
 class Agent(Protocol):
-    """Anything with `act`. Two more methods are optional.
+    """Anything with `act`. Three more methods are optional.
 
     `reset(seat, seed)` is called before each game. `act_batch(batch, active)` is called in place
-    of `act`, and returns (games,) actions, of which only the active ones are read.
+    of `act`, and returns (games,) actions, of which only the active ones are read. An agent with
+    that may also have `games_ended(batch, seats)`, as `BatchedAgent` describes.
     """
 
     def act(self, game: Game) -> int:
@@ -81,6 +82,16 @@ class BatchedAgent:
             active: (games,) bool, the games in which it is this agent's move; by default all.
         """
         raise NotImplementedError(f"{type(self).__name__} must define act_batch(batch, active)")
+
+    def games_ended(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
+        """Define this to learn when your games end, in an environment or in the arena.
+
+        Args:
+            batch: the games, in the same rows as for `act_batch`. Read only those in which `seats`
+                has a seat: `batch.winners[seats]` says who of you won. A game that was restarted
+                before its end is reported too, and is not over.
+            seats: (games, players) bool, this agent's seats in the games that have just ended.
+        """
 
 
 class RandomAgent(BatchedAgent):

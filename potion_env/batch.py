@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from .batch_view import BatchView
 from .engine import calls, state
 from .engine.chance import new_dice
-from .engine.ending import REWARDS, WIN
+from .engine.ending import WIN
 from .engine.state import Array
 from .game import Game
 from .rules import Rules, blank_structs, difference, resolve
 from .spaces.actions import IllegalAction
 from .spaces.layout import observation_size
-from .utils.checks import active_column, brief, choice, column, flag, is_whole, seed_bits, whole
+from .tasks import GivenStarts, RewardFunction, Starts, call_reward, read_reward
+from .utils.checks import active_column, brief, column, flag, is_whole, seed_bits, whole
 from .utils.memory import require_memory
 from .utils.threads import run_split
 
@@ -79,11 +80,17 @@ class GameBatch(BatchView):
         rules: their options; by default the base game for two.
         seed: of the deals and of `random_actions`; by default a fresh one.
         threads: how many share a step or a playout. The results do not depend on it.
-        reward: "win", "score" or "margin".
+        reward: "win", "score" or "margin"; or a function `(before, after)` of two batches that
+            gives (games, players) rewards. It is given the games that move, determinized.
+        starts: a list of positions or games, or a function from a NumPy generator to a game.
+            Every game begins from one, with the hidden part dealt afresh.
         autoreset: whether `step` restarts finished games. If not, it ignores their actions.
         reuse_buffers: whether each step overwrites the large arrays of the step before.
         options: any option of `Rules`.
     """
+
+    _reward_function: RewardFunction | None = None
+    _starts: Starts | None = None
 
     def __init__(
         self,
@@ -92,14 +99,16 @@ class GameBatch(BatchView):
         *,
         seed: int | None = None,
         threads: int = 1,
-        reward: str = "win",
+        reward: str | RewardFunction = "win",
+        starts: GivenStarts | None = None,
         autoreset: bool = True,
         reuse_buffers: bool = False,
         **options: Any,
     ) -> None:
         self._rules = resolve(rules, options, GameBatch)
         self._threads = whole(threads, "threads", 1, 256)
-        self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
+        self._reward, self._reward_function = read_reward(reward)
+        self._starts = None if starts is None else Starts(starts, self._rules)
         self._autoreset = flag(autoreset, "autoreset")
         self._reuse_buffers = flag(reuse_buffers, "reuse_buffers")
         self._buffers: _Outputs | None = None
@@ -138,7 +147,7 @@ class GameBatch(BatchView):
         numbers = column(deals, "deals", len(batch), np.int64)
         whole(int(numbers.min()), "a deal", 0)
         calls.seed_games(batch._structs, seed_bits(seed), numbers)
-        calls.deal_games(batch._structs, np.arange(len(batch)))
+        batch._deal_rows(np.arange(len(batch)))
         batch._first_seed = None
         return batch
 
@@ -161,7 +170,12 @@ class GameBatch(BatchView):
             self._dice = new_dice(len(self), seed)
         else:
             calls.branch_games(self._structs, np.arange(len(self)))
-        calls.deal_games(self._structs, np.arange(len(self)))
+        self._deal_rows(np.arange(len(self)))
+
+    def _deal_rows(self, rows: Array) -> None:
+        calls.deal_games(self._structs, rows)
+        if self._starts:
+            self._starts.replace(self._structs, rows)
 
     # Playing
 
@@ -185,7 +199,7 @@ class GameBatch(BatchView):
         ended = out.ended.nonzero()[0]
         final = self._holding(state.take(self._structs, ended), self._dice[ended])
         if self._autoreset and len(ended):
-            calls.restart_games(self._structs, ended, out.observations, out.masks, out.seats)
+            self._restart(ended, out)
         return Step(
             observation=out.observations,
             action_mask=out.masks.view(np.bool_),
@@ -196,6 +210,14 @@ class GameBatch(BatchView):
             final=final,
             final_indices=ended,
         )
+
+    def _restart(self, rows: Array, out: _Outputs) -> None:
+        calls.restart_games(self._structs, rows, out.observations, out.masks, out.seats)
+        if self._starts:
+            self._starts.replace(self._structs, rows)
+            games = self.take(rows)
+            out.observations[rows], out.masks[rows] = games.observe(), games.action_mask()
+            out.seats[rows] = games.current_player
 
     def play(self, actions: ArrayLike, active: ArrayLike | None = None) -> NDArray[np.float32]:
         """Like `step`, but for searches: it writes no observations or masks, and restarts nothing.
@@ -234,9 +256,35 @@ class GameBatch(BatchView):
         bad = calls.first_illegal(self._structs, actions, active, skip_finished)
         if bad >= 0:
             raise self._refusal(bad, int(actions[bad]))
+        if self._reward_function:
+            moving = (active & ~self.is_over).nonzero()[0]
+            before = state.take(self._structs, moving)
         run_split(
             self._threads, calls.step_games, self._structs, actions, active, self._reward, *out
         )
+        if self._reward_function and len(moving):
+            out.rewards[moving] = self._own_rewards(self._reward_function, moving, before)
+
+    def _own_rewards(self, function: RewardFunction, rows: Array, before: Array) -> Array:
+        """What a user's function pays for the change in some games. If it fails, they go back."""
+        # Were it given the games themselves, a reward could tell the learner what is hidden.
+        states = before, state.take(self._structs, rows)
+        try:
+            return call_reward(function, *(batch_of(self._rules, s).determinize(0) for s in states))
+        except BaseException:
+            state.put(self._structs, rows, before)
+            raise
+
+    def _forfeit(self, rows: Array) -> Array:
+        """The player to move loses these games. Returns their (rows, players) rewards."""
+        before = state.take(self._structs, rows)
+        calls.forfeit_games(self._structs, rows)
+        if self._reward_function:
+            return self._own_rewards(self._reward_function, rows, before)
+        totals = np.zeros((2, len(rows), self._rules.players))
+        calls.standings(before, self._reward, totals[0])
+        calls.standings(state.take(self._structs, rows), self._reward, totals[1])
+        return totals[1] - totals[0]
 
     def _action_column(self, actions: ArrayLike) -> Array:
         return column(actions, "actions", len(self), np.int64, IllegalAction)

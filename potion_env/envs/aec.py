@@ -8,11 +8,14 @@ from gymnasium import logger, spaces
 from numpy.typing import DTypeLike, NDArray
 from pettingzoo import AECEnv
 
-from ..engine import calls
-from ..engine.ending import REWARDS, WIN
+from ..batch import batch_of
+from ..engine import calls, state
+from ..engine.ending import WIN
+from ..engine.state import Array
 from ..game import Game
 from ..rules import OPTIONS, Rules, resolve
 from ..spaces.layout import observation_layout, state_layout
+from ..tasks import GivenStarts, RewardFunction, Starts, read_reward
 from ..utils.checks import brief, choice
 from ..view import ONLY
 from . import common
@@ -27,7 +30,8 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
     Args:
         rules: the options; by default the base game for two.
         render_mode: "ansi", "human", "rgb_array" or None.
-        reward: "win", "score" or "margin".
+        reward: "win", "score", "margin" or a function, as for `GameBatch`.
+        starts: positions or games to start from, or a function, as for `GameBatch`.
         illegal: "raise", or "forfeit" to end the game in favour of the others.
         dtype: of observations, "int8" or "float32".
         options: any option of `Rules`.
@@ -45,7 +49,8 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         rules: Rules | None = None,
         *,
         render_mode: str | None = None,
-        reward: str = "win",
+        reward: str | RewardFunction = "win",
+        starts: GivenStarts | None = None,
         illegal: str = "raise",
         dtype: DTypeLike = "int8",
         **options: Any,
@@ -54,7 +59,8 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self._dtype = observation_dtype(dtype)
         self._converts = self._dtype != np.int8
         self.render_mode = common.check_render_mode(render_mode)
-        self._reward = REWARDS.index(choice(reward, "reward", REWARDS))
+        self._reward, self._reward_function = read_reward(reward)
+        self._starts = None if starts is None else Starts(starts, self._rules)
         self._forfeits = choice(illegal, "illegal", common.ILLEGAL_MODES) == "forfeit"
         self._num_actions = self.rules.num_actions
         layout = observation_layout(self.rules)
@@ -89,6 +95,7 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
     def rules(self, rules: Rules) -> None:
         rules = resolve(rules, {})
         common.require_fit(rules, self._rules, "this set of rules")
+        self._starts = self._starts and Starts(self._starts.given, rules)
         self._rules = rules
 
     @property
@@ -102,7 +109,11 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         """Start a game. `options={"position": ...}` starts it from a position."""
         next_seed = int(self._seeds.integers(2**63)) if seed is None else seed
         game = common.starting_position(options, self.rules, seed, next_seed)
-        self._game = game or Game(self.rules, seed=next_seed)
+        if game is None:
+            game = Game(self.rules, seed=next_seed)
+            if self._starts:
+                self._starts.replace(game._structs, ONLY)
+        self._game = game
         if seed is not None:
             self._seeds = np.random.default_rng(seed)
 
@@ -154,15 +165,17 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
             return
         if type(action) not in (int, np.int64) or not 0 <= action < self._num_actions:
             action = game._number(action)
+        before = state.clone(game._structs) if self._reward_function else None
         seat = calls.play_one(game._structs, action)
         if seat == calls.ILLEGAL:
             if not self._forfeits:
                 raise game._refusal_of(action)
             calls.forfeit_games(game._structs, ONLY)
 
-        self._cumulative_rewards[self.agent_selection] = 0.0
-        if seat < 0 or self._reward != WIN:
-            self._hand_out_rewards()
+        if seat < 0 or self._reward != WIN or before is not None:
+            self._hand_out_rewards(before)
+        else:
+            self._cumulative_rewards[self.agent_selection] = 0.0
         if seat < 0:
             self._over = True
             ended = self.terminations if game.winners else self.truncations
@@ -184,9 +197,16 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         calls.standings(self.game._structs, self._reward, totals)
         return totals.ravel()
 
-    def _hand_out_rewards(self) -> None:
-        before, self._totals = self._totals, self._standings()
-        self.rewards = dict(zip(self.agents, (self._totals - before).tolist(), strict=True))
+    def _hand_out_rewards(self, before: Array) -> None:
+        """`before` is the struct as it was, if a reward function needs it."""
+        if self._reward_function:
+            batch = batch_of(self.game.rules, self.game._structs)
+            rewards = batch._own_rewards(self._reward_function, ONLY, before)[0]
+        else:
+            earlier, self._totals = self._totals, self._standings()
+            rewards = self._totals - earlier
+        self.rewards = dict(zip(self.agents, rewards.tolist(), strict=True))
+        self._cumulative_rewards[self.agent_selection] = 0.0
         self._accumulate_rewards()
 
     def render(self) -> Any:
@@ -206,7 +226,7 @@ def _fixed(name: str) -> property:
 
 
 # Properties, since a __setattr__ would slow every step.
-for _name in (*OPTIONS, "reward", "illegal", "dtype"):
+for _name in (*OPTIONS, "reward", "starts", "illegal", "dtype"):
     setattr(PotionEnv, _name, _fixed(_name))
 
 
@@ -215,7 +235,7 @@ def env(rules: Rules | None = None, **settings: Any) -> PotionEnv:
 
     Args:
         rules: the options; by default the base game for two.
-        settings: `render_mode`, `reward`, `illegal` and `dtype`, as for `PotionEnv`; and any option
-            of `Rules`.
+        settings: `render_mode`, `reward`, `starts`, `illegal` and `dtype`, as for `PotionEnv`; and
+            any option of `Rules`.
     """
     return PotionEnv(rules, **settings)

@@ -13,7 +13,7 @@ RENDER_FPS = 2
 ILLEGAL_MODES = ("raise", "forfeit")
 # What the environments' constructors take.
 SETTINGS = (
-    *OPTIONS, "rules", "opponents", "seat", "reward", "illegal", "dtype", "render_mode",
+    *OPTIONS, "rules", "opponents", "seat", "reward", "starts", "illegal", "dtype", "render_mode",
     "constant_info", "autoreset_mode",
 )  # fmt: skip
 

@@ -20,11 +20,15 @@ class ShownGames:
     """The determinized copy of a batch that agents are given. A batch's players share one."""
 
     def __init__(self, batch: GameBatch) -> None:
+        self._follow(batch)
+
+    def _follow(self, batch: GameBatch) -> None:
         self._shown = batch.determinize(0)
+        self._shown._reward_function = self._shown._starts = None  # the task is the learner's
 
     def show(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> GameBatch:
         if self._shown.rules is not batch.rules or len(self._shown) != len(batch):
-            self._shown = batch.determinize(0)
+            self._follow(batch)
         calls.show_games(batch._structs, active, seed, self._shown._structs)
         return self._shown
 
@@ -73,6 +77,11 @@ def _plays_batches(agent: Agent) -> bool:
     return hasattr(agent, "act_batch")
 
 
+def _listens(agent: Agent) -> bool:
+    told = getattr(agent, "games_ended", None)
+    return told is not None and getattr(told, "__func__", None) is not BatchedAgent.games_ended
+
+
 def _is_built_in(agent: Agent) -> bool:
     return isinstance(agent, BatchedAgent) and type(agent).__module__.startswith("potion_")
 
@@ -83,6 +92,7 @@ class Player:
     def __init__(self, agent: Agent, shown_games: ShownGames) -> None:
         self.agent, self._shown_games = agent, shown_games
         self.batched = _plays_batches(agent)
+        self.listens = self.batched and _listens(agent)  # whether to call `tell_ends`
         self.asked = 0  # the game that `act` was last called for
         self._seated: dict[int, dict[int, Agent]] = {}  # by row and seat
         self._stand_in: Agent | None = None  # plays the batch in place of a busy batched agent
@@ -127,6 +137,13 @@ class Player:
     def release(self) -> None:
         """Let other environments use the agent itself."""
         self._claim = self._claimed_for = None
+
+    def tell_ends(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
+        """`seats` is (games, players): those that it had in the games that have just ended."""
+        if seats.any():
+            agent: Any = self.agent if self._stand_in is None else self._stand_in
+            ended: Any = seats.any(axis=1)
+            agent.games_ended(self._shown_games.show(batch, ended, 0), seats)
 
     def choose(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> NDArray[np.int64]:
         """The agent's actions, which are not yet known to be legal."""

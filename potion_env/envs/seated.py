@@ -17,6 +17,7 @@ from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
 from ..spaces.actions import IllegalAction
+from ..tasks import GivenStarts, RewardFunction
 from ..utils.checks import active_column, choice, seed_bits, whole
 from ..utils.files import FilePath
 from .common import ILLEGAL_MODES, starting_position
@@ -27,6 +28,7 @@ Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
 Options: TypeAlias = Mapping[str, Any] | None
 
 _ANY_SEAT = -1
+_START_TRIES = 100  # starts that may end before the learner moves, one after another
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,14 +56,15 @@ class SeatedGames:
         *,
         opponents: Opponents = None,
         seat: int | None = None,
-        reward: str = "win",
+        reward: str | RewardFunction = "win",
+        starts: GivenStarts | None = None,
         illegal: str = "forfeit",
         dtype: DTypeLike = "int8",
         **options: Any,
     ) -> None:
         self.rules = resolve(rules, options, SeatedGames)
         players = self.rules.players
-        self.batch = GameBatch(size, self.rules, reward=reward, autoreset=False)
+        self.batch = GameBatch(size, self.rules, reward=reward, starts=starts, autoreset=False)
         self._fixed_seat = None if seat is None else whole(seat, "seat", 0, players - 1)
         self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
         self._warned = False
@@ -110,7 +113,7 @@ class SeatedGames:
         self.batch._structs, self.batch._first_seed = blank_structs(self.rules, size), None
         if len(games) < size:
             self.batch.reset(next_seed if seed is None else seed)
-        to_move = np.full(size, _ANY_SEAT)
+        to_move = self._seats_for(np.arange(size))
         if games:
             state.put(self.batch._structs, rows, state.join([g._structs for g in games.values()]))
             calls.branch_games(self.batch._structs, rows[rows > 0])
@@ -121,8 +124,9 @@ class SeatedGames:
         self._retiring = 0
         self._seat_batched(self.players)
         self._take_seats(np.arange(size), to_move)
-        if self.batch.is_over.any():
+        if self.batch.is_over[rows].any():
             raise ValueError("the position ends before the learner's seat has a move")
+        self._deal(self.batch.is_over.nonzero()[0])
         self._started = True
 
     def _starting_positions(
@@ -146,14 +150,39 @@ class SeatedGames:
 
     def restart(self, rows: Array) -> None:
         self._require_started("restarting some of the games")
-        structs = self.batch._structs
+        structs, self._started = self.batch._structs, False  # in case a start or an opponent fails
+        self._tell_opponents(rows[~self.batch.is_over[rows]])
         for row in self._other_rules.keys() & rows.tolist():
             del self._other_rules[row]
             blank = blank_structs(self.rules, 1)
             blank["rng"] = structs["rng"][row]
             state.put(structs, [row], blank)
-        calls.deal_games(structs, rows)
-        self._take_seats(rows, np.full(len(rows), _ANY_SEAT))
+        self._deal(rows)
+        self._started = True
+
+    def _seats_for(self, rows: Array) -> Array:
+        """From a start, the learner makes the first move."""
+        starts = self.batch._starts
+        return self.batch.current_player[rows] if starts else np.full(len(rows), _ANY_SEAT)
+
+    def _deal(self, rows: Array) -> None:
+        """A game that ends before the learner's fixed seat has a move is dealt again."""
+        for _ in range(_START_TRIES):
+            if len(rows) == 0:
+                return
+            self.batch._deal_rows(rows)
+            self._take_seats(rows, self._seats_for(rows))
+            rows = rows[self.batch.is_over[rows]]
+        raise ValueError("the starts end before the learner's seat has a move")
+
+    def _tell_opponents(self, ended: Array) -> None:
+        for index, player in enumerate(self.players if len(ended) else ()):
+            if player.listens:
+                seats = np.zeros(self.playing.shape, np.bool_)
+                seats[ended] = self.playing[ended] == index
+                seats[ended, self.seats[ended]] = False
+                for batch, rows in self._by_rules(seats.any(axis=1)):
+                    player.tell_ends(batch, seats & rows[:, None])
 
     def game(self, row: int) -> Game:
         """A copy of one game."""
@@ -163,8 +192,8 @@ class SeatedGames:
         for player in self.players:
             player.release()
 
-    def choose_opponents(self, rows: Array) -> Array:
-        """For each new game, who of `players` sits in the seats after the learner's."""
+    def _opponents_in_order(self) -> Array:
+        """For a new game, who of `players` sits in the seats after the learner's."""
         current = len(self.players) - self._retiring
         return self._retiring + np.arange(self.rules.players - 1) % current
 
@@ -182,7 +211,7 @@ class SeatedGames:
             seats[free] = self.rng.integers(players, size=np.count_nonzero(free))
         self.seats[rows] = seats
         others = (seats[:, None] + np.arange(1, players)) % players
-        self.playing[rows[:, None], others] = self.choose_opponents(rows)
+        self.playing[rows[:, None], others] = self._opponents_in_order()
         self.playing[rows, seats] = self.playing[rows, others[:, 0]]  # so that no entry is stale
         for row, own in zip(rows.tolist(), others.tolist(), strict=True):
             for player in self.players:
@@ -224,6 +253,7 @@ class SeatedGames:
                 raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
             rewards += out.rewards[rows, self.seats]
             to_move, over = out.seats, out.statuses != calls.PLAYING
+        self._tell_opponents((among & over).nonzero()[0])
         return rewards
 
     def step(self, actions: ArrayLike, active: Array = None) -> Outcome:
@@ -235,7 +265,7 @@ class SeatedGames:
         offending = self._offenders(column, active)
         rewards = batch._play(column, active & ~offending).rewards[rows, self.seats]
         if offending.any():
-            rewards += self._forfeit(offending.nonzero()[0])
+            rewards[offending] += self._forfeit(offending.nonzero()[0])
         self._started = False  # should an opponent fail, only a reset can go on from here
         rewards += self.reply(active) + self._owed * active
         self._started = True
@@ -261,11 +291,7 @@ class SeatedGames:
                 'or pass illegal="raise" to get an error',
                 stacklevel=4,
             )
-        before, after = np.zeros((2, len(self.batch), self.rules.players))
-        calls.standings(self.batch._structs, self.batch._reward, before)
-        calls.forfeit_games(self.batch._structs, rows)
-        calls.standings(self.batch._structs, self.batch._reward, after)
-        return (after - before)[np.arange(len(self.batch)), self.seats]
+        return self.batch._forfeit(rows)[np.arange(len(rows)), self.seats[rows]]
 
     def observe(self, rows: Array = None) -> NDArray[Any]:
         """What the learner sees, in all games or in some."""

@@ -24,9 +24,10 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
         rules: the options; by default the base game for two.
         render_mode: "ansi", "human", "rgb_array" or None.
         constant_info: whether every `info` has the keys that otherwise only a game's last one has.
-        settings: any option of `Rules`; `reward` and `dtype` as for `PotionEnv`; `illegal`, which
-            here is "forfeit" by default; `seat`, by default a random one in each game; and
-            `opponents`, an agent or its name, or a list in turn order, by default random play.
+        settings: any option of `Rules`; `reward`, `starts` and `dtype` as for `PotionEnv`;
+            `illegal`, which here is "forfeit" by default; `seat`, by default a random one in each
+            game, or the one to move in a start; and `opponents`, an agent or its name, or a list
+            in turn order, by default random play.
     """
 
     metadata = {"render_modes": common.RENDER_MODES, "render_fps": common.RENDER_FPS}  # noqa: RUF012

@@ -151,6 +151,15 @@ class Chunk:
         self._moves[index] += np.count_nonzero(active)
         self._last_asked[index] = active, seed
 
+    def _tell_ends(self, index: int, ended: NDArray[np.bool_]) -> None:
+        seats = ended[:, None] & (self.seating == index)
+        try:
+            with self.match.entrants[index].running():
+                self._players[index].tell_ends(self.batch, seats)
+        except (Exception, SystemExit):
+            row = int(seats.any(axis=1).argmax())
+            raise self._crash(index, row, self.batch[row].determinize(0)) from None
+
     def _illegal_move(self, actions: NDArray[np.int64], due: NDArray[np.int64]) -> EntrantError:
         """The error for the first game whose action is illegal."""
         for row in (~self.batch.is_over).nonzero()[0].tolist():
@@ -176,6 +185,7 @@ class Chunk:
         batch, rows = self.batch, np.arange(len(self.batch))
         with single_threaded():
             self._seat_players()
+            listeners = [index for index, player in enumerate(self._players) if player.listens]
             seats, moving = batch.current_player, ~batch.is_over
             while np.count_nonzero(moving):  # on small arrays, it is faster than `any`
                 actions, due = np.full(len(batch), -1), self.seating[rows, seats]
@@ -191,7 +201,10 @@ class Chunk:
                     raise self._illegal_move(actions, due) from None
                 self._history.append(actions.astype(np.int16))
                 self._chains[rows, seats, batch.explosions] += picking
-                seats, moving = batch.current_player, ~batch.is_over
+                seats, over = batch.current_player, batch.is_over
+                for index in listeners:
+                    self._tell_ends(index, moving & over)
+                moving = ~over
 
     def results(self) -> Columns:
         batch = self.batch

@@ -1,0 +1,107 @@
+"""A user's own task: where games start, and what is rewarded."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .batch_view import BatchView
+from .engine import calls, state
+from .engine.ending import REWARDS, WIN
+from .engine.state import Array
+from .game import Game
+from .rules import Rules, difference
+from .utils.checks import brief, choice
+from .utils.files import FilePath, read_json
+
+Start: TypeAlias = Game | Mapping[str, Any] | FilePath
+GivenStarts: TypeAlias = Sequence[Start] | Callable[[np.random.Generator], Start]
+RewardFunction: TypeAlias = Callable[[Any, Any], ArrayLike]  # of two `GameBatch`es
+
+
+def read_reward(reward: str | RewardFunction) -> tuple[int, RewardFunction | None]:
+    """The engine's reward mode, and any function that replaces it."""
+    if callable(reward):
+        return WIN, reward
+    return REWARDS.index(choice(reward, "reward (a name, or a function)", REWARDS)), None
+
+
+def call_reward(function: RewardFunction, before: BatchView, after: BatchView) -> NDArray[Any]:
+    """(games, players), checked."""
+    shape, paid = (len(before), before.rules.players), function(before, after)
+    rewards = np.asarray(paid)
+    if rewards.dtype.kind not in "biuf" or rewards.shape != shape:
+        found = f"shape {rewards.shape}" if rewards.dtype.kind in "biuf" else brief(paid)
+        raise ValueError(
+            f"the reward function must return numbers of shape (games, players), here {shape}, "
+            f"not {found}"
+        )
+    if not (np.abs(rewards) <= np.finfo(np.float32).max).all():
+        raise ValueError("the reward function returned a reward that is NaN or infinite")
+    return rewards.astype(np.float32)
+
+
+def _game_of(start: object, rules: Rules) -> Game:
+    if isinstance(start, str | os.PathLike):
+        start = read_json(start)
+    if isinstance(start, Mapping):
+        return Game.from_dict(start, 0, rules=rules)
+    if not isinstance(start, Game):
+        raise ValueError(f"it must be a Game, a position or a position's file, not {brief(start)}")
+    return start
+
+
+def _require_fit(game: Game, rules: Rules) -> None:
+    """A start may settle what the rules leave open, and takes their round limit if it has none."""
+    settled: dict[str, Any] = {}
+    if rules.kinds is None or set(game.kinds) <= set(rules.kinds):
+        settled["kinds"] = rules.kinds
+    if rules.countdown is None:
+        settled["countdown"] = None
+    if game.rules.max_rounds == Rules.max_rounds:
+        settled["max_rounds"] = rules.max_rounds
+    if game.rules != rules and (own := dataclasses.replace(game.rules, **settled)) != rules:
+        raise ValueError(f"its rules differ from those in force: {difference(own, rules)}")
+    if not set(game.kinds) <= set(rules.kinds or game.kinds):
+        raise ValueError(f"it has kinds other than {', '.join(rules.kinds or ())}")
+    if game.is_over:
+        raise ValueError("its game is over")
+
+
+class Starts:
+    """Games to start from: a list to draw from evenly, or a function of a random generator."""
+
+    def __init__(self, given: GivenStarts, rules: Rules) -> None:
+        self.given, self._rules = given, rules
+        if callable(given):
+            return
+        if not isinstance(given, list | tuple) or not given:
+            raise ValueError(
+                "starts must be a list of one or more positions or games, "
+                f"or a function rng -> Game, not {brief(given)}"
+            )
+        self._listed = [self._struct(start, f"starts[{n}]") for n, start in enumerate(given)]
+
+    def _struct(self, start: object, name: str) -> Array:
+        try:
+            _require_fit(game := _game_of(start, self._rules), self._rules)
+        except ValueError as error:
+            raise ValueError(f"{name} cannot start a game: {error}") from None
+        struct = state.clone(game._structs)
+        struct["max_rounds"] = self._rules.max_rounds
+        return struct
+
+    def replace(self, structs: Array, rows: Array) -> None:
+        """Put starts in place of new deals. Each is chosen by its row's own generator."""
+        for row in rows.tolist():
+            rng = np.random.default_rng(int(structs["rng"][row]) % 2**64)
+            seed = int(rng.integers(2**63))
+            if callable(self.given):
+                struct = self._struct(self.given(rng), "what the starts function returned")
+            else:
+                struct = self._listed[rng.integers(len(self._listed))]
+            state.put(structs, [row], struct)
+            calls.determinize_games(structs[row : row + 1], seed)
