@@ -24,7 +24,7 @@ from .state import BURNERS, NO_TILE, POOL, SKILL_POINTS, STACKS
 from .state import PHASES, DRAFT, TURN, MARKING, PLACING_FREELY, THRIFTYMIND, DRAWING
 from .state import TIEBREAK, OVER
 from .state import EFFECTS, MARKING_EFFECTS, HELP, LAVAMANCING, LOVE, PRISMATIC, SANDS
-from .state import PRISMATIC_LIMIT
+from .state import ABYSSAL, BALM, MAGNETISM, WISDOM, HELP_COST, PRISMATIC_LIMIT
 from .variants import has_wilds
 
 # Bags, sets and bytes. `overwrite` copies one struct over another.

@@ -161,7 +161,7 @@ SUMMARY = offsets(
 
 
 @kernel
-def _rebuild(obs: Array, wilds: bool, game: Struct) -> None:
+def rebuild(obs: Array, wilds: bool, game: Struct) -> None:
     """Rebuild as much of the game as the features need, with the observer in seat 0."""
     game.players, game.ectoplasm = obs[AT.players], wilds and obs[AT.expansions] == 1
     game.picked, game.marks, game.phase = obs[AT.picked] == 1, 0, 0
@@ -495,7 +495,7 @@ def scorer_features(
     game, written = scratch[0], 0
     for i in range(len(observations)):
         obs = observations[i]
-        _rebuild(obs, wilds, game)
+        rebuild(obs, wilds, game)
         _summarise(obs, game, summaries[i])
         for action in range(masks.shape[1]):
             if masks[i, action]:
