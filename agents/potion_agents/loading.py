@@ -3,12 +3,9 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 import inspect
-import operator
 import os
 import re
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -24,7 +21,7 @@ from .models.weights import Weights
 from .registry import AGENTS, ARCHITECTURES, find
 from .search.beam import Planner
 from .specs import spec_of, split_import, split_settings, weights_path
-from .user_code import look_in
+from .user_code import NoSuchModule, import_attribute
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 _LATEST = {name.rpartition("-v")[0]: name for name in AGENTS}
@@ -37,7 +34,7 @@ def _maker_with(weights: Weights, code: str, settings: Mapping[str, Any]) -> Cal
     if make is network and hasattr(network, "act"):
         return functools.partial(make, weights, **settings)
     refusal = f"{weights.source} names no search that can play {weights.architecture}"
-    if not hasattr(network, "evaluate"):
+    if not hasattr(network, "evaluate") or (hasattr(network, "act") and not weights.chances):
         raise ValueError(f"{refusal}: that network is a policy, and a search needs an evaluator")
     if "evaluator" not in inspect.signature(make).parameters:
         raise ValueError(f"{refusal}: it needs one that takes an evaluator")
@@ -52,12 +49,24 @@ def maker_from_weights(weights: Weights) -> Callable[..., Agent]:
     return _maker_with(weights, search.code, {**search.settings, **weights.search.settings})
 
 
+def _pretrained(name: str) -> Weights:
+    weights = Weights.load(PRETRAINED / f"{AGENTS[name].weights}.safetensors")
+    return dataclasses.replace(weights, source=name)
+
+
+def load_weights(name: str, allow_import: bool) -> Weights:
+    """Those of a built-in agent, a weights file or a run folder."""
+    built_in = versioned(name)
+    if built_in and AGENTS[built_in].weights is None:
+        raise ValueError(f"the agent {name} has no weights")
+    return _pretrained(built_in) if built_in else Weights.load(weights_path(name), allow_import)
+
+
 def _built_in_maker(name: str) -> Callable[..., Agent]:
     entry = AGENTS[name]
     if entry.weights is None:
         return functools.partial(find(entry.code), **entry.settings)
-    weights = Weights.load(PRETRAINED / f"{entry.weights}.safetensors")
-    return _maker_with(dataclasses.replace(weights, source=name), entry.code, entry.settings)
+    return _maker_with(_pretrained(name), entry.code, entry.settings)
 
 
 class _Unknown(ValueError):
@@ -89,27 +98,6 @@ def as_agent(candidate: Any, name: str) -> Agent:
         raise ValueError(str(error)) from None
 
 
-def _import(module: str, attribute: str, folder: str) -> Any:
-    look_in(folder)
-    try:
-        found = importlib.import_module(module)
-    except Exception as error:
-        missing = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
-            f"{error.name}."
-        )
-        if not missing:
-            raise ValueError(
-                f"importing {module!r} failed:\n{traceback.format_exc(limit=-1)}"
-            ) from error
-        raise ValueError(
-            f"{module!r} is no module in {folder} and no built-in agent {suggest(module, BUILT_IN)}"
-        ) from None
-    try:
-        return operator.attrgetter(attribute)(found)
-    except AttributeError:
-        raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None
-
-
 def _configured(found: Any, name: str, settings: dict[str, Any]) -> Any:
     """A user's class or function, with the settings given to it."""
     if not settings:
@@ -134,7 +122,7 @@ def versioned(name: str) -> str | None:
     return _LATEST.get(name.lower(), name.lower() if name.lower() in AGENTS else None)
 
 
-def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
+def _maker(name: str, allow_pickle: bool, allow_import: bool) -> Callable[..., Agent]:
     if built_in := versioned(name):
         if (Path(name) / "agent.safetensors").exists():
             warnings.warn(
@@ -155,9 +143,9 @@ def _maker(name: str, allow_pickle: bool) -> Callable[..., Agent]:
             raise FileNotFoundError(f"there is no file {path}")
         with needs_extra("train"):
             from .models.sb3 import Sb3Agent  # noqa: PLC0415
-        return functools.partial(Sb3Agent, path)
+        return functools.partial(Sb3Agent, path, None)
     if path.exists() or path.suffix == ".safetensors" or os.sep in name:
-        return maker_from_weights(Weights.load(path))
+        return maker_from_weights(Weights.load(path, allow_import))
     raise _Unknown(name, BUILT_IN)
 
 
@@ -168,14 +156,22 @@ def agent_maker(
     module, attribute = split_import(name) or ("", "")
     if versioned(module):
         raise ValueError(f"{name}: write a built-in agent's settings as name=value")
-    found = _import(module, attribute, folder)
+    try:
+        found = import_attribute(module, attribute, folder)
+    except NoSuchModule as error:
+        raise ValueError(f"{error} and no built-in agent {suggest(module, BUILT_IN)}") from None
     if seed is not None and _is_seeded_when_made(found):
         settings = {"seed": seed} | settings
     return lambda: as_agent(_configured(found, name, settings), name)
 
 
 def load(
-    spec: FilePath, seed: int | None = None, *, allow_pickle: bool = False, **settings: Any
+    spec: FilePath,
+    seed: int | None = None,
+    *,
+    allow_pickle: bool = False,
+    allow_import: bool = False,
+    **settings: Any,
 ) -> Agent:
     """An agent from a built-in name, a weights file or run folder, or "module:attribute".
 
@@ -183,6 +179,7 @@ def load(
         spec: the name or path. Settings may follow a colon, as in "planner:samples=4".
         seed: of the agent's own random choices.
         allow_pickle: whether to open a Stable-Baselines3 zip, which can run code.
+        allow_import: whether a weights file may have the module of its own network imported.
         settings: the agent's settings, as keywords.
     """
     if not isinstance(spec, str | os.PathLike):
@@ -194,7 +191,7 @@ def load(
         if seed is not None and hasattr(agent, "reset"):
             agent.reset(0, seed)
         return agent
-    make = _maker(name, allow_pickle)
+    make = _maker(name, allow_pickle, allow_import)
     valid = [key for key in inspect.signature(make).parameters if key != "seed"]
     for key in settings:
         if key not in valid:

@@ -58,7 +58,7 @@ AGENTS = MappingProxyType(
         "skill-rush-v1": _planner_v1(skills=3.0),
         "big-tiles-v1": _planner_v1(big_tiles=2.0),
         "deny-v1": _planner_v1(deny=2.0),
-        "ppo-v1": agent("models.scorer:Policy", weights="ppo-v1", temperature=0),
+        "ppo-v1": agent("models.policy:Policy", weights="ppo-v1", temperature=0),
         "champion-v1": _planner_v1(weights="champion-v1", samples=12, width=32, plans=64),
     }
 )
@@ -66,8 +66,19 @@ AGENTS = MappingProxyType(
 # Each class is made from `Weights`. It is an agent, or an `Evaluator` for the file's search.
 ARCHITECTURES = MappingProxyType(
     {
-        "scorer": "models.scorer:Policy",
+        "scorer": "models.policy:Policy",
         "value-mlp": "models.value_network:LearnedValue",
+        "torch": "models.policy:Policy",  # any other of `NETWORKS`, or a user's own
+    }
+)
+
+# Each class is a torch module for `--network`. The first is the default.
+NETWORKS = MappingProxyType(
+    {
+        "scorer": "models.torch_networks:ScorerV2",
+        "scorer-v1": "models.torch_networks:ScorerV1",
+        "cells": "models.cells:Cells",
+        "mlp": "models.mlp:Mlp",
     }
 )
 
@@ -77,13 +88,20 @@ ALGORITHMS = MappingProxyType(
         "ppo": algorithm(
             "training.algorithms.ppo:PpoLearner",
             "trains a policy",
-            uses="opponent learning_rate batch_size epochs envs rollout entropy gamma trace",
+            uses="opponent network init reward starts learning_rate batch_size epochs envs rollout "
+            "entropy gamma trace",
             trace=0.9,
+        ),
+        "imitate": algorithm(
+            "training.algorithms.imitate:ImitationLearner",
+            "copies the play in a data set",
+            uses="data teacher network init learning_rate batch_size",
+            snapshot_steps=1_000_000,
         ),
         "value": algorithm(
             "training.algorithms.value:ValueLearner",
             "trains the champion's value network",
-            uses="learning_rate batch_size epochs trace games",
+            uses="init learning_rate batch_size epochs trace games",
             trace=0.7,
             snapshot_steps=200_000,
             workers=None,  # all cores

@@ -5,15 +5,33 @@ import functools
 import importlib
 import importlib.util
 import inspect
+import operator
 import sys
+import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 # A match runs on these, so they stay as they are even if they were installed for editing.
 _NOT_USERS = {
     "potion_env", "potion_agents", "__main__", "__mp_main__", "cloudpickle", "dask", "distributed",
     "gymnasium", "loky", "pettingzoo", "sb3_contrib", "stable_baselines3", *sys.stdlib_module_names,
 }  # fmt: skip
+
+
+class ImportNotAllowed(ValueError):
+    """A file names code, and importing that would run it."""
+
+    def __str__(self) -> str:
+        file, code = self.args
+        return (
+            f"{file} needs {code}, and importing that runs its module: if you trust it, "
+            "pass --allow-import (in Python, allow_import=True)"
+        )
+
+
+class NoSuchModule(ValueError):
+    """The module that a user named is missing, rather than one that it imports."""
 
 
 def file_of(module: object) -> str:
@@ -64,3 +82,39 @@ def look_in(folder: str) -> None:
     if sys.path[:1] != [folder]:
         sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     importlib.invalidate_caches()
+
+
+def _script() -> str:
+    """The name by which others would import the script that is running."""
+    stem = Path(file_of(sys.modules["__main__"])).stem
+    return stem if stem.isidentifier() and stem not in sys.modules else "__main__"
+
+
+def name_of(code: Any) -> str:
+    """A class or a function as module:attribute; in angle brackets if that would not find it."""
+    named = code if hasattr(code, "__qualname__") else type(code)
+    module, attribute = named.__module__, named.__qualname__
+    name = f"{_script() if module == '__main__' else module}:{attribute}"
+    with contextlib.suppress(AttributeError):
+        if operator.attrgetter(attribute)(sys.modules.get(module)) is code:
+            return name
+    return f"<{name}>"
+
+
+def import_attribute(module: str, attribute: str, folder: str) -> Any:
+    """Look first in a folder. The script that is running is not run again."""
+    look_in(folder)
+    if module == _script() and hasattr(sys.modules["__main__"], attribute):
+        module = "__main__"
+    try:
+        found = importlib.import_module(module)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
+            raise NoSuchModule(f"{module!r} is no module in {folder}") from None
+        raise ValueError(
+            f"importing {module!r} failed:\n{traceback.format_exc(limit=-1)}"
+        ) from error
+    try:
+        return operator.attrgetter(attribute)(found)
+    except AttributeError:
+        raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None

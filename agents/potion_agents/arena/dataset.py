@@ -26,6 +26,7 @@ from .store import Store
 from .workers import open_workers
 
 FORMAT = 1
+METADATA_KEY = "potion-env"
 _CHUNK_GAMES = 32  # with the executor's window, this bounds the memory in use
 _SEAT_BYTES = 600_000  # of decisions, for one seat of one game, with the copies that are made
 
@@ -72,6 +73,7 @@ def dataset(
     executor: Executor | None = None,
     scheduler: str | None = None,
     allow_pickle: bool = False,
+    allow_import: bool = False,
     progress: bool = False,
     **options: Any,
 ) -> int:
@@ -80,8 +82,8 @@ def dataset(
     Args:
         entrants: as for `compare`. A lone entrant plays itself.
         out: a new file. An interrupted call resumes.
-        games, rules, seed, workers, executor, scheduler, allow_pickle, progress, options: as for
-            `compare`.
+        games, rules, seed, workers, executor, scheduler, allow_pickle, allow_import, progress,
+            options: as for `compare`.
     """
     with needs_extra("data"):
         import pyarrow as pa  # noqa: PLC0415
@@ -89,13 +91,13 @@ def dataset(
     path = Path(out).expanduser()
     _require_new(path)
     rules = resolve(rules, options, dataset)
-    match = Match(enter(entrants, allow_pickle), rules, games, seed, _CHUNK_GAMES)
+    match = Match(enter(entrants, allow_pickle, allow_import), rules, games, seed, _CHUNK_GAMES)
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
     size = match.games_per_deal * rules.players * _SEAT_BYTES
     require_memory(size, f"one deal's {match.games_per_deal:,} games", "use fewer entrants")
     names = pa.array([entrant.name for entrant in match.entrants])
-    metadata = {"potion-env": json.dumps({"format": FORMAT} | match.to_dict())}
+    metadata = {METADATA_KEY: json.dumps({"format": FORMAT} | match.to_dict())}
 
     def column(key: str, values: NDArray[Any]) -> Any:
         if values.ndim == 2:

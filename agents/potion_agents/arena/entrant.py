@@ -13,6 +13,7 @@ from potion_env.utils.checks import brief
 
 from .. import activity
 from ..loading import as_agent, load, versioned
+from ..models.policy import imports_code
 from ..specs import spec_of, split_import, split_settings, weights_path
 from . import identity, modules
 from .frozen import FrozenAgent
@@ -30,7 +31,7 @@ class Entrant:
     runs_users_code: bool = True  # if not, its identity says all that there is to know
 
     @classmethod
-    def of(cls, name: str, given: Any, allow_pickle: bool, group: uuid.UUID) -> "Entrant":
+    def of(cls, name: str, given: Any, group: uuid.UUID, **allowed: bool) -> "Entrant":
         if isinstance(given, Entrant):
             return dataclasses.replace(given, name=name)
         if not isinstance(given, str | os.PathLike):
@@ -46,9 +47,9 @@ class Entrant:
             return cls(name, built_in + spec.removeprefix(base), frozen, False)
         digest = None
         while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
-            digest, agent = now, load(spec, allow_pickle=allow_pickle)
-        is_zip = weights_path(base).suffix == ".zip"
-        return cls(name, now, FrozenAgent(name, agent, group if is_zip else None), is_zip)
+            digest, agent = now, load(spec, None, **allowed)
+        users = weights_path(base).suffix == ".zip" or imports_code(agent)
+        return cls(name, now, FrozenAgent(name, agent, group if users else None), users)
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """Goes around every call of its agent."""
@@ -68,7 +69,7 @@ class Entrant:
         return identity.of_dependencies(self.fresh_agent()) if self.runs_users_code else None
 
 
-def _name_of(given: Any) -> str:
+def name_of_entrant(given: Any) -> str:
     if isinstance(given, str | os.PathLike):
         return str(os.fspath(given))
     return str(getattr(given, "__name__", type(given).__name__))
@@ -84,16 +85,19 @@ def _numbered(names: list[str]) -> list[str]:
     return numbered
 
 
-def enter(entrants: Entrants, allow_pickle: bool) -> tuple[Entrant, ...]:
+def enter(
+    entrants: Entrants, allow_pickle: bool = False, allow_import: bool = False
+) -> tuple[Entrant, ...]:
     if isinstance(entrants, str) or not isinstance(entrants, Sequence | Mapping):
         raise TypeError(f"entrants must be a list, or a dict by name, not {brief(entrants)}")
     if isinstance(entrants, Mapping):
         names, agents = [str(name) for name in entrants], list(entrants.values())
     else:
-        names, agents = _numbered([_name_of(given) for given in entrants]), list(entrants)
+        names, agents = _numbered([name_of_entrant(given) for given in entrants]), list(entrants)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"two entrants are called {brief(repeated[0])}: name them in a dict")
     imports = [split_import(split_settings(each)[0]) for each in agents if isinstance(each, str)]
     modules.refresh({each[0] for each in imports if each and not versioned(each[0])})
     group, named = uuid.uuid4(), zip(names, agents, strict=True)
-    return tuple(Entrant.of(name, given, allow_pickle, group) for name, given in named)
+    allowed = {"allow_pickle": allow_pickle, "allow_import": allow_import}
+    return tuple(Entrant.of(name, given, group, **allowed) for name, given in named)

@@ -43,6 +43,7 @@ def compare(
     executor: Executor | None = None,
     scheduler: str | None = None,
     allow_pickle: bool = False,
+    allow_import: bool = False,
     progress: bool = False,
     **options: Any,
 ) -> Results:
@@ -60,12 +61,13 @@ def compare(
             each core), on an `Executor`, or on the Dask cluster at an address. The results are the
             same on all.
         allow_pickle: whether an entrant may be a Stable-Baselines3 zip, which can run code.
+        allow_import: whether a weights file may have the module of its own network imported.
         progress: whether to show a progress bar.
         options: any option of `Rules`.
     """
     games = (20_000 if until_significant else 1000) if games is None else games
     chunk_games = 32 if until_significant else Match.chunk_games
-    entered = enter(entrants, allow_pickle)
+    entered = enter(entrants, allow_pickle, allow_import)
     match = Match(entered, resolve(rules, options, compare), games, seed, chunk_games, records)
     if len(entered) < 2 or (until_significant and len(entered) > 2):
         wanted = "exactly" if until_significant else "at least"

@@ -12,7 +12,14 @@ from ..arena.running import compare
 from ..arena.scheduling import WorkersLost
 from ..extras import needs_extra
 from ..outputs import claim_file
-from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
+from .options import (
+    AGENTS,
+    add_command,
+    add_permissions,
+    add_rules,
+    given_rules,
+    require_replaceable,
+)
 
 
 def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
@@ -25,7 +32,7 @@ def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
     parser.add_argument("--workers", type=int, metavar="N", help="processes (default: all cores)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
-    add_pickle(parser)
+    add_permissions(parser)
     add_rules(parser)
     return parser
 
@@ -51,7 +58,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _shared(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("games", "seed", "workers", "scheduler", "allow_pickle", "out")
+    names = ("games", "seed", "workers", "scheduler", "allow_pickle", "allow_import", "out")
     return (
         {name: getattr(args, name) for name in names}
         | {"progress": not args.quiet}

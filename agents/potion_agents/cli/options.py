@@ -29,7 +29,9 @@ def add_rules(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group.add_argument(
         "--skills", choices=SKILL_RULES, help=f"the Skill rule (default: sets){mixed}", **many
     )
-    group.add_argument("--kinds", help="beginner, or six names with commas (default: random)")
+    group.add_argument(
+        "--kinds", help="beginner, six names with commas, or a pool of more (default: random)"
+    )
     group.add_argument("--countdown", type=int, metavar="N", help="Skill tokens that end the game")
     group.add_argument("--max-rounds", type=int, metavar="N", help="round limit (default: 200)")
     group.add_argument(
@@ -59,9 +61,18 @@ def require_replaceable(flag: str, path: str, suffix: str) -> None:
         raise FileExistsError(f"{flag} would overwrite {path}: give it a name ending in {suffix}")
 
 
-def add_pickle(parser: argparse.ArgumentParser) -> None:
+def add_permissions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-pickle",
         action="store_true",
         help="load Stable-Baselines3 zips, which can run code",
     )
+    parser.add_argument(
+        "--allow-import",
+        action="store_true",
+        help="import the modules that weights files and run folders name, which runs them",
+    )
+
+
+def given_permissions(args: argparse.Namespace) -> dict[str, Any]:
+    return {"allow_pickle": args.allow_pickle, "allow_import": args.allow_import}

@@ -12,7 +12,15 @@ from ..loading import also_valid, load
 from ..outputs import claim_file
 from ..play.session import HUMAN, Session, adviser_for
 from ..play.terminal import play_in_terminal
-from .options import AGENTS, add_command, add_pickle, add_rules, given_rules, require_replaceable
+from .options import (
+    AGENTS,
+    add_command,
+    add_permissions,
+    add_rules,
+    given_permissions,
+    given_rules,
+    require_replaceable,
+)
 
 
 def _add_serving(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +49,7 @@ def add_commands(commands: Any) -> None:
         help="where records are saved (default: here)",
     )
     _add_serving(parser)
-    add_pickle(parser)
+    add_permissions(parser)
     add_rules(parser)
     parser.set_defaults(run=run_play)
 
@@ -80,7 +88,7 @@ def run_play(args: argparse.Namespace) -> None:
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
     with also_valid(HUMAN):
-        named = {s: load(s, allow_pickle=args.allow_pickle) for s in seats if s != HUMAN}
+        named = {s: load(s, **given_permissions(args)) for s in seats if s != HUMAN}
     session = Session(seats, rules, args.seed, named)
     if server:
         server.serve(server.play_app(session, args.out), args.port, not args.no_browser)

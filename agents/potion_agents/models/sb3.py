@@ -1,5 +1,6 @@
 """A model saved by Stable-Baselines3's MaskablePPO."""
 
+import io
 import threading
 import warnings
 from pathlib import Path
@@ -22,11 +23,11 @@ from .weights import WrongVariant
 _predicting = threading.Lock()
 
 
-def _load(path: FilePath) -> MaskablePPO:
+def _load(path: FilePath, saved: io.BytesIO | None) -> MaskablePPO:
     look_in(str(Path.cwd()))  # for the user's own extractor or policy
     try:
         with keeping_global_generators():
-            return MaskablePPO.load(str(path), device="cpu", custom_objects={"seed": None})
+            return MaskablePPO.load(saved or str(path), device="cpu", custom_objects={"seed": None})
     except ModuleNotFoundError as error:
         raise ValueError(
             f"{path} needs the module {error.name!r}, which is not installed or in {Path.cwd()}"
@@ -36,9 +37,10 @@ def _load(path: FilePath) -> MaskablePPO:
 
 
 class Sb3Agent(BatchedAgent):
-    def __init__(self, path: FilePath, seed: int | None = None) -> None:
+    def __init__(self, path: FilePath, saved: io.BytesIO | None, seed: int | None = None) -> None:
+        """If `saved` holds the zip, `path` is only its name."""
         super().__init__(seed)
-        model = _load(path)
+        model = _load(path, saved)
         self._path, self._policy = path, model.policy
         last = model._last_obs  # what it was shown at the end of its training
         rules = rules_for_shape(last.shape[-1:]) if isinstance(last, np.ndarray) else None
@@ -68,3 +70,11 @@ class Sb3Agent(BatchedAgent):
                     games.observe(), deterministic=True, action_masks=masks
                 )[0]
         return actions
+
+
+def frozen(model: Any, name: str) -> Sb3Agent:
+    """An agent that further training of the model leaves as it is."""
+    if not isinstance(model, MaskablePPO):
+        raise ValueError(f"{name} must be a MaskablePPO model, not a {type(model).__name__}")
+    model.save(saved := io.BytesIO())
+    return Sb3Agent(name, saved)

@@ -1,20 +1,26 @@
-"""A trained policy, played with NumPy alone. `torch_networks.py` has it in torch."""
+"""`scorer`: one small network scores every legal action, from hand-made features.
 
+Here it plays with NumPy alone, on either version of the features. `torch_networks.py` trains it.
+"""
+
+import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import BatchedAgent, GameBatch, Rules, observation_layout
-from potion_env.batch import batch_of, structs_of
-from potion_env.engine.api import BASE_PLAYERS, GAME, MARKING_EFFECTS, MAX_PLAYERS, has_wilds, take
+from potion_env import Rules, observation_layout
+from potion_env.engine.api import BASE_PLAYERS, CELLS, GAME, MARKING_EFFECTS, MAX_PLAYERS, has_wilds
 from potion_env.spaces.layout import observation_size
-from potion_env.utils.checks import real
 
+from . import scorer_features_v2 as v2
+from .outlook import NOTES
 from .scorer_features import ACTION, SUMMARY, VERSION, scorer_features
 from .weights import Weights, relu
+
+Floats = NDArray[np.float32]
 
 
 class Features(NamedTuple):
@@ -34,6 +40,55 @@ def features(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> F
     wilds = has_wilds(rules)
     scorer_features(observations, masks, wilds, np.zeros(1, GAME), summaries, rows)
     return Features(summaries, rows, games, actions)
+
+
+@dataclasses.dataclass(frozen=True)
+class FeaturesV2:
+    summaries: Floats  # a row for each game
+    rows: Floats  # game after game
+    counts: NDArray[np.int64]  # of each game's rows
+    row_of_action: NDArray[np.int16]  # (games, actions) within the game's rows; -1 if illegal
+
+    @functools.cached_property
+    def _firsts(self) -> NDArray[np.int64]:
+        return np.cumsum(self.counts) - self.counts
+
+    @property
+    def games(self) -> NDArray[np.intp]:
+        """The game of each row."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def rows_of_legal_actions(self) -> tuple[NDArray[np.intp], ...]:
+        """The game, the number and the row of each legal action."""
+        legal = np.flatnonzero(self.row_of_action >= 0)
+        games, actions = np.divmod(legal, self.row_of_action.shape[1])
+        return games, actions, self._firsts[games] + self.row_of_action.ravel()[legal]
+
+    def take(self, games: NDArray[np.intp]) -> Self:
+        counts = self.counts[games]
+        moved_by = self._firsts[games] - (np.cumsum(counts) - counts)
+        rows = self.rows.take(np.repeat(moved_by, counts) + np.arange(counts.sum()), axis=0)
+        return type(self)(self.summaries[games], rows, counts, self.row_of_action[games])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        names = [field.name for field in dataclasses.fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+def features_v2(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> FeaturesV2:
+    """The network's input, from observations that the engine wrote."""
+    observations = np.require(observations, np.int8, ["C", "W"])
+    masks = np.require(masks, np.bool_, ["C", "W"])
+    most = np.count_nonzero(masks[:, CELLS:]) + (v2.BEST_CELLS + 1) * len(masks)
+    summaries = np.zeros((len(masks), v2.SUMMARY.size), np.float32)
+    rows = np.zeros((most + 1, v2.ACTION.size), np.float32)
+    counts, row_of_action = np.zeros(len(masks), np.int64), np.full(masks.shape, -1, np.int16)
+    scratch = np.zeros(1, GAME), np.zeros(1, NOTES)
+    v2.scorer_features_v2(
+        observations, masks, has_wilds(rules), *scratch, summaries, rows, counts, row_of_action
+    )
+    return FeaturesV2(summaries, rows[: counts.sum()], counts, row_of_action)
 
 
 def check_input(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> None:
@@ -88,48 +143,49 @@ def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
     }
 
 
-class Policy(BatchedAgent):
-    """What `load("ppo")` returns. One small network scores every legal action.
+def layer_shapes_v2(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
+    """The values are a logit of winning for each place, from the observer on."""
+    return {
+        "table1": (outputs("table1"), v2.SUMMARY.size),
+        "context": (outputs("action1"), outputs("table1")),
+        "action1": (outputs("action1"), v2.ACTION.size),
+        "action2": (outputs("action2"), outputs("action1")),
+        "score": (1, outputs("action2")),
+        "value1": (outputs("value1"), v2.SUMMARY.size),
+        "value2": (outputs("value2"), outputs("value1")),
+        "chances": (MAX_PLAYERS, outputs("value2")),
+        "critic": (1, outputs("value2")),  # for PPO alone
+    }
 
-    With `temperature` 0 it plays the best, and otherwise samples.
-    """
 
-    def __init__(
-        self, weights: Weights, seed: int | None = None, *, temperature: float = 0
-    ) -> None:
-        super().__init__(seed)
-        weights.require(VERSION, layer_shapes)
+class NumpyScorer:
+    def __init__(self, weights: Weights) -> None:
+        if weights.features == VERSION:
+            weights.require(VERSION, layer_shapes)
+        else:
+            weights.require(v2.VERSION, layer_shapes_v2)
         self._weights = weights
-        self._temperature = real(temperature, "temperature", 0, 100)
-        self._accepted: Rules | None = None
 
-    def logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[np.float32]:
-        """(N, actions) from (N, size) observations; minus infinity where masked."""
-        observations, masks = np.asarray(observations), np.asarray(masks)
-        check_input(observations, masks, self._weights.trained_on[0])
-        return self._logits(observations, masks, self._weights.trained_on[0])
-
-    def _logits(
-        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules
-    ) -> NDArray[np.float32]:
-        layer, found = self._weights.layer, features(observations, masks, rules)
-        summary = relu(layer("table2", relu(layer("table1", found.summaries))))
+    def _scores(self, found: Features | FeaturesV2, summary: Floats) -> Floats:
+        layer = self._weights.layer
         hidden = relu(layer("action1", found.rows) + layer("context", summary)[found.games])
-        logits = np.full(masks.shape, -np.inf, np.float32)
-        logits[found.games, found.actions] = layer("score", relu(layer("action2", hidden)))[:, 0]
-        return logits
+        return layer("score", relu(layer("action2", hidden)))[:, 0]
 
-    def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
-        """(games,) actions; -1 for the games that are not to play."""
-        if batch.rules is not self._accepted:
-            self._weights.check_rules(batch.rules)
-            self._accepted = batch.rules
-        rows = self.to_play(batch, active).nonzero()[0]
-        games = batch_of(batch.rules, take(structs_of(batch), rows))
-        masks = games.action_mask()
-        logits = self._logits(games.observe(), masks, batch.rules)
-        if self._temperature:
-            logits[masks] += self._temperature * self.rng.gumbel(size=np.count_nonzero(masks))
-        actions = np.full(len(batch), -1)
-        actions[rows] = logits.argmax(axis=1)
-        return actions
+    def outputs(
+        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool
+    ) -> tuple[Floats, Floats | None]:
+        layer, logits = self._weights.layer, np.full(masks.shape, -np.inf, np.float32)
+        if self._weights.features == VERSION:
+            old = features(observations, masks, rules)
+            logits[masks] = self._scores(
+                old, relu(layer("table2", relu(layer("table1", old.summaries))))
+            )
+            return logits, None
+        found = features_v2(observations, masks, rules)
+        scores = self._scores(found, relu(layer("table1", found.summaries)))
+        logits[masks] = scores[found.rows_of_legal_actions()[2]]
+        if not values:
+            return logits, None
+        return logits, layer(
+            "chances", relu(layer("value2", relu(layer("value1", found.summaries))))
+        )

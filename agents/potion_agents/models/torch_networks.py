@@ -1,4 +1,4 @@
-"""The built-in networks in torch, for training. Only training imports this."""
+"""The networks on hand-made features, in torch. Only training imports this."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,18 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from potion_env import Rules
-from potion_env.engine.api import BASE_PLAYERS
+from potion_env.engine.api import BASE_PLAYERS, MAX_PLAYERS
+from potion_env.utils.checks import whole
 
 from . import scorer, scorer_features, value_features, value_network
-from .weights import LayerShapes, Search, Tensors, Weights
+from .torch_modules import tensors_of
+from .weights import LayerShapes, Search, Weights
 
-_MASKED = -1e9
-
-
-def tensors_of(module: nn.Module) -> Tensors:
-    return {
-        name: tensor.detach().cpu().numpy().copy() for name, tensor in module.state_dict().items()
-    }
+MASKED = -1e9  # the logit of an illegal action; minus infinity would make the entropy NaN
 
 
 def _linear_layers(shapes: LayerShapes, widths: Mapping[str, int]) -> dict[str, nn.Module]:
@@ -29,7 +25,7 @@ def _linear_layers(shapes: LayerShapes, widths: Mapping[str, int]) -> dict[str, 
 
 
 class Scorer(nn.ModuleDict):
-    """The policy of `scorer.py`."""
+    """The layers of `scorer.py` for version 1 of the features."""
 
     SUMMARY_WIDTH = 64
 
@@ -52,12 +48,70 @@ class Scorer(nn.ModuleDict):
         summary = self["table2"](self["table1"](summaries).relu_()).relu_()
         hidden = self["action1"](rows).add_(self["context"](summary).index_select(0, games)).relu_()
         scores = self["score"](self["action2"](hidden).relu_())[:, 0]
-        logits = torch.full(masks.shape, _MASKED, device=device)
+        logits = torch.full(masks.shape, MASKED, device=device)
         return logits.index_put_((games, actions), scores), summary
 
     def weights(self, trained_on: Iterable[Rules]) -> Weights:
         rules = tuple(dict.fromkeys(trained_on))
         return Weights("scorer", scorer_features.VERSION, tensors_of(self), rules)
+
+
+def initialise(layers: nn.ModuleDict) -> None:
+    """As is usual for PPO: orthogonal, with a policy that starts out even."""
+    for name, layer in layers.items():
+        assert isinstance(layer, nn.Linear)
+        nn.init.orthogonal_(layer.weight, 0.01 if name in ("score", "chances") else 2**0.5)
+        nn.init.zeros_(layer.bias)
+
+
+class ScorerV1(nn.Module):
+    """`scorer-v1`. Released checkpoints depend on the names and the order of its parameters."""
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__()
+        self.rules, self.layers, width = rules, Scorer(), Scorer.SUMMARY_WIDTH
+        self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
+        initialise(self.layers)
+
+    def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        logits, summary = self.layers(observation.cpu().numpy(), mask.cpu().numpy(), self.rules)
+        return logits, self.critic(summary).expand(-1, MAX_PLAYERS)
+
+
+class ScorerV2(nn.ModuleDict):
+    """`scorer`. Its values are logits of winning, and PPO's critic is an output beside them."""
+
+    def __init__(self, rules: Rules, width: int = 64) -> None:
+        width = whole(width, "width", 2, 4096)
+        widths = dict.fromkeys(("table1", "action1", "value2"), width)
+        widths |= {"action2": width // 2, "value1": 2 * width}
+        super().__init__(_linear_layers(scorer.layer_shapes_v2, widths))
+        self.rules = rules
+        initialise(self)
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(next(self.parameters()).device)
+
+    def logits(self, found: scorer.FeaturesV2) -> Tensor:
+        """(N, actions), very low where masked."""
+        context = self["context"](self["table1"](self._tensor(found.summaries)).relu_())
+        hidden = self["action1"](self._tensor(found.rows))
+        hidden = hidden.add_(context.index_select(0, self._tensor(found.games))).relu_()
+        scores = self["score"](self["action2"](hidden).relu_())[:, 0]
+        games, actions, rows = map(self._tensor, found.rows_of_legal_actions())
+        logits = torch.full(found.row_of_action.shape, MASKED, device=scores.device)
+        return logits.index_put_((games, actions), scores.index_select(0, rows))
+
+    def estimates(self, summaries: NDArray[Any]) -> tuple[Tensor, Tensor]:
+        """The (N, places) values, and the (N,) critic."""
+        hidden = self["value2"](self["value1"](self._tensor(summaries)).relu_()).relu_()
+        return self["chances"](hidden), self["critic"](hidden)[:, 0]
+
+    def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        observations, masks = observation.cpu().numpy(), mask.cpu().numpy()
+        scorer.check_input(observations, masks, self.rules)
+        found = scorer.features_v2(observations, masks, self.rules)
+        return self.logits(found), self.estimates(found.summaries)[0]
 
 
 class ValueMlp(nn.ModuleDict):

@@ -16,16 +16,28 @@ from numpy.typing import NDArray
 import potion_env
 from potion_env import Rules
 from potion_env.rules import OPTIONS
-from potion_env.utils.checks import brief, choice, keyed, listed, readable_format, suggest, whole
+from potion_env.utils.checks import (
+    brief,
+    choice,
+    flag,
+    keyed,
+    listed,
+    readable_format,
+    suggest,
+    whole,
+)
 from potion_env.utils.files import FilePath, parse_json, replacing
 
-from ..registry import AGENTS, ARCHITECTURES
+from ..registry import AGENTS, ARCHITECTURES, NETWORKS
+from ..specs import split_settings
+from ..user_code import ImportNotAllowed
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 # Gives each layer's (outputs, inputs), from a function that gives any layer's outputs.
 LayerShapes: TypeAlias = Callable[[Callable[[str], int]], dict[str, tuple[int, ...]]]
 
 FORMAT = 2
+MAX_RULES = 999  # sets of rules that one network is trained on
 _METADATA_KEY = "potion-env"
 # Format 1 said only which of two models a file held. This is what each of them meant.
 _FORMAT_1: dict[str, dict[str, Any]] = {
@@ -114,9 +126,13 @@ class Weights:
     trained_on: tuple[Rules, ...]
     search: Search | None = None  # None if the network chooses actions itself
     source: str = "these weights"  # for messages
+    network: str | None = None  # for the architecture "torch": the class, with its settings
+    chances: bool = False  # whether a policy's values were trained as logits of winning
 
     def __post_init__(self) -> None:
         _require_registered(self.architecture, f"{self.source}: architecture", ARCHITECTURES)
+        if (self.architecture == "torch") != isinstance(self.network, str):
+            raise ValueError(f"{self.source}: {brief(self.network)} is not its network's name")
         if self.search is not None:
             where = f"{self.source}: search"
             _require_registered(self.search.agent, f"{where}.agent", AGENTS)
@@ -126,27 +142,40 @@ class Weights:
         about = {
             "architecture": self.architecture,
             "features": self.features,
+            "network": self.network,
+            "chances": self.chances,
             "search": self.search and dataclasses.asdict(self.search),
             "trained_on": [rules.to_dict() for rules in self.trained_on],
         }
         write_tensors(path, self.tensors, about, FORMAT)
 
     @classmethod
-    def load(cls, path: FilePath) -> Self:
+    def load(cls, path: FilePath, allow_import: bool = False) -> Self:
         tensors, about = read_tensors(path, FORMAT)
         if about["format"] == 1 and "model" in about:
             about |= _FORMAT_1[choice(about["model"], f"{path}: model", _FORMAT_1)]
         if "architecture" not in about:
             raise ValueError(f"{path} holds no agent; from a run folder, load agent.safetensors")
-        rules = listed(about.get("trained_on"), f"{path}: trained_on", 64, 1)
-        return cls(
+        rules = listed(about.get("trained_on"), f"{path}: trained_on", MAX_RULES, 1)
+        weights = cls(
             about["architecture"],
             whole(about.get("features"), f"{path}: features", 1),
             tensors,
             tuple(Rules(**keyed(options, f"{path}: trained_on", OPTIONS)) for options in rules),
             _read_search(about.get("search"), f"{path}: search"),
             str(path),
+            about.get("network"),
+            flag(about.get("chances", False), f"{path}: chances"),
         )
+        if weights.imports and not allow_import:
+            raise ImportNotAllowed(path, f"the network {brief(weights.imports)}")
+        return weights
+
+    @property
+    def imports(self) -> str | None:
+        """The user's own class, if playing these weights needs one."""
+        name = self.network and split_settings(self.network)[0]
+        return None if name in NETWORKS else name
 
     def require(self, features: int, shapes: LayerShapes) -> None:
         """Check that these are weights for this version of the features, and for these layers."""
