@@ -1,23 +1,32 @@
-"""Training. Its names need the `train` extra, so they are imported when first used."""
+"""Training. Most of its names need the `train` extra, so they are imported when first used."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 from ..extras import needs_extra
+from .league import League, Standing
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from .launch import resume, train
     from .network import SharedScorerPolicy
-    from .run import resume, train
     from .vec_env import PotionVecEnv
 
-__all__ = ["PotionVecEnv", "Settings", "SharedScorerPolicy", "resume", "train"]
+__all__ = [
+    "League",
+    "PotionVecEnv",
+    "Settings",
+    "SharedScorerPolicy",
+    "Standing",
+    "resume",
+    "train",
+]
 
 _HOMES = {
     "PotionVecEnv": "vec_env",
     "SharedScorerPolicy": "network",
-    "resume": "run",
-    "train": "run",
+    "resume": "launch",
+    "train": "launch",
 }
 
 

@@ -35,9 +35,7 @@ class PotionVecEnv(SeatedAttributes, VecEnv):
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        self._serve(SeatedGames(num_envs, rules, opponents=opponents, **settings), render_mode)
-
-    def _serve(self, games: SeatedGames, render_mode: str | None) -> None:
+        games = SeatedGames(num_envs, rules, opponents=opponents, **settings)
         self.rules = games.rules
         self.render_mode = common.check_render_mode(render_mode)
         observations = box(observation_layout(self.rules), games.dtype)
