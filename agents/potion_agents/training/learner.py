@@ -16,7 +16,9 @@ from ..arena.entrant import Entrant
 from ..arena.workers import Workers
 from ..loading import maker_from_weights
 from ..models.weights import Tensors, Weights
+from .model import Model
 from .settings import Settings
+from .task import Task
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +28,17 @@ class Setup:
     settings: Settings  # with the algorithm's defaults filled in
     rules: list[Rules]  # of one variant, to train on in turn; some may repeat
     workers: Workers  # for playing games
-    allow_pickle: bool  # whether an opponent may be a Stable-Baselines3 zip
+    allow_pickle: bool = False  # whether an opponent may be a Stable-Baselines3 zip
+    allow_import: bool = False  # whether an opponent's weights file may have its network imported
+    network: str | None = "scorer"  # `--network` with all its settings, if the algorithm uses it
+    init: Weights | None = None  # to start from
+    task: Task = dataclasses.field(default_factory=Task)
+
+    def model(self) -> Model:
+        """The network that `--network` and `--init` ask for, tried on a few games of the task."""
+        model = Model(str(self.network), self.rules, self.settings.device, self.init)
+        model.check(*self.task.trial(self.rules[0]))
+        return model
 
 
 class Learner(Protocol):
@@ -66,7 +78,7 @@ class Learner(Protocol):
         return maker_from_weights(self.weights())()
 
     def snapshot(self, steps: int) -> None:
-        """Called after each rating, before the checkpoint is written."""
+        """Called at each rating, before `save`."""
         return None
 
     def save(self) -> tuple[Tensors, Any]:

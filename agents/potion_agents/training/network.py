@@ -1,4 +1,4 @@
-"""The policy for MaskablePPO: one small scorer, shared by all cells and all other actions.
+"""A policy for a user's own MaskablePPO: the scorer, on version 1 of its features.
 
 Stable-Baselines3 pickles a policy's class into its zips, so it must keep its name and this module.
 """
@@ -16,7 +16,14 @@ from potion_env import Rules, observation_layout
 from potion_env.spaces.layout import rules_for_shape
 from potion_env.utils.files import FilePath
 
-from ..models.torch_networks import Scorer
+from ..models.torch_networks import Scorer, initialise
+
+
+def sample(log_probs: Tensor) -> Tensor:
+    """(N, 1) actions, from one random number each. torch.multinomial draws one for each action."""
+    running = log_probs.exp().cumsum(1)
+    drawn = (1 - torch.rand(len(running), 1, device=running.device)) * running[:, -1:]
+    return torch.searchsorted(running, drawn)
 
 
 class SharedScorerPolicy(MaskableActorCriticPolicy):
@@ -35,8 +42,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         self.layers = Scorer()
         width = Scorer.SUMMARY_WIDTH
         self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
-        for name, layer in self.layers.items():
-            self.init_weights(layer, gain=0.01 if name == "score" else 2**0.5)
+        initialise(self.layers)
         self.optimizer = self.optimizer_class(
             self.parameters(),
             lr=lr_schedule(1),  # type: ignore[call-arg]
@@ -56,12 +62,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         values, logits = self._values_and_logits(obs, action_masks)
         log_probs = logits.log_softmax(1)
-        if deterministic:
-            actions = logits.argmax(1, keepdim=True)
-        else:  # one random number for each game, where torch.multinomial draws one for each action
-            running = log_probs.exp().cumsum(1)
-            drawn = (1 - torch.rand(len(obs), 1, device=self.device)) * running[:, -1:]
-            actions = torch.searchsorted(running, drawn)
+        actions = logits.argmax(1, keepdim=True) if deterministic else sample(log_probs)
         return actions[:, 0], values, log_probs.gather(1, actions)[:, 0]
 
     def evaluate_actions(

@@ -1,47 +1,80 @@
-"""MaskablePPO against a league."""
+"""Stable-Baselines3's MaskablePPO, with any network, on rollouts from `rollouts.py`."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from torch import Tensor
+from torch.nn import functional
 
 from potion_env import Rules
-from potion_env.spaces.layout import observation_size
 from potion_env.utils.memory import require_memory
 
+from ...models.scorer import FeaturesV2
+from ...models.torch_networks import ScorerV2
 from ...models.weights import Tensors, Weights
-from ..league import League, LeagueGames
 from ..learner import Learner, Setup
-from ..network import SharedScorerPolicy
+from ..model import Model
+from ..opponents import Opponents
+from ..rollouts import Rollout, TrainingGames
 from ..settings import Settings
 from ..vec_env import PotionVecEnv
 
-_POINTS_PER_WIN = 10
 _LINEUP_ROLLOUTS = 8  # rollouts of each kind of game between changes of line-up
-_GAME_BYTES, _SAMPLE_BYTES = 6_000, 20_000  # of a game in play; of one in a pass of the network
+_GAME_BYTES, _PASS_BYTES = 8_000, 20_000  # of a game in play; of a sample in a pass of the network
 
 
-class _LeagueEnv(PotionVecEnv):
-    """The games of one set of rules. They wait where they are while other rules have their turn."""
+class _Policy(MaskableActorCriticPolicy):
+    """A `Model`, as MaskablePPO's update calls it."""
 
-    def __init__(self, games: LeagueGames) -> None:
-        self.games = games
-        self._serve(games, None)
+    def __init__(self, *args: Any, model: Model, **kwargs: Any) -> None:
+        self._model = model
+        super().__init__(*args, **kwargs)
 
-    def reset(self) -> NDArray[Any]:
-        return self.games.observe()
+    def _build(self, lr_schedule: Any) -> None:
+        self.network = self._model.module
+        self.optimizer = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
 
-    def step_wait(self) -> VecEnvStepReturn:
-        """The reward is the change in margin, which comes early, plus the win, which matters."""
-        observations, margins, dones, infos = super().step_wait()
-        rewards, players = margins / _POINTS_PER_WIN, self.rules.players
-        for row in dones.nonzero()[0]:
-            if not infos[row]["TimeLimit.truncated"]:
-                rewards[row] += 2 * (infos[row]["win"] - 1 / players)
-        return observations, rewards, dones, infos
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        logits, _, critic = self._model(obs)
+        log_probs = logits.log_softmax(1)
+        entropy = -(logits.softmax(1) * log_probs).sum(1)
+        return critic, log_probs.gather(1, actions[:, None])[:, 0], entropy
+
+
+class _Buffer:
+    """A `Rollout`, as MaskablePPO's update reads it."""
+
+    def __init__(self, rollout: Rollout, device: torch.device) -> None:
+        self.rollout, self._device = rollout, device
+        self.values, self.returns = rollout.values, rollout.values + rollout.advantages
+
+    def get(self, batch_size: int) -> Iterator[MaskableRolloutBufferSamples]:
+        rollout = self.rollout
+        columns = rollout.actions, self.values, rollout.log_probs, rollout.advantages, self.returns
+        for drawn in torch.randperm(len(self.values)).split(batch_size):  # type: ignore[no-untyped-call]
+            rows = drawn.numpy()
+            inputs: Any = rollout.inputs.take(rollout.chosen[rows])  # they hold the masks too
+            tensors = [torch.from_numpy(column[rows]).to(self._device) for column in columns]
+            yield MaskableRolloutBufferSamples(inputs, *tensors, action_masks=inputs)  # type: ignore[misc]
+
+
+class _Ppo(MaskablePPO):
+    """Its own collection would wait for every opponent's whole turn, and learn for one seat."""
+
+    play: Callable[[], Rollout]
+
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        self.rollout_buffer = cast(Any, _Buffer(rollout := self.play(), self.device))
+        self.num_timesteps += len(rollout.chosen)
+        return True
 
 
 def _minibatch_size(settings: Settings) -> int:
@@ -52,86 +85,101 @@ def _minibatch_size(settings: Settings) -> int:
     return size
 
 
-def _require_room(settings: Settings, rules: list[Rules]) -> None:
+def _require_room(settings: Settings, rules: list[Rules], model: Model) -> None:
     steps = settings.envs * settings.rollout
-    step = observation_size(rules[0]) + 4 * rules[0].num_actions + 40  # in SB3's buffer
-    forward = max(settings.envs, min(steps, settings.batch_size))
-    size = (
-        2 * steps * step + forward * _SAMPLE_BYTES + len(set(rules)) * settings.envs * _GAME_BYTES
-    )
+    kept = 2 * (steps + settings.envs * model.players) * model.sample_bytes
+    forward = max(settings.envs, min(steps, settings.batch_size)) * _PASS_BYTES
     what = f"a rollout of {settings.envs:,} envs and {settings.rollout:,} steps"
+    size = kept + forward + len(set(rules)) * settings.envs * _GAME_BYTES
     require_memory(size, what, "lower --envs, --rollout or --batch-size")
 
 
 class PpoLearner(Learner):
-    network: SharedScorerPolicy
     anchors = ("random", "greedy", "planner:samples=1,width=2,plans=4")
 
     def __init__(self, setup: Setup) -> None:
-        settings, rules = self.settings, self.rules = setup.settings, setup.rules
-        _require_room(settings, rules)
-        self.model = MaskablePPO(
-            SharedScorerPolicy,
-            PotionVecEnv(settings.envs, rules[0]),
-            n_steps=settings.rollout,
+        settings, rules, self._task = setup.settings, setup.rules, setup.task
+        self.settings, self.rules, self._model = settings, rules, setup.model()
+        _require_room(settings, rules, self._model)
+        self._ppo = _Ppo(
+            _Policy,
+            PotionVecEnv(1, rules[0]),  # for its spaces
+            n_steps=2,
             batch_size=_minibatch_size(settings),
             n_epochs=settings.epochs,
-            gamma=settings.gamma,
-            gae_lambda=cast(float, settings.trace),
             seed=settings.seed,
             device=settings.device,
-            policy_kwargs={"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+            policy_kwargs={"model": self._model},
         )
-        self.model.set_logger(Logger(None, []))
-        self.network = cast(SharedScorerPolicy, self.model.policy)
-        self.optimizer = self.network.optimizer
-        self.league = League(settings.opponent, self.weights(), setup.allow_pickle)
-        self.entrants = self.league.entrants
-        if self.league.follows:
+        self._ppo.set_logger(Logger(None, []))
+        self.network, self.optimizer = self._model.module, self._ppo.policy.optimizer
+        self._opponents = Opponents(settings.opponent, setup.allow_pickle, setup.allow_import)
+        self.entrants = self._opponents.entrants
+        if self._opponents.self_play:
             self.target = self.anchors[-1]
         else:
             self.target = settings.opponent
             self.final_opponents = ("random", "greedy", settings.opponent)
 
     def weights(self) -> Weights:
-        return self.network.layers.weights(self.rules)
+        return self._model.weights(chances=self._model.has_own_critic)
 
     def start(self, rng: np.random.Generator) -> None:
-        self.rng, self._rollouts = rng, 0
-        self.league.draw_lineup(rng)
-        self._envs, shown_games = {}, None
-        for rules in dict.fromkeys(self.rules):
-            games = LeagueGames(self.settings.envs, rules, self.league, shown_games)
-            games.reset(self._seed())
-            self._envs[rules], shown_games = _LeagueEnv(games), games.shown_games
+        self.rng, self._rollouts, envs = rng, 0, self.settings.envs
+        self._opponents.draw_lineup(rng)
+        self._games = {
+            rules: TrainingGames(envs, rules, self._task, self._opponents, int(rng.integers(2**63)))
+            for rules in dict.fromkeys(self.rules)
+        }
+        self._play(self._games[self.rules[0]], 2 * envs)  # an opponent that refuses does so now
 
-    def _seed(self) -> int:
-        return int(self.rng.integers(2**63))
+    def _play(self, games: TrainingGames, steps: int) -> Rollout:
+        return games.rollout(
+            self._model, steps, self.settings.gamma, cast(float, self.settings.trace)
+        )
 
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         """One rollout and its update."""
-        settings, model = self.settings, self.model
-        env = self._envs[self.rules[self._rollouts % len(self.rules)]]
+        settings, ppo = self.settings, self._ppo
+        games = self._games[self.rules[self._rollouts % len(self.rules)]]
         self._rollouts += 1
         if self._rollouts % (_LINEUP_ROLLOUTS * len(self.rules)) == 0:
-            self.league.draw_lineup(self.rng)
-        self.league.follow(self.weights(), self._seed())
-        env.games.update_players()
-        model.set_env(env)
-        # SB3 would count progress within each call of `learn`, which here is one rollout.
-        model.lr_schedule = lambda _: settings.rate_at(progress)
-        model.ent_coef = settings.entropy * (1 - 0.9 * progress)
+            self._opponents.draw_lineup(self.rng)
         steps = settings.envs * settings.rollout
-        model.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        logged = model.logger.name_to_value
+        ppo.play = lambda: self._play(games, steps)
+        # SB3 would count progress within each call of `learn`, which here is one rollout.
+        ppo.lr_schedule = lambda _: settings.rate_at(progress)
+        ppo.ent_coef = settings.entropy * (1 - 0.9 * progress)
+        ppo.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         losses = ("value_loss", "entropy_loss", "approx_kl", "explained_variance")
-        return steps, {name: float(logged[f"train/{name}"]) for name in losses}
+        figures = {name: float(ppo.logger.name_to_value[f"train/{name}"]) for name in losses}
+        if isinstance(self.network, ScorerV2):
+            figures["win_loss"] = self._fit_chances(
+                self.network, cast(Any, ppo.rollout_buffer).rollout
+            )
+        if games.returns:
+            figures["return"] = float(np.mean(games.returns))
+        return steps, figures
+
+    def _fit_chances(self, network: ScorerV2, rollout: Rollout) -> float:
+        """PPO has no use for each seat's chance of winning, but a search does."""
+        summaries = cast(FeaturesV2, rollout.inputs).summaries
+        order, losses = self.rng.permutation(len(rollout.chosen)), []
+        for rows in np.array_split(order, max(1, len(order) // (2 * self.settings.batch_size))):
+            values, _ = network.estimates(summaries[rollout.chosen[rows]])
+            targets = torch.from_numpy(rollout.chances[rows]).to(values.device)
+            loss = functional.cross_entropy(values[:, : targets.shape[1]], targets)
+            self.optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            self.optimizer.step()
+            losses.append(loss.item())
+        return float(np.mean(losses))
 
     def snapshot(self, steps: int) -> None:
-        self.league.add(f"step {steps}", self.weights(), self._seed())
+        self._opponents.add_snapshot(f"step {steps}", self.weights())
 
     def save(self) -> tuple[Tensors, Any]:
-        return self.league.save()
+        return self._opponents.save()
 
     def restore(self, tensors: Tensors, saved: Any) -> None:
-        self.league.restore(tensors, saved, self.weights())
+        self._opponents.restore(tensors, saved, self.weights())

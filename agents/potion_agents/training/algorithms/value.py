@@ -16,6 +16,7 @@ from ...arena.chunk import Columns, joined
 from ...arena.entrant import enter
 from ...arena.match import Match
 from ...arena.scheduling import run_chunks
+from ...models.torch_modules import load_into
 from ...models.torch_networks import ValueMlp
 from ...models.value_network import POINTS, LearnedValue, centred
 from ...models.weights import Search, Tensors, Weights
@@ -54,9 +55,13 @@ class ValueLearner(Learner):
         require_memory(size, f"a round of {settings.games:,} games", "lower --games")
         self.settings, self.rules, self._workers = settings, rules, setup.workers
         self.network = ValueMlp().to(settings.device)
+        if setup.init:
+            if setup.init.architecture != "value-mlp":
+                raise ValueError(f"{setup.init.source} holds a policy, not a value network")
+            load_into(self.network, setup.init.tensors, setup.init.source)
         self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
         self._buffer: collections.deque[Columns] = collections.deque()
-        self._updates = 0
+        self._updates = int(setup.init is not None)  # before the first, its estimates mean nothing
 
     def weights(self) -> Weights:
         return self.network.weights(self.rules, _SEARCH)
@@ -68,7 +73,7 @@ class ValueLearner(Learner):
         rules = self.rules[self._updates % len(self.rules)]
         agent = self.agent() if self._updates else SelfPlayPlanner()
         seed = int(self.rng.integers(2**63))
-        match = Match(enter({"learner": agent}, False), rules, self.settings.games, seed)
+        match = Match(enter({"learner": agent}), rules, self.settings.games, seed)
         return joined(list(run_chunks(play_turns, match, self._workers)))
 
     def _examples(self, turns: Columns) -> list[Tensor]:

@@ -1,0 +1,74 @@
+"""`--reward` and `--starts`: from their settings to what a `GameBatch` takes."""
+
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import GameBatch, Rules
+from potion_env.tasks import GivenStarts, RewardFunction
+from potion_env.utils.files import read_json
+
+from ..heuristics.greedy import Greedy
+from ..specs import split_import, split_settings
+from ..user_code import import_attribute
+
+STARTS_MEGABYTES = 200
+_TRIAL_GAMES, _TRIAL_STEPS = 4, 300
+
+
+def _imported(spec: str) -> Any:
+    """What "module:attribute" names, with any settings given to it; or None for other text."""
+    name, settings = split_settings(spec)
+    if not (imported := split_import(name)):
+        return None
+    found = import_attribute(*imported, str(Path.cwd()))
+    if not (callable(found) or (isinstance(found, list | tuple) and not settings)):
+        raise ValueError(f"{name} is neither a function nor a list of starts without settings")
+    if not settings:
+        return found
+    try:
+        inspect.signature(found).bind_partial(**settings)
+    except TypeError as error:
+        raise ValueError(f"{name} cannot take these settings: {error}") from None
+    return functools.partial(found, **settings)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    reward: str | RewardFunction | None = None  # None for the algorithm's own
+    starts: GivenStarts | None = None
+
+    @classmethod
+    def of(cls, reward: Any, starts: Any) -> "Task":
+        if isinstance(reward, str) and (found := _imported(reward)) is not None:
+            reward = found
+        if isinstance(starts, str):
+            found = _imported(starts)
+            starts = read_json(starts, STARTS_MEGABYTES) if found is None else found
+        if isinstance(starts, list | tuple):  # read now, so that the run folder can keep them
+            starts = [read_json(s) if isinstance(s, str | os.PathLike) else s for s in starts]
+        return cls(reward, [starts] if isinstance(starts, Mapping) else starts)
+
+    def batch(self, size: int, rules: Rules, seed: int) -> GameBatch:
+        reward = "margin" if self.reward is None else self.reward
+        return GameBatch(size, rules, seed=seed, reward=reward, starts=self.starts)
+
+    def trial(self, rules: Rules) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
+        """Play a few games, so that a fault shows early. Returns observations and masks."""
+        batch, greedy = self.batch(_TRIAL_GAMES, rules, 0), Greedy()
+        steps = [batch.reset()]
+        for step in range(_TRIAL_STEPS):
+            steps.append(
+                batch.step(greedy.act_batch(batch) if step % 4 else batch.random_actions())
+            )
+        return (
+            np.concatenate([step.observation for step in steps[::3]]),
+            np.concatenate([step.action_mask for step in steps[::3]]),
+        )
