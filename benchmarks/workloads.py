@@ -163,8 +163,9 @@ def our_training():
     from potion_agents.training.settings import Settings, with_defaults
 
     torch.set_num_threads(1)
-    setup = Setup(with_defaults(Settings()), [potion_env.Rules()], Workers(Inline(), 1), False)
-    learner = PpoLearner(setup)
+    learner = PpoLearner(
+        Setup(with_defaults(Settings()), [potion_env.Rules()], Workers(Inline(), 1))
+    )
     learner.start(np.random.default_rng(0))
     return lambda: learner.learn(progress=0)[0]
 

@@ -9,7 +9,10 @@ import pytest
 from potion_agents import HandMadeValue, load
 from potion_env import GameBatch
 
-NEED_EXTRAS = ("clusters", "datasets", "manual", "play", "sb3", "sb3_agents", "training")
+NEED_EXTRAS = (
+    "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "play", "rollouts", "sb3",
+    "sb3_agents", "training",
+)  # fmt: skip
 
 
 def pytest_addoption(parser):

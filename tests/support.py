@@ -25,6 +25,7 @@ VARIANTS = {
     "five": {"players": 5},
     "everything": {"players": 6, "ectoplasm": True},
 }
+TINY_RUN = {"envs": 16, "rollout": 16, "batch_size": 128, "rating_games": 2, "final_games": 2}
 
 
 def position(tracks, *desks, **more):

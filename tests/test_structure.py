@@ -63,6 +63,7 @@ def agents(names):
         ("potion_agents.models", agents("search loading arena training play cli")),
         ("potion_agents.arena", agents("training play cli")),
         ("potion_agents.training.run", agents("training.algorithms")),
+        ("potion_agents.training.launch", agents("training.algorithms")),
         ("potion_agents", agents("bots")),
     ],
 )

@@ -14,7 +14,7 @@ from potion_env import Rules
 from .. import training
 from ..arena.scheduling import WorkersLost
 from ..training.settings import Settings, describe, type_of
-from .options import add_command, add_pickle, add_rules, given_rules
+from .options import add_command, add_permissions, add_rules, given_permissions, given_rules
 
 
 def add_commands(commands: Any) -> None:
@@ -32,7 +32,7 @@ def add_commands(commands: Any) -> None:
             metavar={int: "N", float: "X"}.get(kind),
             help=describe(field).replace("%", "%%"),
         )
-    add_pickle(parser)
+    add_permissions(parser)
     add_rules(parser, several=True)
     parser.set_defaults(run=run)
 
@@ -60,14 +60,18 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("a run resumes in its own folder: to keep it as it is, resume a copy")
     try:
         if args.resume is None:
-            rules = _all_rules(given_rules(args))
-            training.train(out, Settings(**settings), rules, allow_pickle=args.allow_pickle)
+            rules = _all_rules(given_rules(args)) if given_rules(args) else None
+            training.train(out, Settings(**settings), rules, **given_permissions(args))
         else:
-            training.resume(out, allow_pickle=args.allow_pickle, **settings, **given_rules(args))
+            training.resume(out, **given_permissions(args), **settings, **given_rules(args))
     except (KeyboardInterrupt, OSError, WorkersLost) as stop:
         refused = isinstance(stop, FileExistsError | FileNotFoundError)
         if not refused and (Path(out).expanduser() / "settings.json").exists():
-            stop.add_note(
-                f"To go on from the last checkpoint: potion train --resume {shlex.quote(out)}"
+            own_code = any(
+                ":" in settings.get(name, "") for name in ("network", "reward", "starts")
             )
+            flags = " --allow-import" * (args.allow_import or own_code)
+            flags += " --allow-pickle" * args.allow_pickle
+            command = f"potion train --resume {shlex.quote(out)}{flags}"
+            stop.add_note(f"To go on from the last checkpoint: {command}")
         raise

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,19 @@ from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
 import potion_env
-from potion_env import Rules
+from potion_env import Game, Rules
 from potion_env.rules import OPTIONS
-from potion_env.utils.checks import keyed, listed, readable_format
+from potion_env.utils.checks import brief, keyed, listed, readable_format
 from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
-from ..models.torch_networks import tensors_of
-from ..models.weights import Tensors, read_tensors, write_tensors
+from ..models.torch_modules import load_into, tensors_of
+from ..models.weights import MAX_RULES, Tensors, read_tensors, write_tensors
 from ..outputs import claim_folder
-from .settings import Settings
+from ..registry import ALGORITHMS
+from .settings import Settings, written
 
-FORMAT = 1
+FORMAT = 2
+_SETTINGS_MEGABYTES = 32  # each set of rules may bring a tile table
 WIN_RATE = "win rate against "  # how the log's rating columns begin
 
 
@@ -33,6 +35,7 @@ class RunFolder:
         self.best = self.path / "agent.safetensors"
         self.latest = self.path / "latest.safetensors"
         self.checkpoint = self.path / "checkpoint.safetensors"
+        self.starts = self.path / "starts.json"
         self._settings = self.path / "settings.json"
 
     def require_empty(self) -> None:
@@ -43,53 +46,55 @@ class RunFolder:
     def claimed(self) -> contextlib.AbstractContextManager[None]:
         return claim_folder(self.path)
 
-    def write_settings(self, settings: Settings, rules: list[Rules]) -> None:
+    def write_starts(self, starts: Sequence[Any]) -> None:
+        positions = [each.to_dict() if isinstance(each, Game) else each for each in starts]
+        write_json(self.starts, positions, indent=None)
+
+    def write_settings(self, settings: Settings, rules: list[Rules], network: str | None) -> None:
         saved = {
             "format": FORMAT,
             "version": potion_env.__version__,
-            "settings": dataclasses.asdict(settings),
+            "settings": {name: written(value) for name, value in vars(settings).items()},
+            "network": network,
             "rules": [each.to_dict() for each in rules],
         }
         write_json(self._settings, saved)
 
-    def read_settings(self) -> tuple[Settings, list[Rules]]:
+    def read_settings(self) -> tuple[Settings, list[Rules], str | None]:
         if not self._settings.exists():
             raise FileNotFoundError(f"there is no run to resume in {self.path}")
         if (self.path / "progress.csv").exists() and not self.checkpoint.exists():
             raise FileNotFoundError(f"{self.checkpoint} is missing, so the run cannot go on")
-        saved, where = read_json(self._settings), str(self._settings)
+        saved, where = read_json(self._settings, _SETTINGS_MEGABYTES), str(self._settings)
         readable_format(saved.get("format") if isinstance(saved, dict) else None, where, FORMAT)
         names = [field.name for field in dataclasses.fields(Settings)]
         settings = Settings(**keyed(saved.get("settings"), f"{where}: settings", names))
-        rules = listed(saved.get("rules"), f"{where}: rules", 999, 1)
-        return settings, [Rules(**keyed(each, f"{where}: rules", OPTIONS)) for each in rules]
+        rules = listed(saved.get("rules"), f"{where}: rules", MAX_RULES, 1)
+        rules = [Rules(**keyed(each, f"{where}: rules", OPTIONS)) for each in rules]
+        network = saved.get("network")
+        if saved["format"] == 1 and settings.algo == "ppo":
+            network = "scorer-v1"  # the only one that there was
+        if ("network" in ALGORITHMS[settings.algo].uses) != isinstance(network, str):
+            raise ValueError(f"{where}: {brief(network)} is not the run's network")
+        return settings, rules, network
 
-    def write_checkpoint(
-        self,
-        network: torch.nn.Module,
-        optimizer: torch.optim.Optimizer,
-        more: Tensors,
-        about: dict[str, Any],
-    ) -> None:
-        tensors = {f"network.{name}": tensor for name, tensor in tensors_of(network).items()}
-        for index, moments in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer.{index}.{name}": x.cpu().numpy() for name, x in moments.items()}
-        write_tensors(self.checkpoint, tensors | more, about, FORMAT)
+    def write_checkpoint(self, tensors: Tensors, about: dict[str, Any]) -> None:
+        write_tensors(self.checkpoint, tensors, about, FORMAT)
 
     def read_checkpoint(
         self, network: torch.nn.Module, optimizer: torch.optim.Optimizer
     ) -> tuple[Tensors, dict[str, Any]]:
         tensors, about = read_tensors(self.checkpoint, FORMAT)
-        layers: dict[str, torch.Tensor] = {}
+        layers: Tensors = {}
         moments: dict[int, dict[str, torch.Tensor]] = {}
         for key, tensor in tensors.items():
             part, _, name = key.partition(".")
             if part == "network":
-                layers[name] = torch.tensor(tensor)
+                layers[name] = tensor
             elif part == "optimizer":
                 index, _, name = name.partition(".")
                 moments.setdefault(int(index), {})[name] = torch.tensor(tensor)
-        network.load_state_dict(layers)
+        load_into(network, layers, str(self.checkpoint))
         optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
         return tensors, about
 
@@ -107,6 +112,15 @@ class RunFolder:
     def open_board(self, steps: int) -> SummaryWriter:
         """TensorBoard's log, hiding whatever an interrupted run wrote after `steps`."""
         return SummaryWriter(str(self.path.absolute() / "tensorboard"), purge_step=steps + 1)
+
+
+def state_of(network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Tensors:
+    """A copy of both, as `read_checkpoint` takes it."""
+    tensors = {f"network.{name}": tensor for name, tensor in tensors_of(network).items()}
+    for index, moments in optimizer.state_dict()["state"].items():
+        for name, moment in moments.items():
+            tensors[f"optimizer.{index}.{name}"] = moment.cpu().numpy().copy()
+    return tensors
 
 
 @contextlib.contextmanager

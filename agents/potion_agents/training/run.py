@@ -1,155 +1,61 @@
 """A training run from top to bottom: learn, rate, checkpoint, and report."""
 
-import contextlib
+import collections
+import copy
 import dataclasses
 import math
 import time
 import warnings
-from collections.abc import Sequence
-from pathlib import Path
+from concurrent.futures import Future
 from typing import Any, cast
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from potion_env import Rules
-from potion_env.rules import OPTIONS, resolve
-from potion_env.utils.checks import brief, keyed
-from potion_env.utils.files import FilePath
 
+from ..arena.entrant import Entrant, enter
 from ..arena.report import aligned, with_interval
 from ..arena.results import Results
-from ..arena.running import compare, require_room
-from ..arena.workers import open_workers
-from ..generators import keeping_global_generators
-from ..models.weights import variant_name
-from ..registry import ALGORITHMS, find
-from .folder import WIN_RATE, RunFolder
-from .learner import Learner, Setup, check_learner, learn_once
-from .settings import Settings, with_defaults
+from ..arena.running import compare
+from ..arena.workers import Workers
+from ..loading import maker_from_weights
+from ..models.weights import Tensors, Weights
+from .background import Background
+from .folder import WIN_RATE, RunFolder, state_of
+from .learner import Learner, Setup, learn_once
 
 # Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
 _RATING_SEED, _REPORT_SEED = 10**12 + 1, 10**12 + 2
-_MAY_CHANGE = ("minutes", "steps", "device", "threads", "workers", "scheduler", "final_games")
+_BACKLOG = 3  # snapshots that may await their ratings while training goes on
 
 
-def train(
-    out: FilePath,
-    settings: Settings | None = None,
-    rules: Rules | Sequence[Rules] | None = None,
-    *,
-    allow_pickle: bool = False,
-    progress: bool = True,
-) -> Path:
-    """Train an agent, and return the path of its best weights.
+@dataclasses.dataclass(frozen=True)
+class _Snapshot:
+    """The learner at one moment. It is written once its rating games are over."""
 
-    Args:
-        out: a new or empty folder for the run.
-        settings: by default, five minutes of PPO against `greedy`.
-        rules: one set, or several of the same variant to train on in turn.
-        allow_pickle: whether the opponent may be a Stable-Baselines3 zip, which can run code.
-        progress: whether to show a progress bar, and to play and print the closing report.
-    """
-    if not isinstance(settings, Settings | None):
-        raise TypeError(f"settings must be a Settings object, not {brief(settings)}")
-    rules = [resolve(each, {}) for each in (rules if isinstance(rules, Sequence) else [rules])]
-    variants = {variant_name(each) for each in rules}
-    if len(variants) != 1:
-        raise ValueError(
-            f"one agent trains for one variant, not for {' and '.join(sorted(variants))}"
-        )
-    folder = RunFolder(out)
-    folder.require_empty()
-    return _run(folder, settings or Settings(), rules, allow_pickle, progress, new=True)
+    row: dict[str, float]
+    weights: Weights
+    tensors: Tensors
+    saved: Any
+    ratings: Future[dict[str, Results]]
 
 
-def resume(
-    out: FilePath, *, allow_pickle: bool = False, progress: bool = True, **changes: Any
-) -> Path:
-    """Continue a run from its checkpoint, and return the path of its best weights.
-
-    Args:
-        out: the run's folder.
-        allow_pickle, progress: as for `train`.
-        changes: a new `minutes`, `steps`, `device`, `threads`, `workers`, `scheduler` or
-            `final_games`. Any other setting must be as it was.
-    """
-    folder = RunFolder(out)
-    settings, rules = folder.read_settings()
-    saved = dataclasses.asdict(settings)
-    for name, value in keyed(changes, "resume", [*saved, *OPTIONS]).items():
-        same = _repeats(rules, name, value) if name in OPTIONS else value == saved[name]
-        if not (same or name in _MAY_CHANGE):
-            raise ValueError(
-                f"a resumed run keeps its {name}; it may change {', '.join(_MAY_CHANGE)}"
-            )
-    changes = {name: value for name, value in changes.items() if name in _MAY_CHANGE}
-    if "minutes" in changes or "steps" in changes:
-        changes = {"minutes": None, "steps": None} | changes
-    return _run(folder, dataclasses.replace(settings, **changes), rules, allow_pickle, progress)
+def _play(pair: tuple[Entrant, ...], games: int, rules: Rules, seed: int, on: Workers) -> Results:
+    entrants = {entrant.name: entrant for entrant in pair}
+    return compare(entrants, games, rules=rules, seed=seed, executor=on.executor, workers=on.window)
 
 
-def _repeats(rules: list[Rules], option: str, given: Any) -> bool:
-    """Whether an option is given as the run already has it."""
-    values = given if option in ("players", "skills") and isinstance(given, list) else [given]
-    again = [dataclasses.replace(rules[0], **{option: value}) for value in values]
-    return {getattr(each, option) for each in again} == {getattr(each, option) for each in rules}
-
-
-def _check_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(
-            f"device {device!r} cannot be used: {str(error).splitlines()[0]}"
-        ) from None
-
-
-def _run(
-    folder: RunFolder,
-    settings: Settings,
-    rules: list[Rules],
-    allow_pickle: bool,
-    progress: bool,
-    new: bool = False,
-) -> Path:
-    _check_device(settings.device)
-    for each in rules:
-        require_room(each, max(settings.rating_games, settings.final_games))
-    if new and (unused := settings.unused()):
-        warnings.warn(f"--algo {settings.algo} has no use for {', '.join(unused)}", stacklevel=3)
-    with contextlib.ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        stack.enter_context(threadpool_limits(1, "blas"))
-        stack.enter_context(keeping_global_generators())
-        torch.set_num_threads(settings.threads)
-        torch.manual_seed(settings.seed)
-        filled = with_defaults(settings)
-        workers = stack.enter_context(open_workers(None, filled.workers, filled.scheduler))
-        setup = Setup(filled, rules, workers, allow_pickle)
-        run = _Run(folder, setup, find(ALGORITHMS[settings.algo].code)(setup))
-        if new:
-            # Before the lock, so that a bad start or a faulty learner leaves no folder.
-            run.start()
-            check_learner(run.learner)
-        stack.enter_context(folder.claimed())
-        if new:
-            folder.require_empty()  # again: another run may have come and gone since
-        else:
-            run.restore()
-            run.start()
-        folder.write_settings(settings, rules)
-        run.learn(progress)
-        if progress:
-            print(run.report())
-    return folder.best
-
-
-class _Run:
-    def __init__(self, folder: RunFolder, setup: Setup, learner: Learner) -> None:
-        self.folder, self.learner = folder, learner
+class Run:
+    def __init__(
+        self, folder: RunFolder, setup: Setup, learner: Learner, background: Background
+    ) -> None:
+        self.folder, self.learner, self._background = folder, learner, background
+        # Ratings measure the plain game, so they cannot choose the best agent for another task.
+        self._keeps_latest = bool(setup.task.reward or setup.task.starts)
+        self._pending: collections.deque[_Snapshot] = collections.deque()
         self.settings, self.rules, self.workers = setup.settings, setup.rules, setup.workers
         self.rows: list[dict[str, float]] = []  # one for each snapshot
         self.steps, self.seconds, self.best = 0, 0.0, -math.inf
@@ -177,10 +83,10 @@ class _Run:
         torch.manual_seed(int(rng.integers(2**63)))
         self.learner.start(rng)
 
-    def _play(self, agent: Any, opponent: str, games: int, rules: Rules, seed: int) -> Results:
-        entrants = {"the learner": agent, opponent: self.learner.entrants.get(opponent, opponent)}
-        executor, window = self.workers
-        return compare(entrants, games, rules=rules, seed=seed, executor=executor, workers=window)
+    def _pair(self, agent: Any, opponent: str) -> tuple[Entrant, ...]:
+        return enter(
+            {"the learner": agent, opponent: self.learner.entrants.get(opponent, opponent)}
+        )
 
     def learn(self, show: bool) -> None:
         settings, learner = self.settings, self.learner
@@ -202,7 +108,11 @@ class _Run:
                 self.steps, self.seconds = self.steps + steps, time.monotonic() - started
                 done = settings.progress(self.steps, self.seconds)
                 if done >= 1 or self._snapshot_is_due():
-                    losses = self._snapshot(losses)
+                    self._pending.append(self._take_snapshot(losses))
+                while self._pending and (
+                    self._pending[0].ratings.done() or done >= 1 or len(self._pending) > _BACKLOG
+                ):
+                    self._write(self._pending.popleft(), board)
                 for name, value in losses.items():
                     board.add_scalar(name, value, self.steps)
                 bar.set_postfix_str(self._status(), refresh=False)
@@ -211,7 +121,8 @@ class _Run:
     def _snapshot_is_due(self) -> bool:
         """At first the gaps double, since most is learned early."""
         interval = cast(int, self.settings.snapshot_steps)
-        last = self.rows[-1]["steps"] if self.rows else 0
+        rows = [self._pending[-1].row] if self._pending else self.rows
+        last = rows[-1]["steps"] if rows else 0
         return self.steps - last >= min(interval, max(last, interval / 16))
 
     def _status(self) -> str:
@@ -221,45 +132,58 @@ class _Run:
             status += f", wins {self.rows[-1][WIN_RATE + target]:.0%} against {target}"
         return status
 
-    def _snapshot(self, losses: dict[str, float]) -> dict[str, float]:
-        """Rate the learner against the anchors, always on the same deals, and checkpoint it."""
-        learner, folder = self.learner, self.folder
-        row = {"steps": self.steps, "seconds": self.seconds, **losses}
-        uncertainty = {}
-        for anchor in dict.fromkeys([*learner.anchors, learner.target]):
-            games = self.settings.rating_games
-            results = self._play(learner.agent(), anchor, games, self.rules[0], _RATING_SEED)
-            row[WIN_RATE + anchor] = results.win_rate().value
-            margin, low, _ = results.margin()
-            row[f"margin against {anchor}"], uncertainty[anchor] = margin, margin - low
-        self.rows.append(row)
+    def _take_snapshot(self, losses: dict[str, float]) -> _Snapshot:
+        """Start rating the learner against the anchors, always on the same deals."""
+        learner, agent = self.learner, self.learner.agent()
+        pairs = {name: self._pair(agent, name) for name in (*learner.anchors, learner.target)}
+        games, rules = self.settings.rating_games, self.rules[0]
+        ratings = self._background.submit(
+            lambda workers: {
+                name: _play(pair, games, rules, _RATING_SEED, workers)
+                for name, pair in pairs.items()
+            }
+        )
         learner.snapshot(self.steps)
+        tensors, saved = learner.save()
+        tensors = state_of(learner.network, learner.optimizer) | tensors
+        row = {"steps": self.steps, "seconds": self.seconds, **losses}
+        return _Snapshot(row, learner.weights(), *copy.deepcopy((tensors, saved)), ratings)
+
+    def _write(self, snapshot: _Snapshot, board: SummaryWriter) -> None:
+        """Wait for its ratings, then log it and checkpoint it."""
+        folder, row, ratings = self.folder, snapshot.row, snapshot.ratings.result()
+        for anchor, results in ratings.items():
+            row[WIN_RATE + anchor] = results.win_rate().value
+            row[f"margin against {anchor}"] = results.margin().value
+            for name in (WIN_RATE + anchor, f"margin against {anchor}"):
+                board.add_scalar(name, row[name], int(row["steps"]))
+        self.rows.append(row)
 
         # The best agent is the latest whose margin is not clearly below the highest so far.
-        margin, weights = row[f"margin against {learner.target}"], learner.weights()
-        if margin + uncertainty[learner.target] >= self.best or not folder.best.exists():
-            weights.save(folder.best)
+        margin, _, high = ratings[self.learner.target].margin()
+        if self._keeps_latest or high >= self.best or not folder.best.exists():
+            snapshot.weights.save(folder.best)
         self.best = max(self.best, margin)
-        weights.save(folder.latest)
-        tensors, saved = learner.save()
+        snapshot.weights.save(folder.latest)
         about = {
             "rows": self.rows,
             "best": self.best,
-            "learner": saved,
+            "learner": snapshot.saved,
             "opponents": self.opponents,
         }
-        folder.write_checkpoint(learner.network, learner.optimizer, tensors, about)
+        folder.write_checkpoint(snapshot.tensors, about)
         folder.write_logs(self.rows)
-        return row
 
     def report(self) -> str:
         """The best agent's results on deals that neither trained it nor chose it."""
         rows = [["against", "players", "games", "win rate", "margin"]]
+        best = maker_from_weights(Weights.load(self.folder.best, allow_import=True))()
         for players in dict.fromkeys(each.players for each in self.rules):
             rules = next(each for each in self.rules if each.players == players)
             for opponent in dict.fromkeys(self.learner.final_opponents):
                 games = self.settings.final_games
-                results = self._play(self.folder.best, opponent, games, rules, _REPORT_SEED)
+                pair = self._pair(best, opponent)
+                results = _play(pair, games, rules, _REPORT_SEED, self.workers)
                 rates = results.win_rate()._asdict(), results.margin()._asdict()
                 counts = str(rules.players), f"{results.games:,}"
                 rows.append([opponent, *counts, *map(with_interval, rates, (".1%", "+.1f"))])

@@ -1,17 +1,23 @@
 """Everything that a training run depends on. The command's flags are made from this."""
 
 import dataclasses
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from potion_env.utils.checks import choice, keyed, real, whole
+from potion_env.utils.checks import brief, choice, keyed, real, whole
 
-from ..registry import ALGORITHMS
+from ..registry import ALGORITHMS, NETWORKS
+from ..specs import spec_of
+from ..user_code import name_of
 
 # What every run uses. Each algorithm's entry in the registry lists what else it uses.
 _COMMON = (
     "algo", "minutes", "steps", "seed", "device", "threads", "snapshot_steps", "rating_games",
     "final_games", "workers", "scheduler",
 )  # fmt: skip
+# To ignore one of these would be to train something else than was asked for.
+_NEVER_UNUSED = ("opponent", "network", "init", "reward", "starts", "data", "teacher")
 
 
 def _setting(default: Any, help: str, low: float = 0, high: float = 1e15) -> Any:
@@ -45,6 +51,18 @@ class Settings:
     games: int = _setting(500, "self-play games between updates", 1, 1e6)
     workers: int | None = _setting(None, "processes for rating and self-play", 1)
     scheduler: str | None = _setting(None, "address of a Dask scheduler to play those games on")
+    network: str | type | None = _setting(
+        None, f"{', '.join(NETWORKS)}, or a torch module as module:Class; settings follow a colon"
+    )
+    init: str | None = _setting(None, "start from a run, a weights file or an agent such as ppo")
+    reward: str | Callable[..., Any] | None = _setting(
+        None, "win, score, margin, or a function as module:attribute (default: margin and win)"
+    )
+    starts: str | Sequence[Any] | Callable[..., Any] | None = _setting(
+        None, "positions to start from: a JSON file, or a list or function as module:attribute"
+    )
+    data: str | None = _setting(None, "a file from `potion dataset`, or a folder of them")
+    teacher: str | None = _setting(None, "the entrant in the data to copy (default: all)")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "algo", choice(self.algo, "algo", ALGORITHMS))
@@ -58,11 +76,14 @@ class Settings:
                 object.__setattr__(self, field.name, whole(value, field.name, int(low), int(high)))
             elif kind is float:
                 object.__setattr__(self, field.name, real(value, field.name, low, high))
-            elif not isinstance(value, str):
-                raise ValueError(f"{field.name} must be text, not {value!r}")
-        if "opponent" in self.unused():
-            users = " and ".join(_users_of("opponent"))
-            raise ValueError(f"opponent is for {users}: --algo {self.algo} takes none")
+            else:
+                object.__setattr__(self, field.name, _text(value, field.name))
+        for name in self.unused():
+            if name in _NEVER_UNUSED:
+                users = " and ".join(_users_of(name))
+                raise ValueError(f"{name} is for {users}: --algo {self.algo} takes none")
+        if self.data is None and "data" in ALGORITHMS[self.algo].uses:
+            raise ValueError(f"--algo {self.algo} needs --data, a file from `potion dataset`")
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
 
@@ -82,6 +103,32 @@ class Settings:
     def rate_at(self, progress: float) -> float:
         """The learning rate when this share of the run is done."""
         return self.learning_rate * (1 - 0.95 * progress)
+
+
+def _text(value: Any, name: str) -> Any:
+    if isinstance(value, os.PathLike) and name in ("init", "starts", "data"):
+        return spec_of(value)
+    if name == "network" and isinstance(value, type):
+        if (spec := name_of(value)).startswith("<"):
+            raise ValueError(f"the network {spec} must be a class at the top level of a module")
+        return spec
+    is_function = name in ("reward", "starts") and callable(value)
+    if (
+        isinstance(value, str)
+        or is_function
+        or (name == "starts" and isinstance(value, list | tuple))
+    ):
+        return value
+    raise ValueError(
+        f"{name} must be {'text or a class' if name == 'network' else 'text'}, not {brief(value)}"
+    )
+
+
+def written(value: Any) -> Any:
+    """A setting as the run folder states it."""
+    if isinstance(value, list | tuple):
+        return f"<a list of {len(value)}>"
+    return name_of(value) if callable(value) else value
 
 
 def type_of(field: dataclasses.Field[Any]) -> Any:

@@ -25,19 +25,18 @@ from potion_agents.registry import ALGORITHMS, find
 from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
 from potion_agents.training.algorithms.value import td_targets
 from potion_agents.training.folder import RunFolder
-from potion_agents.training.league import League
 from potion_agents.training.learner import Learner
+from potion_agents.training.opponents import Opponents
 from potion_env import GameBatch, Rules
-from support import DATA, ROOT, VARIANTS, global_generators, python
+from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, python
 
-TINY = {"envs": 16, "rollout": 16, "batch_size": 128, "rating_games": 2, "final_games": 2}
 SHORT = Rules(max_rounds=12)
 
 pytestmark = pytest.mark.filterwarnings("ignore:--algo value has no use for envs, rollout$")
 
 
 def tiny(out, rules=SHORT, **settings):
-    return train(out, Settings(**TINY | settings), rules, progress=False)
+    return train(out, Settings(**TINY_RUN | settings), rules, progress=False)
 
 
 def log(folder):
@@ -45,7 +44,7 @@ def log(folder):
 
 
 def checkpoint(folder):
-    return read_tensors(folder / "checkpoint.safetensors", 1)
+    return read_tensors(folder / "checkpoint.safetensors", 2)
 
 
 @pytest.mark.parametrize("variant", ["base", "everything"])
@@ -183,15 +182,20 @@ def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, tmp_path, c
 
 def test_the_league_favours_those_that_still_win():
     weights, rng = Weights.load(PRETRAINED / "ppo-v1.safetensors"), np.random.default_rng(0)
-    league, drawn = League("league", weights, False), []
-    league.add("old", weights, 0)
-    for _ in range(3000):
-        for member, result in ((1, 0.8), (2, 1.0), (3, 0.4)):
-            league.note(member, result)
+    opponents, drawn = Opponents("league", False, False), []
+    opponents.add_snapshot("old", weights)
+    for name, recent in {"greedy": 0.8, "random": 1.0, "old": 0.4}.items():
+        opponents.league.results()[name].recent = recent
     for _ in range(300):
-        league.draw_lineup(rng)
-        drawn += league.lineup[1:]
-    assert drawn.count(3) > 5 * drawn.count(1) > 25 * drawn.count(2)
+        opponents.draw_lineup(rng)
+        drawn += opponents.lineup
+    assert drawn.count("old") > 5 * drawn.count("greedy") > 25 * drawn.count("random")
+
+    for step in range(12):
+        opponents.add_snapshot(f"step {step}", weights)
+        opponents.league.results()[f"step {step}"].recent = 0.9 if step == 3 else 0.6
+    kept = [f"step {step}" for step in range(12) if step != 3]
+    assert list(opponents.league.results()) == ["greedy", "random", "old", *kept]
 
 
 def test_temporal_difference_targets():
@@ -211,7 +215,7 @@ def test_temporal_difference_targets():
 def test_a_killed_run_resumes(stop, tmp_path):
     flags = [
         f"--{name.replace('_', '-')}={value}"
-        for name, value in (TINY | {"snapshot_steps": 256}).items()
+        for name, value in (TINY_RUN | {"snapshot_steps": 256}).items()
     ]
     with subprocess.Popen([sys.executable, ROOT / "train.py", "--out", tmp_path, *flags]) as run:
         while run.poll() is None and not (tmp_path / "progress.csv").exists():
@@ -324,7 +328,7 @@ def test_no_file_depends_on_the_systems_encoding(project):
     code = (
         "import warnings; from potion_agents.training import Settings, train\n"
         "warnings.filterwarnings('error', category=EncodingWarning, module='potion_')\n"
-        f"train('at-12:30/run', Settings(steps=1, **{TINY}), progress=False)"
+        f"train('at-12:30/run', Settings(steps=1, **{TINY_RUN}), progress=False)"
     )
     python("-X", "warn_default_encoding", "-c", code)
     assert list(project.glob("at-12:30/run/tensorboard/events*"))

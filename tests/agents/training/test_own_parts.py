@@ -1,0 +1,264 @@
+"""Training with a user's own network, reward and starts, and from earlier weights."""
+
+import csv
+import dataclasses
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from potion_agents import compare, dataset, load
+from potion_agents.cli import main
+from potion_agents.loading import load_weights
+from potion_agents.models.weights import Weights
+from potion_agents.training import Settings, resume, train
+from potion_env import GameBatch, Rules, random_tiles
+from support import ROOT, TINY_RUN, VARIANTS, global_generators, midgame, potion, python
+
+MINE = """
+import numpy as np, torch
+from torch import nn
+from potion_env import Game, observation_layout
+
+SIZES = []
+
+class Net(nn.Module):
+    def __init__(self, rules, width=8, fault=None):
+        super().__init__()
+        self.fault, self.actions = fault, rules.num_actions
+        self.layers = nn.Sequential(
+            nn.Linear(observation_layout(rules).size, width), nn.BatchNorm1d(width),
+            nn.Dropout(0.3), nn.ReLU(), nn.Linear(width, rules.num_actions + rules.players),
+        )
+
+    def forward(self, observation, mask):
+        assert observation.dtype == torch.float32 and mask.dtype == torch.bool
+        assert mask.any(1).all()
+        SIZES.append(len(mask))
+        out = self.layers(observation)
+        logits, values = out[:, :self.actions], out[:, self.actions:]
+        return {
+            None: (logits, values),
+            "alone": logits,
+            "narrow": (logits[:, 1:], values),
+            "flat": (logits, values[:, 0]),
+            "squeezed": (logits.squeeze(), values),
+            "spoilt": (logits * np.nan, values),
+            "steep": (logits, (values * 0).sqrt()),
+        }[self.fault]
+
+def nothing(before, after):
+    return np.zeros_like(after.scores)
+
+def constant(before, after, each=1):
+    return np.full(after.scores.shape, each)
+
+def flat(before, after):
+    return np.zeros(len(after))
+
+def fresh(rng):
+    return Game(seed=int(rng.integers(99)), kinds="beginner")
+
+LISTED = [Game(seed=1)]
+THREE = [Game(players=3)]
+"""
+SHORT = Rules(max_rounds=2)
+FLAGS = [f"--{name.replace('_', '-')}={x}" for name, x in TINY_RUN.items()] + ["--max-rounds=2"]
+
+
+@pytest.fixture(autouse=True)
+def mine(project):
+    (project / "mine.py").write_text(MINE)
+
+
+def tiny(out="run", rules=SHORT, allow_import=False, **settings):
+    settings = Settings(**TINY_RUN | {"steps": 1} | settings)
+    return train(out, settings, rules, allow_import=allow_import, progress=False)
+
+
+def logged(column, out="run"):
+    rows = csv.DictReader(Path(out, "progress.csv").read_text().splitlines())
+    return [float(row[column]) for row in rows]
+
+
+def some_games(rules=SHORT):
+    batch = GameBatch(40, rules, seed=0)
+    batch.reset()
+    for stop in range(40):
+        batch.step(batch.random_actions(), np.arange(40) > stop)
+    return batch
+
+
+def test_a_network_trains_in_the_league_resumes_and_plays(capsys):
+    flags = ["--network=mine:Net:width=6", "--opponent=league", "--snapshot-steps=256", *FLAGS]
+    assert main(["train", "--out=run", "--steps=512", *flags]) == 0
+    assert Weights.load("run/agent.safetensors", True).network == "mine:Net:width=6"
+    del sys.modules["mine"]
+    for command in ("train --resume run", "arena run greedy", "play run --terminal"):
+        assert main(command.split()) == 1
+        assert "--allow-import" in capsys.readouterr().err
+        assert "mine" not in sys.modules
+    assert main(["train", "--resume=run", "--steps=768", "--allow-import"]) == 0
+    resume("run", steps=1024, network="mine:Net", progress=False)
+    assert logged("steps") == [256, 512, 768, 1024]
+    with pytest.raises(ValueError, match="keeps its network"):
+        resume("run", network="mine:Net:width=7")
+
+    before = global_generators()
+    agent, batch = load("run", allow_import=True), some_games()
+    assert global_generators() == before
+    # With dropout or batch norm still learning, a game's move would depend on luck or its batch.
+    assert agent.act_batch(batch).tolist() == [agent.act(game) for game in batch]
+    with pytest.raises(ValueError, match="has not learned chances"):
+        agent.evaluate(batch)
+    assert dataset(["run"], "out.parquet", 2, rules=SHORT, workers=1, allow_import=True) > 10
+
+
+def test_frozen_copies_move_in_batches():
+    tiny(network="mine:Net")
+    sizes = sys.modules["mine"].SIZES
+    sizes.clear()
+    tiny("next", opponent="run", allow_import=True, envs=64, rollout=32, rating_games=64)
+    assert np.median(sizes) > 16
+
+
+@pytest.mark.slow
+def test_a_colleague_needs_the_weights_and_the_module(project):
+    weights = tiny(network="mine:Net")
+    (other := project / "colleague").mkdir()
+    (other / "theirs.safetensors").write_bytes(weights.read_bytes())
+    command = "arena theirs.safetensors greedy --games 4 --max-rounds 2 --workers 2 --allow-import"
+    assert "'mine' is no module" in potion(*command.split(), cwd=other, check=False).stderr
+    (other / "mine.py").write_text(MINE.replace("width=8", "width=9"))  # the file states its own
+    assert "4 games" in potion(*command.split(), cwd=other).stdout
+
+
+@pytest.mark.parametrize(
+    ("network", "cause"),
+    [("mine:nothing", "subclass of torch.nn.Module"), ("mine:Net:width=9", "does not fit")],
+)
+def test_a_file_builds_only_a_module_that_fits(network, cause):
+    weights = Weights.load(tiny(network="mine:Net"), allow_import=True)
+    dataclasses.replace(weights, network=network).save("changed.safetensors")
+    with pytest.raises(ValueError, match=cause):
+        load("changed.safetensors", allow_import=True)
+
+
+@pytest.mark.parametrize(
+    ("network", "variant"),
+    [("cells", "everything"), ("mlp:width=8", "mandragora"), ("scorer-v1", "base")],
+)
+def test_a_built_in_network_needs_no_flag(network, variant):
+    rules = Rules(**VARIANTS[variant], max_rounds=1)
+    tiny(rules=rules, network=network, opponent="self")
+    resume("run", steps=257, progress=False)
+    assert compare(["run", "random"], 1, rules=rules, workers=1).games == rules.players
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--network cels", "did you mean 'cells'"),
+        ("--network yours:Net", "'yours' is no module"),
+        ("--network mine:Nett", "no attribute 'Nett'"),
+        ("--network mine:Net:depth=2", "'depth'"),
+        ("--network mine:Net:width=wide", "building the network mine:Net failed"),
+        ("--network mine:Net:fault=alone", "two float tensors"),
+        ("--network mine:Net:fault=narrow", "logits of shape (N, actions)"),
+        ("--network mine:Net:fault=flat", "values of shape (N, players)"),
+        ("--network mine:Net:fault=squeezed", "here (1, 119), not (119,)"),
+        ("--network mine:Net:fault=spoilt", "logits that are NaN"),
+        ("--network mine:Net:fault=steep", "gradient that is NaN"),
+        ("--network mine:Net:fault=other", "KeyError"),
+        ("--reward mine:flat", "shape (games, players)"),
+        ("--reward mine:constant:all=2", "cannot take these settings"),
+        ("--reward wins", "did you mean 'win'"),
+        ("--starts mine:THREE", "players 3 and 2"),
+        ("--starts none.json", "none.json"),
+        ("--init greedy", "has no weights"),
+        ("--init champion", "for --algo value"),
+        ("--init ppo --algo value", "holds a policy"),
+        ("--init ppo --mandragora", "trained for the base game"),
+        ("--init ppo-v1 --network mlp", "holds the network scorer-v1, not mlp"),
+        ("--algo value --reward win", "--algo value takes none"),
+        ("--algo imitate", "needs --data"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:--algo value has no use")
+def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, capsys):
+    assert main(["train", "--out=run", "--workers=1", *FLAGS, *flags.split()]) == 1
+    assert cause in capsys.readouterr().err
+    assert not Path("run").exists()
+
+
+def test_a_named_task_survives_a_resume():
+    tiny(reward="mine:constant:each=0", starts="mine:fresh", rollout=32)
+    with pytest.raises(ValueError, match=r"the reward 'mine:constant'.*--allow-import"):
+        resume("run", steps=513, progress=False)
+    calls, fresh = [], sys.modules["mine"].fresh
+    sys.modules["mine"].fresh = lambda rng: calls.append(1) or fresh(rng)
+    resume("run", steps=513, allow_import=True, progress=False)
+    assert logged("return") == [0, 0]
+    assert len(calls) > 16
+
+
+def test_a_task_given_as_objects_survives_a_resume():
+    def round_number(before, after):
+        rounds.update(before.round.tolist())
+        return np.ones(after.scores.shape)
+
+    rounds, start = set(), midgame(moves=40)
+    rules = Rules(max_rounds=start.round + 1)
+    tiny(rules=rules, reward=round_number, starts=[start])
+    with pytest.raises(ValueError, match=r"give it again, as in resume\(out, reward="):
+        resume("run", allow_import=True)
+    with pytest.raises(ValueError, match="keeps its reward"):
+        resume("run", reward="win")
+    rounds.clear()
+    resume("run", steps=257, reward=round_number, progress=False)
+    assert min(rounds) == start.round > 1
+
+
+@pytest.mark.parametrize("starts", ["mine:LISTED", "starts.json"])
+def test_listed_starts_are_kept_in_the_run_folder(starts):
+    Path("starts.json").write_text(json.dumps([midgame(moves=2).to_dict()]))
+    tiny(starts=starts)
+    Path("starts.json").unlink(), Path("mine.py").unlink()
+    resume("run", steps=257, progress=False)
+    assert logged("steps") == [256, 512]
+
+
+def test_a_run_on_many_tile_tables_can_be_loaded():
+    rules = [Rules(tiles=random_tiles(seed), max_rounds=1) for seed in range(70)]
+    assert Weights.load(tiny(rules=rules, envs=2)).trained_on == tuple(rules)
+
+
+@pytest.mark.parametrize("init", ["ppo", "ppo-v1", "first", "first/agent.safetensors", "champion"])
+@pytest.mark.filterwarnings("ignore:--algo value has no use")
+def test_a_run_starts_from_the_weights_given(init):
+    if init.startswith("first"):
+        tiny("first", network="cells:width=8")
+    value = {"algo": "value", "games": 2, "workers": 1} if init == "champion" else {}
+    given = load_weights(init, False)
+    trained = Weights.load(tiny(init=init, learning_rate=1e-9, seed=5, **value))
+    assert (trained.network, trained.features) == (given.network, given.features)
+    for name, tensor in given.tensors.items():
+        assert torch.allclose(torch.tensor(trained.tensors[name]), torch.tensor(tensor), atol=1e-5)
+    Path("first/agent.safetensors").unlink(missing_ok=True)
+    resume("run", progress=False)
+
+
+@pytest.mark.slow
+def test_the_example_learns(project):
+    example = ROOT / "examples" / "own_network.py"
+    assert len(example.read_text().splitlines()) <= 40
+    (project / example.name).write_text(example.read_text())
+    python(example.name, 100_000)
+    margins = logged("margin against random", "runs/own-network")
+    assert margins[-1] > max(0, margins[0])
+    assert (
+        load("runs/own-network", allow_import=True).act(game := midgame()) in game.legal_actions()
+    )
