@@ -10,8 +10,8 @@ from potion_agents import HandMadeValue, load
 from potion_env import GameBatch
 
 NEED_EXTRAS = (
-    "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "play", "rollouts", "sb3",
-    "sb3_agents", "training",
+    "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "play", "rollouts",
+    "sb3", "sb3_agents", "training",
 )  # fmt: skip
 
 

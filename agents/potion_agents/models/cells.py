@@ -13,7 +13,7 @@ from potion_env import ACTIONS, Rules, observation_layout
 
 CELLS, ROWS = 40, 8  # the cells are the first actions, track by track
 DRAWS = [number for number, action in enumerate(ACTIONS) if action.verb == "draw"]
-# What it reads as it is. Colours matter only by how they match, so they are left out.
+# The fields that it reads as they are.
 PLAIN = (
     "phase", "effect", "picked", "helped", "countdown", "last_round",
     "desk0_points", "desk0_ready", "desk0_drunk", "desk0_spare", "desk1_lead", "desk1_ready",
@@ -41,7 +41,7 @@ class Cells(nn.Module):
         if not (0 < width <= 4096 and 0 < cell_width <= 4096):
             raise ValueError("width and cell_width must be from 1 to 4096")
         self.layout = observation_layout(rules)
-        size = sum(self.layout[name].shape[0] for name in PLAIN) + 20
+        size = sum(self.layout[name].shape[0] for name in PLAIN) + 20  # the rest of `summary`
         self.body = nn.Sequential(
             nn.Linear(size, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
@@ -77,8 +77,9 @@ class Cells(nn.Module):
 
         summary = [field(name).clamp(-8, 8) / 2 for name in PLAIN] + [
             holes / 2, holes == 0, holes == 1, holes == 2, needs.count_nonzero(2) / 2,
-            fits.amax(1) / 2, matches[..., 1].sum(1) / 2, held.sum(1) / 2, wanted.count_nonzero(1) / 2,
-            field("desk1_held").minimum(wanted).sum(1), field("desk1_needs").sum((1, 2)) / 4, held / 2,
+            wanted.count_nonzero(1) / 2, held / 2, held.sum(1) / 2,
+            fits.amax(1) / 2, matches[..., 1].sum(1) / 2,  # the best pick, and the bottom row
+            field("desk1_held").minimum(wanted).sum(1), field("desk1_needs").sum((1, 2)) / 4,
         ]  # fmt: skip
         hidden = self.body(torch.column_stack(summary))
 

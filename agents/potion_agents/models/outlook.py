@@ -212,7 +212,7 @@ def their_best_combo(game: Struct, notes: Struct) -> int:
 
 @routine
 def next_fit(game: Struct, notes: Struct, holes: int) -> int:
-    """The most of a bag of holes that a later pick would fill, in tracks that a trial left alone."""
+    """The most of a bag of holes that a later pick would fill, in tracks not yet touched."""
     untouched, best = 0, 0
     for track in range(TRACKS):
         if game.tracks[BELL, track] == notes.tracks[track]:

@@ -82,7 +82,7 @@ class Policy(BatchedAgent):
         if not self._weights.chances:
             raise ValueError(
                 f"{self._weights.source} has not learned chances of winning: ppo-v2 has, as have "
-                "new runs of the network scorer, and runs of --algo imitate"
+                "runs of --algo imitate, and runs of scorer with --opponent self or league"
             )
         players, rows = batch.rules.players, (~batch.is_over).nonzero()[0]
         logits = np.full((len(batch), batch.rules.num_actions), -np.inf, np.float32)

@@ -33,6 +33,7 @@ class Rollout:
     values: NDArray[np.float32]
     advantages: NDArray[np.float32]
     chances: NDArray[np.float32]  # (N, players) of winning, from the observer on
+    self_play: NDArray[np.bool_]  # whether the learner had all the seats
 
 
 def lambda_returns(
@@ -65,12 +66,15 @@ class _Decisions:
         self.actions = np.zeros(room, np.int64)
         self.log_probs, self.values, self.rewards = np.zeros((3, room), np.float32)
         self.chances, self.shares = np.zeros((2, room, players), np.float32)
+        self.self_play = np.zeros(room, np.bool_)
         self.following = np.full(room, _NONE)
         self.latest = np.full((games, players), _NONE)  # by game and seat
         self.finished = 0
 
-    def add(self, model: Model, step: Step, rows: NDArray[np.intp]) -> NDArray[np.int64]:
-        """Choose actions in these games."""
+    def add(
+        self, model: Model, step: Step, rows: NDArray[np.intp], self_play: Any
+    ) -> NDArray[np.int64]:
+        """Choose actions in these games. `self_play` has a bool for each game of the step."""
         self.inputs.append(model.inputs(step.observation[rows], step.action_mask[rows]))
         with torch.no_grad():
             logits, values, critic = model(self.inputs[-1])
@@ -81,6 +85,7 @@ class _Decisions:
         self.actions[new], self.values[new] = actions[:, 0].cpu(), critic.cpu()
         self.log_probs[new] = log_probs.gather(1, actions)[:, 0].cpu()
         self.chances[new] = values[:, : self.latest.shape[1]].softmax(1).cpu()
+        self.self_play[new] = self_play[rows]
 
         seats, numbers = step.current_player[rows], np.arange(new.start, new.stop)
         earlier = self.latest[rows, seats]
@@ -104,7 +109,14 @@ class _Decisions:
         returns = lambda_returns(self.rewards, self.values, *links, gamma, trace)
         chances = lambda_returns(self.shares, self.chances, *links, 1.0, trace)
         chosen = (self.following != _NONE).nonzero()[0][:steps]
-        columns = self.actions, self.log_probs, self.values, returns - self.values, chances
+        columns = (
+            self.actions,
+            self.log_probs,
+            self.values,
+            returns - self.values,
+            chances,
+            self.self_play,
+        )
         return Rollout(joined(self.inputs), chosen, *(column[chosen] for column in columns))
 
 
@@ -187,6 +199,7 @@ class TrainingGames:
                 with self._opponents.running():
                     actions = self._league.choose(self._batch, ~own, self._seed())
             if own.any():
-                actions[own] = decisions.add(model, self._step, own.nonzero()[0])
+                self_play = self._learning.all(axis=1)
+                actions[own] = decisions.add(model, self._step, own.nonzero()[0], self_play)
             self._play(actions, decisions)
         return decisions.rollout(steps, gamma, trace)

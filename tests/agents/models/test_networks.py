@@ -46,8 +46,10 @@ def test_damaged_weights_are_refused(tmp_path):
         ),
         (saved(architecture="value-mlp", search=PLANNER), "does not fit the value-mlp network"),
         (saved(architecture="value-mlp"), "names no search"),
+        (saved(features=2), "does not fit the scorer network"),
+        (saved(architecture="torch"), "None is not its network's name"),
         (saved(architecture="resnet"), "architecture: unknown value 'resnet'"),
-        (saved(features=2), "version 2 of the features of scorer.*upgrade"),
+        (saved(features=3), "version 3 of the features of scorer.*upgrade"),
         (
             saved(search=PLANNER),
             "agent.safetensors names no search that can play scorer: .* policy",

@@ -30,7 +30,7 @@ def test_lambda_returns():
 
 @pytest.mark.parametrize("opponent", ["greedy", "self", "league"])
 def test_a_return_is_all_that_the_seat_earns_from_then_on(opponent):
-    """Points are paid, by seat, and taken back at the end. A critic that knows so is never wrong."""
+    """Points are paid, and taken back at the end. A critic that knows so is never wrong."""
 
     def potential(before, after):
         return (after.scores - before.scores) * np.arange(1, 4) - after.is_over[:, None] * (
@@ -53,6 +53,7 @@ def test_a_return_is_all_that_the_seat_earns_from_then_on(opponent):
     assert rollout.inputs.masks[rollout.chosen, rollout.actions].all()
     assert np.abs(rollout.values).max() > 4
     assert rollout.advantages == pytest.approx(0, abs=1e-4)
+    assert set(rollout.self_play) == {"greedy": {0}, "self": {1}, "league": {0, 1}}[opponent]
     against_others = sum(each.games for each in opponents.league.results().values())
     assert (against_others == len(games.returns)) == (opponent == "greedy")
     assert (against_others == 0) == (opponent == "self")

@@ -20,13 +20,16 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from potion_agents import compare, load
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
+from potion_agents.models.policy import Policy
 from potion_agents.models.weights import Weights, read_tensors
 from potion_agents.registry import ALGORITHMS, find
 from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
 from potion_agents.training.algorithms.value import td_targets
 from potion_agents.training.folder import RunFolder
 from potion_agents.training.learner import Learner
+from potion_agents.training.model import Model
 from potion_agents.training.opponents import Opponents
+from potion_agents.training.task import Task
 from potion_env import GameBatch, Rules
 from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, python
 
@@ -376,3 +379,19 @@ def test_weights_that_cannot_play_leave_no_folder(changes, cause, tmp_path, monk
     with pytest.raises(ValueError, match=cause):
         tiny(tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("network", ["scorer", "scorer-v1", "cells"])
+def test_the_saved_agent_gives_the_outputs_of_the_network_in_training(network):
+    rules = Rules(**VARIANTS["mandragora"])
+    observations, masks = Task().trial(rules)
+    model = Model(network, [rules], "cpu", None)
+    with torch.no_grad():
+        for parameter in model.module.parameters():
+            parameter.normal_(0, 0.2)
+        expected, values = model.module(torch.tensor(observations).float(), torch.tensor(masks))
+    agent = Policy(model.weights(chances=True))
+    assert agent.logits(observations, masks)[masks] == pytest.approx(expected[masks], abs=1e-3)
+    if network != "scorer-v1":
+        played = agent._network.outputs(observations, masks, rules, values=True)[1]
+        assert played == pytest.approx(values.numpy(), abs=1e-3)

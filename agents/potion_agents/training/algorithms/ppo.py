@@ -114,6 +114,8 @@ class PpoLearner(Learner):
         self._ppo.set_logger(Logger(None, []))
         self.network, self.optimizer = self._model.module, self._ppo.policy.optimizer
         self._opponents = Opponents(settings.opponent, setup.allow_pickle, setup.allow_import)
+        # Only in self-play: against a weaker opponent, whoever is to move would seem to be winning.
+        self._learns_chances = self._model.has_own_critic and self._opponents.self_play > 0
         self.entrants = self._opponents.entrants
         if self._opponents.self_play:
             self.target = self.anchors[-1]
@@ -122,7 +124,7 @@ class PpoLearner(Learner):
             self.final_opponents = ("random", "greedy", settings.opponent)
 
     def weights(self) -> Weights:
-        return self._model.weights(chances=self._model.has_own_critic)
+        return self._model.weights(chances=self._learns_chances)
 
     def start(self, rng: np.random.Generator) -> None:
         self.rng, self._rollouts, envs = rng, 0, self.settings.envs
@@ -153,10 +155,9 @@ class PpoLearner(Learner):
         ppo.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         losses = ("value_loss", "entropy_loss", "approx_kl", "explained_variance")
         figures = {name: float(ppo.logger.name_to_value[f"train/{name}"]) for name in losses}
-        if isinstance(self.network, ScorerV2):
-            figures["win_loss"] = self._fit_chances(
-                self.network, cast(Any, ppo.rollout_buffer).rollout
-            )
+        rollout = cast(_Buffer, ppo.rollout_buffer).rollout
+        if self._learns_chances and rollout.self_play.any():
+            figures["win_loss"] = self._fit_chances(cast(ScorerV2, self.network), rollout)
         if games.returns:
             figures["return"] = float(np.mean(games.returns))
         return steps, figures
@@ -164,7 +165,7 @@ class PpoLearner(Learner):
     def _fit_chances(self, network: ScorerV2, rollout: Rollout) -> float:
         """PPO has no use for each seat's chance of winning, but a search does."""
         summaries = cast(FeaturesV2, rollout.inputs).summaries
-        order, losses = self.rng.permutation(len(rollout.chosen)), []
+        order, losses = self.rng.permutation(rollout.self_play.nonzero()[0]), []
         for rows in np.array_split(order, max(1, len(order) // (2 * self.settings.batch_size))):
             values, _ = network.estimates(summaries[rollout.chosen[rows]])
             targets = torch.from_numpy(rollout.chances[rows]).to(values.device)
