@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import registry, types
+from numba.core import codegen, compiler, registry, types
 from numba.core.types.misc import unliteral
 
 from .cache import KernelCache
@@ -21,7 +21,30 @@ BOUNDS_CHECKED = bool(numba.config.BOUNDSCHECK)
 _OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _LinkedOnly(codegen.JITCodeLibrary):
+    """A kernel runs only inside entries, so making its own machine code would be wasted time."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        return super().compile_extra(function)
+
+
 class _Kernel(registry.CPUDispatcher):
+    def __init__(self, function: Any, **options: bool) -> None:
+        target = _OPTIONS | options | {"no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=target, pipeline_class=_KernelCompiler)
+
+    def add_overload(self, compiled: Any) -> None:
+        key = object()  # numba finds a callee by its entry point, and these have none
+        compiled.target_context.insert_user_function(key, compiled.fndesc, [compiled.library])
+        self.overloads[tuple(compiled.signature.args)] = compiled._replace(entry_point=key)
+
     def __call__(self, *args: Any) -> Any:
         return self.py_func(*args)
 
@@ -43,13 +66,12 @@ def kernel(function: F) -> F:
     A call from Python runs the function uncompiled. That works only for arithmetic on numbers or
     arrays: not if it reads a struct's fields, or uses an intrinsic of `bits.py`.
     """
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
-    return cast(F, _Kernel(function, targetoptions=options))
+    return cast(F, _Kernel(function, forceinline=True))
 
 
 def routine(function: F) -> F:
     """A kernel that is called, not inlined: for large ones, and those off the usual path."""
-    return cast(F, _Kernel(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}))
+    return cast(F, _Kernel(function))
 
 
 def entry(function: F) -> F:
