@@ -57,7 +57,7 @@ $(VENV)/has-%: pyproject.toml constraints/main.txt | $(BIN)/pip
 
 $(VENV)-integrations/ready: pyproject.toml constraints/integrations.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet -c constraints/integrations.txt -e ".[integrations]"
+	$(@D)/bin/pip install --quiet --no-compile -c constraints/integrations.txt -e ".[integrations]"
 	touch $@
 
 $(VENV)-floors/ready: pyproject.toml

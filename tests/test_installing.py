@@ -1,6 +1,7 @@
-"""Installing the package. Each of these compiles from cold."""
+"""Installing the package."""
 
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -24,6 +25,11 @@ def test_an_install_plays_and_trains_from_another_folder(source, tmp_path):
     # Borrow the dependencies from this environment. Its editable potion-env does not come along.
     packages = tmp_path / "venv" / os.path.relpath(site.getsitepackages()[0], sys.prefix)
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    if source == "git":  # the wheel has shown that the same files compile from cold
+        for root in (ROOT, ROOT / "agents"):
+            for kernel in root.glob("potion_*/**/*.nb[ic]"):
+                (copy := packages / kernel.relative_to(root)).parent.mkdir(exist_ok=True)
+                shutil.copy(kernel, copy)
 
     def run(*command):
         return subprocess.check_output([tools / command[0], *command[1:]], cwd=tmp_path, text=True)

@@ -30,6 +30,7 @@ def with_blocks(language):
     return pytest.mark.parametrize("path", paths, ids=[path.name for path in paths])
 
 
+@pytest.mark.slow
 @with_blocks("python")
 def test_a_pages_python_runs_from_top_to_bottom(path, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(path, "python")))

@@ -72,8 +72,9 @@ def test_mangled_input_and_every_agent_stay_in_bounds():
     tests = (
         "tests/formats/test_fuzzing.py",
         "tests/agents/test_agents.py",
+        "tests/agents/models/test_scorer.py",
         "-k",
-        "fuzzing or every_variant or know_these",
+        "fuzzing or every_variant or know_these or has_a_row or any_mask",
     )
     assert " passed" in python("-m", "pytest", "-q", *tests, cwd=ROOT, NUMBA_BOUNDSCHECK=1).stdout
     beyond = "import numpy as np, potion_env.engine.calls as c, potion_env as p\n"

@@ -126,6 +126,7 @@ def settled(page):
     return page.locator(".legal").evaluate_all("all => all.map(each => each.dataset.name)")
 
 
+@pytest.mark.slow
 def test_a_whole_game_by_clicking_and_its_replay(page, tmp_path):
     with serving(
         "play", "human", "greedy", "--seed=3", "--countdown=1", "--out", tmp_path
