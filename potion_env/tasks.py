@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,9 +18,13 @@ from .rules import Rules, difference
 from .utils.checks import brief, choice
 from .utils.files import FilePath, read_json
 
-Start: TypeAlias = Game | Mapping[str, Any] | FilePath
-GivenStarts: TypeAlias = Sequence[Start] | Callable[[np.random.Generator], Start]
+Start: TypeAlias = Game | Mapping[str, Any]
+GivenStarts: TypeAlias = (
+    Sequence[Start | FilePath] | FilePath | Callable[[np.random.Generator], Start]
+)
 RewardFunction: TypeAlias = Callable[[Any, Any], ArrayLike]  # of two `GameBatch`es
+
+_STARTS_MEGABYTES = 200
 
 
 def read_reward(reward: str | RewardFunction) -> tuple[int, RewardFunction | None]:
@@ -44,29 +49,43 @@ def call_reward(function: RewardFunction, before: BatchView, after: BatchView) -
     return rewards.astype(np.float32)
 
 
+def read_starts(given: Any) -> Any:
+    """A list with its files read; a file holds one position or a list. Anything else as it is."""
+    if not isinstance(given, str | os.PathLike | list | tuple):
+        return given
+    starts = []
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(each, str | os.PathLike):
+            if not Path(each).expanduser().exists():
+                raise FileNotFoundError(f"starts: there is no file {each}")
+            read = read_json(each, _STARTS_MEGABYTES)
+            starts += read if isinstance(read, list) else [read]
+        else:
+            starts.append(each)
+    return starts
+
+
 def _game_of(start: object, rules: Rules) -> Game:
-    if isinstance(start, str | os.PathLike):
-        start = read_json(start)
     if isinstance(start, Mapping):
         return Game.from_dict(start, 0, rules=rules)
     if not isinstance(start, Game):
-        raise ValueError(f"it must be a Game, a position or a position's file, not {brief(start)}")
+        raise ValueError(f"it must be a Game or a position, not {brief(start)}")
     return start
 
 
 def _require_fit(game: Game, rules: Rules) -> None:
     """A start may settle what the rules leave open, and takes their round limit if it has none."""
-    settled: dict[str, Any] = {}
-    if rules.kinds is None or set(game.kinds) <= set(rules.kinds):
-        settled["kinds"] = rules.kinds
+    if outside := [kind for kind in game.kinds if kind not in (rules.kinds or game.kinds)]:
+        raise ValueError(f"it has {outside[0]}, which is not among the kinds in force")
+    if game.round > rules.max_rounds:
+        raise ValueError(f"it is in round {game.round}, and max_rounds is {rules.max_rounds}")
+    settled: dict[str, Any] = {"kinds": rules.kinds}
     if rules.countdown is None:
         settled["countdown"] = None
     if game.rules.max_rounds == Rules.max_rounds:
         settled["max_rounds"] = rules.max_rounds
     if game.rules != rules and (own := dataclasses.replace(game.rules, **settled)) != rules:
         raise ValueError(f"its rules differ from those in force: {difference(own, rules)}")
-    if not set(game.kinds) <= set(rules.kinds or game.kinds):
-        raise ValueError(f"it has kinds other than {', '.join(rules.kinds or ())}")
     if game.is_over:
         raise ValueError("its game is over")
 
@@ -75,7 +94,8 @@ class Starts:
     """Games to start from: a list to draw from evenly, or a function of a random generator."""
 
     def __init__(self, given: GivenStarts, rules: Rules) -> None:
-        self.given, self._rules = given, rules
+        self.given = given = read_starts(given)
+        self._rules = rules
         if callable(given):
             return
         if not isinstance(given, list | tuple) or not given:

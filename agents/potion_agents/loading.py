@@ -56,7 +56,7 @@ def _pretrained(name: str) -> Weights:
 
 def load_weights(name: str, allow_import: bool) -> Weights:
     """Those of a built-in agent, a weights file or a run folder."""
-    built_in = versioned(name)
+    built_in = _built_in(name)
     if built_in and AGENTS[built_in].weights is None:
         raise ValueError(f"the agent {name} has no weights")
     return _pretrained(built_in) if built_in else Weights.load(weights_path(name), allow_import)
@@ -122,13 +122,17 @@ def versioned(name: str) -> str | None:
     return _LATEST.get(name.lower(), name.lower() if name.lower() in AGENTS else None)
 
 
+def _built_in(name: str) -> str | None:
+    """The same, with a warning if that hides a run folder."""
+    if (built_in := versioned(name)) and (Path(name) / "agent.safetensors").exists():
+        warnings.warn(
+            f"{name} names the built-in agent; for your run folder, write ./{name}", stacklevel=4
+        )
+    return built_in
+
+
 def _maker(name: str, allow_pickle: bool, allow_import: bool) -> Callable[..., Agent]:
-    if built_in := versioned(name):
-        if (Path(name) / "agent.safetensors").exists():
-            warnings.warn(
-                f"{name} names the built-in agent; for your run folder, write ./{name}",
-                stacklevel=3,
-            )
+    if built_in := _built_in(name):
         return _built_in_maker(built_in)
     if re.search(r"\.py(:|$)", name):
         raise ValueError(f"{name}: name Python code as module:attribute, from the module's folder")

@@ -92,6 +92,9 @@ def _script() -> str:
 
 def name_of(code: Any) -> str:
     """A class or a function as module:attribute; in angle brackets if that would not find it."""
+    if isinstance(code, functools.partial):  # other values may be written differently each time
+        plain = {k: v for k, v in code.keywords.items() if isinstance(v, int | float | str)}
+        return f"<{name_of(code.func).strip('<>')} with {plain}>"
     named = code if hasattr(code, "__qualname__") else type(code)
     module, attribute = named.__module__, named.__qualname__
     name = f"{_script() if module == '__main__' else module}:{attribute}"

@@ -83,7 +83,8 @@ def _listens(agent: Agent) -> bool:
 
 
 def _is_built_in(agent: Agent) -> bool:
-    return isinstance(agent, BatchedAgent) and type(agent).__module__.startswith("potion_")
+    ours = isinstance(agent, BatchedAgent) and type(agent).__module__.startswith("potion_")
+    return ours or hasattr(type(agent), "_copies_shallowly")  # as a subclass of `League` does
 
 
 class Player:

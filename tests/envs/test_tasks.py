@@ -1,5 +1,6 @@
 """Starts, reward functions and pools of kinds, in every environment."""
 
+import json
 from collections import Counter
 
 import numpy as np
@@ -129,6 +130,14 @@ def test_every_game_begins_from_a_start_with_new_secrets(steps, form):
     assert [game.to_dict() for game in again] == [game.to_dict() for game in begun]
 
 
+def test_a_file_holds_one_start_or_a_list(tmp_path):
+    games = [Game(seed=seed) for seed in range(3)]
+    games[0].save(one := tmp_path / "one.json")
+    (many := tmp_path / "many.json").write_text(json.dumps([game.to_dict() for game in games[1:]]))
+    for starts, expected in [(one, games[:1]), (str(many), games[1:]), ([one, many], games)]:
+        assert set(GameBatch(40, starts=starts, seed=0).keys()) == {g.key() for g in expected}
+
+
 def test_a_restart_is_observed_as_the_start():
     start = Game.from_dict(LAST_TURN)
     batch = GameBatch(1, starts=[start], seed=0)
@@ -162,7 +171,8 @@ def test_the_learner_moves_first_unless_its_seat_is_fixed(tmp_path):
         ({"starts": [LAST_TURN], "players": 3}, "players 2 and 3"),
         ({"starts": lambda _: None}, "starts function returned .* not None"),
         ({"starts": lambda _: Game(skills="achievements")}, "skills"),
-        ({"starts": lambda _: Game(kinds=KINDS[2:]), "kinds": "beginner"}, "kinds"),
+        ({"starts": lambda _: Game(kinds=KINDS[2:]), "kinds": KINDS[:7]}, "has lavamancing"),
+        ({"starts": lambda _: midgame(), "max_rounds": 1}, "in round ., and max_rounds is 1"),
         ({"starts": lambda _: midgame(0, 999, max_rounds=1), "max_rounds": 1}, "over"),
     ],
 )

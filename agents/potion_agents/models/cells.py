@@ -47,7 +47,7 @@ class Cells(nn.Module):
         )
         self.cells, self.tiles = Scores(9, width, cell_width), Scores(13, width, cell_width)
         self.others = nn.Linear(width, rules.num_actions)
-        self.values = nn.Linear(width, rules.players)
+        self.values = nn.Linear(width, 6)  # so that its weights suit any number of players
 
     def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         def field(name: str) -> Tensor:

@@ -19,7 +19,7 @@ class Mlp(nn.Module):
             nn.Linear(layout.size, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
         self.logits = nn.Linear(width, rules.num_actions)
-        self.values = nn.Linear(width, rules.players)
+        self.values = nn.Linear(width, 6)  # so that its weights suit any number of players
 
     def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.body((observation * self.scale).clamp(-4, 4))

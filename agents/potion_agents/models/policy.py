@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from potion_env import BatchedAgent, GameBatch, Rules
 from potion_env.batch import batch_of, structs_of
 from potion_env.engine.api import take
-from potion_env.utils.checks import real
+from potion_env.utils.checks import brief, real
 
 from ..evaluator import Evaluation
 from ..extras import needs_extra
@@ -79,6 +79,8 @@ class Policy(BatchedAgent):
 
         A finished game has its shares of the win, which are equal if it reached `max_rounds`.
         """
+        if not isinstance(batch, GameBatch):
+            raise TypeError(f"evaluate takes a GameBatch, not {brief(batch)}; see from_games()")
         if not self._weights.chances:
             raise ValueError(
                 f"{self._weights.source} has not learned chances of winning: ppo-v2 has, as have "

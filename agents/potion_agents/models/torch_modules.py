@@ -1,6 +1,7 @@
 """Building any torch network from its name, calling it, and checking what it gives."""
 
 import inspect
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,8 @@ from .weights import Tensors, Weights
 FEATURES = 1  # the version of their input, which is the plain observation
 
 
-class BadOutput(ValueError):
-    """A network's `forward` broke the contract."""
+class BadNetwork(ValueError):
+    """A network broke the contract."""
 
 
 def tensors_of(module: nn.Module) -> Tensors:
@@ -60,10 +61,10 @@ def in_full(spec: str) -> str:
     return f"{name}:{settings}" if settings else name
 
 
-def build(spec: str, trained_on: list[Rules] | tuple[Rules, ...]) -> nn.Module:
+def build(spec: str, trained_on: Sequence[Rules], make: type[nn.Module] | None = None) -> nn.Module:
     """It is given the rules with most players, so that its values are wide enough for all."""
-    name, settings = split_settings(in_full(spec))
-    make, rules = _class_of(name), max(trained_on, key=lambda each: each.players)
+    name, settings = split_settings(spec)
+    make, rules = make or _class_of(name), max(trained_on, key=lambda each: each.players)
     try:
         return make(rules, **settings)
     except Exception as error:  # the user's code may raise anything
@@ -77,15 +78,15 @@ def call(
     name, result = f"{type(module).__name__}.forward", module(observations.float(), masks)
     pair = isinstance(result, tuple | list) and len(result) == 2
     if not (pair and all(isinstance(x, Tensor) and x.is_floating_point() for x in result)):
-        raise BadOutput(f"{name} must return two float tensors, logits and values")
+        raise BadNetwork(f"{name} must return two float tensors, logits and values")
     logits, values = result
     if logits.shape != masks.shape:
-        raise BadOutput(
+        raise BadNetwork(
             f"{name} must return logits of shape (N, actions), here {tuple(masks.shape)}, "
             f"not {tuple(logits.shape)}"
         )
     if values.ndim != 2 or len(values) != len(masks) or values.shape[1] < players:
-        raise BadOutput(
+        raise BadNetwork(
             f"{name} must return values of shape (N, players) or wider, here "
             f"{len(masks), players}, not {tuple(values.shape)}"
         )
@@ -95,7 +96,9 @@ def call(
 def require_finite(module: nn.Module, **outputs: Tensor) -> None:
     for what, tensor in outputs.items():
         if not tensor.isfinite().all():
-            raise BadOutput(f"{type(module).__name__}.forward gave {what} that are NaN or infinite")
+            raise BadNetwork(
+                f"{type(module).__name__}.forward gave {what} that are NaN or infinite"
+            )
 
 
 def load_into(module: nn.Module, tensors: Tensors, source: str) -> None:
@@ -109,12 +112,16 @@ def load_into(module: nn.Module, tensors: Tensors, source: str) -> None:
 class FrozenModule:
     """A trained module on the CPU, with dropout off and batch norm fixed."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, make: type[nn.Module] | None = None) -> None:
         weights.require(FEATURES, lambda _: {})
         with torch.random.fork_rng([]):  # first weights are random, and the generator is the user's
-            self._module = build(str(weights.network), weights.trained_on)
+            self._module = build(str(weights.network), weights.trained_on, make)
         load_into(self._module, weights.tensors, weights.source)
         self._module.eval()
+        self._made_from = weights, make or _class_of(split_settings(str(weights.network))[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenModule, self._made_from  # not every module can be pickled, or even copied
 
     def outputs(
         self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool

@@ -64,17 +64,25 @@ def _stated_rules(path: Path) -> Rules | None:
 
 
 def rules_of_data(data: str) -> list[Rules]:
-    return list(dict.fromkeys(filter(None, map(_stated_rules, _files(data)))))
+    found = []
+    for path in _files(data):
+        if (rules := _stated_rules(path)) is None:
+            raise ValueError(f"{path} has lost its metadata: give its rules, as in --players 2")
+        found.append(rules)
+    return list(dict.fromkeys(found))
 
 
 def _shares(piece: dict[str, NDArray[Any]], players: NDArray[Any], most: int) -> NDArray[Any]:
     """Each row has its own seat's outcome. Seats with no row in the piece share what is left."""
     seats, places = piece["seat"].astype(np.int64), np.arange(most)
-    _, games = np.unique(piece["game"], return_inverse=True)
+    # A game's rows are together. Its number may come again, if data sets were joined.
+    games = np.cumsum(np.diff(piece["game"], prepend=piece["game"][0]) != 0)
     by_seat = np.full((games.max() + 1, most), np.nan)
-    by_seat[games, seats] = (piece["outcome"] * (players - 1) + 1) / players  # the "win" reward
+    by_seat[games, seats] = own = (
+        piece["outcome"] * (players - 1) + 1
+    ) / players  # the "win" reward
     shares = by_seat[games[:, None], (seats[:, None] + places) % players[:, None]]
-    shares[places >= players[:, None]] = 0
+    shares[:, 0], shares[places >= players[:, None]] = own, 0
     unknown = np.isnan(shares)
     left = (1 - np.nansum(shares, axis=1)).clip(0) / unknown.sum(axis=1).clip(1)
     shares = np.where(unknown, left[:, None], shares).clip(0)

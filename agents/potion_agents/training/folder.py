@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import dataclasses
+import json
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from torch.utils.tensorboard import SummaryWriter
 import potion_env
 from potion_env import Game, Rules
 from potion_env.rules import OPTIONS
+from potion_env.tasks import read_starts
 from potion_env.utils.checks import brief, keyed, listed, readable_format
 from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
@@ -47,8 +49,11 @@ class RunFolder:
         return claim_folder(self.path)
 
     def write_starts(self, starts: Sequence[Any]) -> None:
-        positions = [each.to_dict() if isinstance(each, Game) else each for each in starts]
-        write_json(self.starts, positions, indent=None)
+        write_json(self.starts, _positions(starts), indent=None)
+
+    def has_starts(self, starts: Sequence[Any]) -> bool:
+        given = json.loads(json.dumps(_positions(read_starts(starts)), default=repr))
+        return self.starts.exists() and read_starts(self.starts) == given
 
     def write_settings(self, settings: Settings, rules: list[Rules], network: str | None) -> None:
         saved = {
@@ -112,6 +117,10 @@ class RunFolder:
     def open_board(self, steps: int) -> SummaryWriter:
         """TensorBoard's log, hiding whatever an interrupted run wrote after `steps`."""
         return SummaryWriter(str(self.path.absolute() / "tensorboard"), purge_step=steps + 1)
+
+
+def _positions(starts: Sequence[Any]) -> list[Any]:
+    return [each.to_dict() if isinstance(each, Game) else each for each in starts]
 
 
 def state_of(network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Tensors:

@@ -71,7 +71,7 @@ def train(
         raise TypeError(f"settings must be a Settings object, not {brief(settings)}")
     settings = settings or Settings()
     if rules is None and settings.data:
-        rules = rules_of_data(settings.data) or None
+        rules = rules_of_data(settings.data)
     rules = [resolve(each, {}) for each in (rules if isinstance(rules, Sequence) else [rules])]
     if not 0 < len(rules) <= MAX_RULES:
         raise ValueError(f"a run trains on 1 to {MAX_RULES} sets of rules, not {len(rules):,}")
@@ -111,6 +111,8 @@ def resume(
     for name, value in keyed(changes, "resume", [*vars(settings), *OPTIONS]).items():
         if name in OPTIONS:
             same = _repeats(rules, name, value)
+        elif name == "starts" and isinstance(value, list | tuple):
+            same = folder.has_starts(value)
         else:
             same = name in _MAY_CHANGE or _is_saved(settings, network, name, value)
         if not same:

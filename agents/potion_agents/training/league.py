@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -95,6 +96,8 @@ class League(BatchedAgent):
             learner beats least; or a function from `results()` to a dict of weights by name.
         allow_pickle, allow_import: as for `load`.
     """
+
+    _copies_shallowly = True  # for each further env: the copies share members and results
 
     def __init__(
         self,
@@ -199,8 +202,15 @@ class League(BatchedAgent):
         return actions
 
     def games_ended(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
-        """Note the results. The learner is whoever had the other seats."""
-        ended, over = seats.any(axis=1), batch.is_over
+        """Note the results. The learner is whoever had the other seat."""
+        ended, over = np.asarray(seats.any(axis=1)), batch.is_over
+        self._start_games(batch, ended)  # some may have ended before the league's first move
+        if ((~seats[ended]).sum(axis=1) > 1).any():
+            warnings.warn(
+                "a league cannot tell the learner from other opponents at its table, so its "
+                "results are their mean: make those opponents members",
+                stacklevel=1,
+            )
         shares, margins = batch.win_shares, batch.margins
         for member, games in list(self._playing.items()):
             own = ended & games.rows

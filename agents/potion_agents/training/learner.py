@@ -37,7 +37,8 @@ class Setup:
     def model(self) -> Model:
         """The network that `--network` and `--init` ask for, tried on a few games of the task."""
         model = Model(str(self.network), self.rules, self.settings.device, self.init)
-        model.check(*self.task.trial(self.rules[0]))
+        for rules in {each.players: each for each in self.rules}.values():
+            model.check(*self.task.trial(rules))
         return model
 
 

@@ -66,7 +66,9 @@ class Model:
         if start:
             # The files of scorer-v1 have no critic.
             part = self.module.layers if isinstance(self.module, ScorerV1) else self.module
-            torch_modules.load_into(part, start.tensors, start.source)
+            players = max(each.players for each in start.trained_on)
+            source = start.source + f", made for {players} players," * (players != self.players)
+            torch_modules.load_into(part, start.tensors, source)
         self.module.to(device)
         if not any(each.requires_grad for each in self.module.parameters()):
             raise ValueError(f"the network {spec} has no parameters to train")
@@ -101,25 +103,39 @@ class Model:
         return Outputs(logits, values, values[:, 0])
 
     def check(self, observations: NDArray[np.int8], masks: NDArray[np.bool_]) -> None:
-        """Play and learn once on some decisions, so that a fault shows before the run starts."""
-        inputs, trial = self.inputs(observations, masks), copy.copy(self)
-        name = type(self.module).__name__
+        """Play, save and learn on some decisions, so that a fault shows before the run starts."""
         try:
-            with torch.no_grad():
-                self.module.eval()
-                self(inputs)  # this also gives lazy layers their sizes
-                self(inputs.take(np.arange(1)))
-            trial.module = copy.deepcopy(self.module).train()
-            logits, _, critic = trial(inputs)
-            torch.autograd.backward(logits.logsumexp(1).mean() + critic.square().mean())
-            torch_modules.tensors_of(trial.module)
+            self._try(self.inputs(observations, masks))
+        except torch_modules.BadNetwork:
+            raise
         except Exception as error:  # the user's code may raise anything
-            if isinstance(error, torch_modules.BadOutput):
-                raise
+            name = type(self.module).__name__
             raise ValueError(f"trying the network {name} failed: {error!r}") from error
-        for part, parameter in trial.module.named_parameters():
-            if parameter.grad is not None and not parameter.grad.isfinite().all():
-                raise ValueError(f"{name} has a gradient that is NaN or infinite, for {part}")
+
+    def _logits_in_play(self, inputs: Inputs) -> Tensor:
+        self.module.eval()
+        with torch.no_grad():
+            torch.manual_seed(0)  # in case it plays with noise; the run seeds torch again
+            return self(inputs).logits
+
+    def _try(self, inputs: Inputs) -> None:
+        name, twin = type(self.module).__name__, copy.copy(self)
+        twin.module = torch_modules.build(self._spec, self._rules).to(self._device)
+        self._logits_in_play(inputs.take(np.arange(1)))  # this also gives lazy layers their sizes
+        torch_modules.load_into(twin.module, torch_modules.tensors_of(self.module), "its state")
+        if not self._logits_in_play(inputs).allclose(twin._logits_in_play(inputs), atol=1e-4):
+            raise torch_modules.BadNetwork(
+                f"{name} plays differently when it is built again from its state_dict: "
+                "keep every random tensor in a parameter or a persistent buffer"
+            )
+        twin.module.train()
+        logits, _, critic = twin(inputs)
+        torch.autograd.backward(logits.logsumexp(1).mean() + critic.square().mean())
+        for part, parameter in twin.module.named_parameters():
+            gradient = parameter.grad if parameter.is_leaf else None
+            if gradient is not None and (gradient.is_sparse or not gradient.isfinite().all()):
+                fault = "sparse, which Adam refuses" if gradient.is_sparse else "NaN or infinite"
+                raise torch_modules.BadNetwork(f"{name} has a gradient that is {fault}, for {part}")
 
     def weights(self, chances: bool) -> Weights:
         """`chances`: whether its values were trained as logits of winning."""

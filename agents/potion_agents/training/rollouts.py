@@ -167,12 +167,12 @@ class TrainingGames:
             self._tell_league(step)
             self._take_seats(ended)
 
-    def _handicaps(self, step: Step, rounds: NDArray[np.int32]) -> NDArray[np.float64]:
+    def _handicaps(self, step: Step, rounds: NDArray[np.int32]) -> Any:
         """(games, 1) the learner's usual gain in a round, where one has ended against an opponent.
 
         Without it, a learner that outscores a weak opponent would be paid to drag the game out.
         """
-        alone = ~self._learning.all(axis=1)
+        alone = np.asarray(~self._learning.all(axis=1))
         ended = alone & ((self._batch.round != rounds) | step.terminated | step.truncated)
         self._gain += step.rewards[alone[:, None] & self._learning].sum()
         self._rounds += np.count_nonzero(ended)

@@ -3,8 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
-from potion_env.tasks import GivenStarts, RewardFunction
-from potion_env.utils.files import read_json
+from potion_env.tasks import GivenStarts, RewardFunction, read_starts
 
 from ..heuristics.greedy import Greedy
 from ..specs import split_import, split_settings
 from ..user_code import import_attribute
 
-STARTS_MEGABYTES = 200
 _TRIAL_GAMES, _TRIAL_STEPS = 4, 300
 
 
@@ -49,12 +45,9 @@ class Task:
     def of(cls, reward: Any, starts: Any) -> "Task":
         if isinstance(reward, str) and (found := _imported(reward)) is not None:
             reward = found
-        if isinstance(starts, str):
-            found = _imported(starts)
-            starts = read_json(starts, STARTS_MEGABYTES) if found is None else found
-        if isinstance(starts, list | tuple):  # read now, so that the run folder can keep them
-            starts = [read_json(s) if isinstance(s, str | os.PathLike) else s for s in starts]
-        return cls(reward, [starts] if isinstance(starts, Mapping) else starts)
+        if isinstance(starts, str) and (found := _imported(starts)) is not None:
+            starts = found
+        return cls(reward, read_starts(starts))  # now, so that the run folder can keep them
 
     def batch(self, size: int, rules: Rules, seed: int) -> GameBatch:
         reward = "margin" if self.reward is None else self.reward

@@ -69,8 +69,19 @@ def test_a_file_that_pandas_saved_again_is_read_in_pieces(data, tmp_path, monkey
     pieces = list(DataSet(str(again), [RULES], None).one_pass(np.random.default_rng(0)))
     assert max(len(piece.actions) for piece in pieces) == 1000
     assert sorted(everything(again)[2]) == sorted(everything(data)[2])
-    with pytest.raises(ValueError, match="games for 3 players: give their rules"):
+    with pytest.raises(ValueError, match="lost its metadata: give its rules"):
         imitate(tmp_path / "run", again)
+    with pytest.raises(ValueError, match="games for 3 players: give their rules"):
+        imitate(tmp_path / "run", again, Rules())
+
+
+def test_games_with_one_number_are_kept_apart(data, tmp_path):
+    table = pandas.read_parquet(data).query("game < 6")
+    shares = []
+    for games in (table.game, table.game % 2):  # as when data sets are joined
+        table.assign(game=games).to_parquet(path := tmp_path / "joined.parquet")
+        shares.append(everything(path)[3].tolist())
+    assert shares[0] == shares[1]
 
 
 def test_a_folder_of_files_with_the_released_format(data, tmp_path):
@@ -89,7 +100,7 @@ def test_a_folder_of_files_with_the_released_format(data, tmp_path):
         (None, "--data none.parquet", "no data set at none.parquet"),
         (None, f"--data {DATA / 'tiles-v1.csv'}", "not a Parquet file"),
         (lambda t: t.drop(columns="mask"), "", "no column 'mask'"),
-        (lambda t: t[:0], "", "no decisions"),
+        (lambda t: t[:0], "--players 3", "no decisions"),
         (lambda t: t.assign(action=t.action + 200), "--players 3", "not legal"),
         (lambda t: t.assign(outcome=np.nan), "--players 3", "outcome is out of range"),
         (lambda t: t.assign(observation=t.observation * 3), "--players 3", "observation space"),

@@ -8,7 +8,7 @@ from potion_agents import compare, load
 from potion_agents.training import League, Standing
 from potion_agents.training.league import hardest
 from potion_env import BatchedAgent, PotionVectorEnv
-from support import any_legal, first_move
+from support import any_legal, first_move, position
 
 
 class Listener(BatchedAgent):
@@ -117,6 +117,29 @@ def test_several_envs_share_a_league():
             ended += 1
             env.reset()
     assert sum(each.games for each in league.results().values()) == ended > 4
+
+
+def test_a_subclass_can_be_shared_too():
+    league, rng = type("Mine", (League,), {})(["greedy"]), np.random.default_rng(0)
+    envs, ended = [PotionVectorEnv(size, opponents=league, max_rounds=1) for size in (2, 3)], 0
+    for env in envs:
+        env.reset(seed=0)
+    for env in envs * 20:
+        ended += env.step(any_legal(env.action_masks(), rng))[3].sum()
+    assert league.results()["greedy"].games == ended > 5
+
+
+def test_a_game_counts_even_if_the_league_never_moved():
+    league, last_turn = League(["greedy"]), position(["RB"], {"helps": 1}, {}, countdown=0)
+    env = PotionVectorEnv(2, opponents=league, starts=[last_turn | {"current_player": 1}])
+    assert len(play(env, 6)) == league.results()["greedy"].games
+
+
+def test_a_league_warns_of_other_opponents_at_its_table():
+    with pytest.warns(UserWarning, match="cannot tell the learner"):
+        play(
+            PotionVectorEnv(2, opponents=[League(["random"]), "greedy"], players=3, max_rounds=1), 1
+        )
 
 
 def test_the_hardest_are_drawn_most():

@@ -2,7 +2,9 @@
 
 import csv
 import dataclasses
+import functools
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -33,15 +35,21 @@ class Net(nn.Module):
             nn.Linear(observation_layout(rules).size, width), nn.BatchNorm1d(width),
             nn.Dropout(0.3), nn.ReLU(), nn.Linear(width, rules.num_actions + rules.players),
         )
+        self.shift = torch.randn(width) if fault == "unsaved" else 0
+        if fault == "sparse":
+            self.seats = nn.Embedding(2, 1, sparse=True)
+        nn.utils.parametrizations.spectral_norm(self.layers[0])  # which cannot be pickled
 
     def forward(self, observation, mask):
         assert observation.dtype == torch.float32 and mask.dtype == torch.bool
         assert mask.any(1).all()
         SIZES.append(len(mask))
-        out = self.layers(observation)
+        out = self.layers[1:](self.layers[0](observation) + self.shift)
+        if self.fault == "sparse":
+            out = out + self.seats(mask[:, 0].long())
         logits, values = out[:, :self.actions], out[:, self.actions:]
         return {
-            None: (logits, values),
+            **dict.fromkeys([None, "unsaved", "sparse"], (logits, values)),
             "alone": logits,
             "narrow": (logits[:, 1:], values),
             "flat": (logits, values[:, 0]),
@@ -55,6 +63,9 @@ def nothing(before, after):
 
 def constant(before, after, each=1):
     return np.full(after.scores.shape, each)
+
+def pairs(before, after):
+    return after.scores[:, :2]
 
 def flat(before, after):
     return np.zeros(len(after))
@@ -114,6 +125,12 @@ def test_a_network_trains_in_the_league_resumes_and_plays(capsys):
     assert agent.act_batch(batch).tolist() == [agent.act(game) for game in batch]
     with pytest.raises(ValueError, match="has not learned chances"):
         agent.evaluate(batch)
+    assert (
+        pickle.loads(pickle.dumps(agent)).act_batch(batch).tolist()
+        == agent.act_batch(batch).tolist()
+    )
+    with pytest.raises(ValueError, match="made for 2 players, does not fit"):
+        tiny("more", Rules(3), init="run", allow_import=True)
     assert dataset(["run"], "out.parquet", 2, rules=SHORT, workers=1, allow_import=True) > 10
 
 
@@ -172,12 +189,15 @@ def test_a_built_in_network_needs_no_flag(network, variant):
         ("--network mine:Net:fault=squeezed", "here (1, 119), not (119,)"),
         ("--network mine:Net:fault=spoilt", "logits that are NaN"),
         ("--network mine:Net:fault=steep", "gradient that is NaN"),
+        ("--network mine:Net:fault=unsaved", "built again from its state_dict"),
+        ("--network mine:Net:fault=sparse", "gradient that is sparse"),
+        ("--reward mine:pairs --players 2 3", "here (4, 3), not shape (4, 2)"),
         ("--network mine:Net:fault=other", "KeyError"),
         ("--reward mine:flat", "shape (games, players)"),
         ("--reward mine:constant:all=2", "cannot take these settings"),
         ("--reward wins", "did you mean 'win'"),
         ("--starts mine:THREE", "players 3 and 2"),
-        ("--starts none.json", "none.json"),
+        ("--starts none.json", "starts: there is no file none.json"),
         ("--init greedy", "has no weights"),
         ("--init champion", "for --algo value"),
         ("--init ppo --algo value", "holds a policy"),
@@ -205,6 +225,16 @@ def test_a_named_task_survives_a_resume():
     assert len(calls) > 16
 
 
+def test_a_partial_function_is_known_by_its_settings():
+    def constant(before, after, each):
+        return np.full(after.scores.shape, each)
+
+    tiny(reward=functools.partial(constant, each=2))
+    resume("run", reward=functools.partial(constant, each=2), progress=False)
+    with pytest.raises(ValueError, match="keeps its reward"):
+        resume("run", reward=functools.partial(constant, each=-5))
+
+
 def test_a_task_given_as_objects_survives_a_resume():
     def round_number(before, after):
         rounds.update(before.round.tolist())
@@ -217,8 +247,10 @@ def test_a_task_given_as_objects_survives_a_resume():
         resume("run", allow_import=True)
     with pytest.raises(ValueError, match="keeps its reward"):
         resume("run", reward="win")
+    with pytest.raises(ValueError, match="keeps its starts"):
+        resume("run", reward=round_number, starts=[midgame(moves=41)])
     rounds.clear()
-    resume("run", steps=257, reward=round_number, progress=False)
+    resume("run", steps=257, reward=round_number, starts=[start], progress=False)
     assert min(rounds) == start.round > 1
 
 
