@@ -2,7 +2,7 @@
 
 All games move in every step, whoever is to play, so that the learner and each opponent always get
 a large batch. A decision is linked to the next one of the same seat, and is paid all that the seat
-earns in between.
+earns in between. Each seat's latest decision is still open when a rollout ends, and joins the next.
 """
 
 import dataclasses
@@ -94,6 +94,18 @@ class _Decisions:
         self.latest[rows, seats] = numbers
         return self.actions[new]
 
+    def take_over(self, earlier: "_Decisions", inputs: Inputs) -> None:
+        """Begin with the open decisions of the rollout before, which had these inputs.
+
+        Most of them end a turn. Were they dropped, no value would pass back to the turn before.
+        """
+        is_open = earlier.latest >= 0
+        rows = earlier.latest[is_open]
+        self.inputs, self.spans = [inputs.take(rows)], [slice(0, len(rows))]
+        self.latest[is_open] = np.arange(len(rows))
+        for name in ("actions", "log_probs", "values", "rewards", "chances", "self_play"):
+            getattr(self, name)[: len(rows)] = getattr(earlier, name)[rows]
+
     def pay(self, rewards: NDArray[np.float32]) -> None:
         self.rewards[self.latest[self.latest >= 0]] += rewards[self.latest >= 0]
 
@@ -135,6 +147,7 @@ class TrainingGames:
         self._earned = np.zeros((size, rules.players))
         self.returns: list[float] = []  # the learner's, in the games that ended in the last rollout
         self._gain = self._rounds = 0.0  # in margin, and in how many rounds; older ones count less
+        self._open = _Decisions(0, size, rules.players)
         self._take_seats(np.arange(size))
 
     def _seed(self) -> int:
@@ -189,7 +202,9 @@ class TrainingGames:
     def rollout(self, model: Model, steps: int, gamma: float, trace: float) -> Rollout:
         """Play until so many of the learner's decisions have been followed by another or an end."""
         size, self.returns = len(self._batch), []
-        decisions = _Decisions(steps, size, self._batch.rules.players)
+        decisions = _Decisions(steps, size, players := self._batch.rules.players)
+        if self._open.inputs:
+            decisions.take_over(self._open, self._open.inputs[0])
         self._gain, self._rounds = 0.9 * self._gain, 0.9 * self._rounds
         model.module.eval()
         while decisions.finished < steps:
@@ -202,4 +217,6 @@ class TrainingGames:
                 self_play = self._learning.all(axis=1)
                 actions[own] = decisions.add(model, self._step, own.nonzero()[0], self_play)
             self._play(actions, decisions)
-        return decisions.rollout(steps, gamma, trace)
+        rollout, self._open = decisions.rollout(steps, gamma, trace), _Decisions(0, size, players)
+        self._open.take_over(decisions, rollout.inputs)
+        return rollout

@@ -14,7 +14,7 @@ from potion_agents.training.model import Model
 from potion_agents.training.opponents import Opponents
 from potion_agents.training.rollouts import TrainingGames, lambda_returns
 from potion_agents.training.task import Task
-from potion_env import Rules, observation_layout
+from potion_env import ACTIONS, Rules, observation_layout
 
 
 def test_lambda_returns():
@@ -48,15 +48,27 @@ def test_a_return_is_all_that_the_seat_earns_from_then_on(opponent):
     model.module, opponents = Knowing(), Opponents(opponent, False, False)
     opponents.draw_lineup(np.random.default_rng(0))
     games = TrainingGames(6, rules, Task(potential), opponents, 0)
+    for _ in range(20):  # so that decisions are carried over, with what they have earned
+        assert games.rollout(model, 12, 1.0, 0.7).advantages == pytest.approx(0, abs=1e-4)
+    before = sum(each.games for each in opponents.league.results().values())
     rollout = games.rollout(model, 900, gamma=1.0, trace=0.7)
     assert len(rollout.actions) == 900
     assert rollout.inputs.masks[rollout.chosen, rollout.actions].all()
     assert np.abs(rollout.values).max() > 4
     assert rollout.advantages == pytest.approx(0, abs=1e-4)
     assert set(rollout.self_play) == {"greedy": {0}, "self": {1}, "league": {0, 1}}[opponent]
-    against_others = sum(each.games for each in opponents.league.results().values())
+    against_others = sum(each.games for each in opponents.league.results().values()) - before
     assert (against_others == len(games.returns)) == (opponent == "greedy")
     assert (against_others == 0) == (opponent == "self")
+
+
+def test_the_last_decision_of_a_turn_is_learned_from_however_short_the_rollouts():
+    rules = Rules(4)
+    model, opponents = Model("mlp:width=1", [rules], "cpu", None), Opponents("self", False, False)
+    games = TrainingGames(1, rules, Task(), opponents, 0)
+    verbs = [ACTIONS[a].verb for _ in range(60) for a in games.rollout(model, 2, 1, 1).actions]
+    turns = 4 * (games._batch.round[0] - 2)  # or more, whose seats have moved again
+    assert verbs.count("end") + verbs.count("keep") >= turns > 8
 
 
 def test_slow_ratings_move_to_a_worker(monkeypatch):

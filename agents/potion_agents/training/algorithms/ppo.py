@@ -90,7 +90,8 @@ def _require_room(settings: Settings, rules: list[Rules], model: Model) -> None:
     kept = 2 * (steps + settings.envs * model.players) * model.sample_bytes
     forward = max(settings.envs, min(steps, settings.batch_size)) * _PASS_BYTES
     what = f"a rollout of {settings.envs:,} envs and {settings.rollout:,} steps"
-    size = kept + forward + len(set(rules)) * settings.envs * _GAME_BYTES
+    game = _GAME_BYTES + model.players * model.sample_bytes  # with each seat's open decision
+    size = kept + forward + len(set(rules)) * settings.envs * game
     require_memory(size, what, "lower --envs, --rollout or --batch-size")
 
 
