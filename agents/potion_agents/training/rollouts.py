@@ -58,9 +58,8 @@ class _Decisions:
     """The learner's decisions so far in a rollout."""
 
     def __init__(self, steps: int, games: int, players: int) -> None:
-        room = steps + 2 * games * (
-            players + 1
-        )  # some are unfinished, and the last step overshoots
+        # Some decisions stay open, and the last step finishes more than are needed.
+        room = steps + 2 * games * (players + 1)
         self.inputs: list[Inputs] = []
         self.spans: list[slice] = []
         self.actions = np.zeros(room, np.int64)
@@ -147,7 +146,7 @@ class TrainingGames:
         self._earned = np.zeros((size, rules.players))
         self.returns: list[float] = []  # the learner's, in the games that ended in the last rollout
         self._gain = self._rounds = 0.0  # in margin, and in how many rounds; older ones count less
-        self._open = _Decisions(0, size, rules.players)
+        self._open = _Decisions(0, size, rules.players)  # kept from one rollout to the next
         self._take_seats(np.arange(size))
 
     def _seed(self) -> int:

@@ -31,7 +31,7 @@ from potion_agents.training.model import Model
 from potion_agents.training.opponents import Opponents
 from potion_agents.training.task import Task
 from potion_env import GameBatch, Rules
-from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, python
+from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, midgame, python
 
 SHORT = Rules(max_rounds=12)
 
@@ -152,9 +152,19 @@ def test_a_full_disk_loses_only_the_latest_steps(tmp_path, monkeypatch):
         resume(tmp_path, opponent="greedy")
 
 
-@pytest.mark.parametrize("algo", ["ppo", "value"])
-def test_released_run_folders_resume(algo, tmp_path):
-    folder = shutil.copytree(DATA / f"run-{algo}-v1", tmp_path / "run")
+def test_stored_weights_of_cells_give_the_same_outputs():
+    """They depend on the layers and the inputs of `cells`: to change those, add a new network."""
+    agent, totals = load(DATA / "weights-v2-cells.safetensors"), []
+    for moves in (4, 12, 30, 61):
+        game = midgame(moves=moves)
+        mask = game.action_mask()[None]
+        totals.append(agent.logits(game.observe()[None], mask)[mask].sum())
+    assert totals == pytest.approx([-0.634, 2.917, -32.996, -33.083], abs=2e-3)
+
+
+@pytest.mark.parametrize("sample", ["ppo-v1", "value-v1", "ppo-v2"])
+def test_released_run_folders_resume(sample, tmp_path):
+    folder = shutil.copytree(DATA / f"run-{sample}", tmp_path / "run")
     before = log(folder)
     resume(folder, steps=int(before[-1]["steps"]) + 1, progress=False)
     assert log(folder)[:-1] == before
