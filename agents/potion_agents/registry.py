@@ -59,6 +59,7 @@ AGENTS = MappingProxyType(
         "big-tiles-v1": _planner_v1(big_tiles=2.0),
         "deny-v1": _planner_v1(deny=2.0),
         "ppo-v1": agent("models.policy:Policy", weights="ppo-v1", temperature=0),
+        "ppo-v2": agent("models.policy:Policy", weights="ppo-v2", temperature=0),
         "champion-v1": _planner_v1(weights="champion-v1", samples=12, width=32, plans=64),
     }
 )
