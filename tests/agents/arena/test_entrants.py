@@ -56,8 +56,12 @@ def meddler(change):
 class Meddling(loky.ProcessPoolExecutor):
     """Workers that start only after a change."""
 
+    change = None
+
     def submit(self, *args):
-        self.change()
+        if self.change:
+            self.change()
+            self.change = None  # a second write could empty a file while a worker reads it
         return super().submit(*args)
 
 
@@ -70,7 +74,7 @@ def workers():
 
 @pytest.fixture
 def executor(workers):
-    workers.change = lambda: None
+    workers.change = None
     return workers
 
 
@@ -105,6 +109,7 @@ def test_files_that_change_before_a_worker_reads_them(edit, project, executor):
     name, text = EDITS[edit]
     executor.change = lambda: Path(name).write_text(text)
     assert play("mine:act", executor=executor) == play(last_move, workers=1)
+    assert Path(name).read_text() == text
 
 
 @pytest.mark.parametrize("edit", EDITS)
