@@ -1,6 +1,7 @@
 """`pytest --core` runs the tests that need no extra, for a base install."""
 
 import os
+import signal
 import sys
 from types import SimpleNamespace
 
@@ -40,6 +41,12 @@ def compiled_kernels():
     for agent in halves.get(os.environ.get("PYTEST_XDIST_WORKER"), []):
         batch = GameBatch.from_deals([0], seed=0)
         batch.play(agent.act_batch(batch))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c():
+    """A shell's background job ignores Ctrl-C, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
