@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import functools
+import io
 import json
 import pickle
 import sys
@@ -17,7 +18,7 @@ from potion_agents.cli import main
 from potion_agents.loading import load_weights
 from potion_agents.models.weights import Weights
 from potion_agents.training import Settings, resume, train
-from potion_env import GameBatch, Rules, random_tiles
+from potion_env import GameBatch, Record, Rules, random_tiles
 from support import ROOT, TINY_RUN, VARIANTS, global_generators, midgame, potion, python
 
 MINE = """
@@ -132,6 +133,15 @@ def test_a_network_trains_in_the_league_resumes_and_plays(capsys):
     with pytest.raises(ValueError, match="made for 2 players, does not fit"):
         tiny("more", Rules(3), init="run", allow_import=True)
     assert dataset(["run"], "out.parquet", 2, rules=SHORT, workers=1, allow_import=True) > 10
+
+
+def test_a_person_plays_a_network(monkeypatch):
+    tiny(network="mine:Net")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("draft 1\nsave\n"))
+    command = "play human run --terminal --allow-import --seed 0 --out games"
+    assert main(command.split()) == 0
+    (saved,) = Path("games").iterdir()
+    assert [move.seat for move in Record.load(saved).moves] == [0, 1, 1]
 
 
 def test_frozen_copies_move_in_batches():
