@@ -21,7 +21,7 @@ from .models.weights import Weights
 from .registry import AGENTS, ARCHITECTURES, find
 from .search.beam import Planner
 from .specs import spec_of, split_import, split_settings, weights_path
-from .user_code import NoSuchModule, import_attribute
+from .user_code import NoSuchModule, import_attribute, with_settings
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 _LATEST = {name.rpartition("-v")[0]: name for name in AGENTS}
@@ -104,11 +104,7 @@ def _configured(found: Any, name: str, settings: dict[str, Any]) -> Any:
         return found
     if hasattr(found, "act") and not isinstance(found, type):
         raise ValueError(f"{name} is an agent that is already made, so it takes no settings")
-    try:
-        inspect.signature(found).bind_partial(**settings)
-    except TypeError as error:
-        raise ValueError(f"{name} cannot take these settings: {error}") from None
-    configured = functools.partial(found, **settings)
+    configured = with_settings(found, name, settings)
     return configured() if isinstance(found, type) else configured
 
 
@@ -123,7 +119,7 @@ def versioned(name: str) -> str | None:
 
 
 def _built_in(name: str) -> str | None:
-    """The same, with a warning if that hides a run folder."""
+    """Like `versioned`, but it warns if the name hides a run folder."""
     if (built_in := versioned(name)) and (Path(name) / "agent.safetensors").exists():
         warnings.warn(
             f"{name} names the built-in agent; for your run folder, write ./{name}", stacklevel=4

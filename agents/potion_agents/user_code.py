@@ -121,3 +121,12 @@ def import_attribute(module: str, attribute: str, folder: str) -> Any:
         return operator.attrgetter(attribute)(found)
     except AttributeError:
         raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None
+
+
+def with_settings(found: Any, name: str, settings: dict[str, Any]) -> functools.partial[Any]:
+    """A wrong setting is refused now, rather than at the first call."""
+    try:
+        inspect.signature(found).bind_partial(**settings)
+    except TypeError as error:
+        raise ValueError(f"{name} cannot take these settings: {error}") from None
+    return functools.partial(found, **settings)

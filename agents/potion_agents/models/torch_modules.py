@@ -118,7 +118,7 @@ class FrozenModule:
             self._module = build(str(weights.network), weights.trained_on, make)
         load_into(self._module, weights.tensors, weights.source)
         self._module.eval()
-        self._made_from = weights, make or _class_of(split_settings(str(weights.network))[0])
+        self._made_from = weights, type(self._module)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenModule, self._made_from  # not every module can be pickled, or even copied

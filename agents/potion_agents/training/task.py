@@ -1,8 +1,6 @@
 """`--reward` and `--starts`: from their settings to what a `GameBatch` takes."""
 
 import dataclasses
-import functools
-import inspect
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from potion_env.tasks import GivenStarts, RewardFunction, read_starts
 
 from ..heuristics.greedy import Greedy
 from ..specs import split_import, split_settings
-from ..user_code import import_attribute
+from ..user_code import import_attribute, with_settings
 
 _TRIAL_GAMES, _TRIAL_STEPS = 4, 300
 
@@ -27,13 +25,7 @@ def _imported(spec: str) -> Any:
     found = import_attribute(*imported, str(Path.cwd()))
     if not (callable(found) or (isinstance(found, list | tuple) and not settings)):
         raise ValueError(f"{name} is neither a function nor a list of starts without settings")
-    if not settings:
-        return found
-    try:
-        inspect.signature(found).bind_partial(**settings)
-    except TypeError as error:
-        raise ValueError(f"{name} cannot take these settings: {error}") from None
-    return functools.partial(found, **settings)
+    return with_settings(found, name, settings) if settings else found
 
 
 @dataclasses.dataclass(frozen=True)
