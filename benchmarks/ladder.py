@@ -18,6 +18,7 @@ TABLES = [
     ("greedy", [2], ["mcts:iterations=20", "mcts:iterations=60"]),
     ("ppo-v1", [2, 3, 4], ["ppo"]),
     ("ppo-v1", [2], ["champion"]),
+    ("ppo", [2], ["champion"]),
 ]
 
 
