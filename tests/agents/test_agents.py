@@ -51,6 +51,7 @@ def test_agents_play_every_variant_and_beat_random(name, options):
     assert compare([name, "random"], 4, workers=1, **options).win_rate().value == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["planner", "mcts", "ppo", "champion"])
 def test_the_stronger_agents_beat_greedy(name):
     assert compare([name, "greedy"], 20, workers=1).win_rate().low > 0.5

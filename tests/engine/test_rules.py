@@ -98,9 +98,17 @@ def agree(game, seed, greedy):
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-def test_the_model_agrees_move_by_move(options):
-    for seed, greedy in enumerate([0, 0, 0.6, 0.9]):
-        assert "over" in agree(Game(seed=seed, **options), seed, greedy)
+@pytest.mark.parametrize(
+    ("seed", "greedy"),
+    [
+        (0, 0),
+        pytest.param(1, 0, marks=pytest.mark.slow),
+        pytest.param(2, 0.6, marks=pytest.mark.slow),
+        (3, 0.9),
+    ],
+)
+def test_the_model_agrees_move_by_move(options, seed, greedy):
+    assert "over" in agree(Game(seed=seed, **options), seed, greedy)
 
 
 def test_the_model_agrees_on_tiebreaks():

@@ -51,6 +51,7 @@ def test_margin_intervals_cover_95_percent():
     )
 
 
+@pytest.mark.slow
 def test_rating_intervals_cover_95_percent(monkeypatch):
     monkeypatch.setattr(statistics, "_RESAMPLES", 100)
     rng, elo, covered = np.random.default_rng(0), np.array([-100, 0, 100]), []
@@ -126,6 +127,8 @@ def test_a_field_gets_ratings_and_a_pairwise_table():
     assert "Elo rating" in str(results)
 
 
+@pytest.mark.slow
+@pytest.mark.base_install
 def test_results_are_the_same_on_any_workers():
     def play(**workers):
         field = [*FIELD, lambda game: game.legal_actions()[-1]]

@@ -24,6 +24,7 @@ def address():
         yield cluster.scheduler_address
 
 
+@pytest.mark.slow
 def test_results_are_the_same_as_locally(address):
     def play(**workers):
         field = ["greedy", "random", "planner:samples=1,width=1,plans=2"]

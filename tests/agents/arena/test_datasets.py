@@ -38,6 +38,7 @@ def test_the_released_dataset_format_is_still_written(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_command_with_a_module_from_the_current_folder(tmp_path):
     (tmp_path / "bots.py").write_text(
         "class Last:\n    def act(self, game):\n        return game.legal_actions()[-1]\n"

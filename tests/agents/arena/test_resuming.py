@@ -21,6 +21,8 @@ def play(agent, games=40, **settings):
     return compare({"me": agent, "other": "greedy"}, games, max_rounds=2, **settings)
 
 
+@pytest.mark.slow
+@pytest.mark.base_install
 def test_a_run_that_loses_a_worker_resumes(tmp_path):
     fuse, last_deal = tmp_path / "fuse", GameBatch.from_deals([199], seed=0)[0].key()
 

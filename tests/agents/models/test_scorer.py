@@ -68,6 +68,7 @@ def test_released_weights_give_the_same_outputs():
     assert out.values.ravel() == pytest.approx(pinned["values"], abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_the_chances_foretell_the_winner_at_every_decision(players):
     agent, batch = load("ppo-v2"), GameBatch.from_deals(range(60), seed=1, players=players)

@@ -10,6 +10,7 @@ from potion_env import GameBatch
 from support import midgame, move, played, position, with_other_secrets
 
 
+@pytest.mark.slow
 def test_mcts_gains_from_its_budget():
     assert compare(["mcts:iterations=120", "mcts:iterations=15"], 40, workers=1).margin().low > 0
 

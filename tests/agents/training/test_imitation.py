@@ -36,6 +36,7 @@ def everything(data, teacher=None):
     return [np.concatenate(column) for column in zip(*pieces, strict=True)]
 
 
+@pytest.mark.slow
 def test_it_copies_the_teacher_and_learns_who_wins(data, tmp_path):
     agent = imitate(tmp_path, data, teacher="greedy", steps=15_000)
     assert Weights.load(agent).trained_on == (RULES,)

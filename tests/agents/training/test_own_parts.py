@@ -104,6 +104,7 @@ def some_games(rules=SHORT):
     return batch
 
 
+@pytest.mark.slow
 def test_a_network_trains_in_the_league_resumes_and_plays(capsys):
     flags = ["--network=mine:Net:width=6", "--opponent=league", "--snapshot-steps=256", *FLAGS]
     assert main(["train", "--out=run", "--steps=512", *flags]) == 0
@@ -174,6 +175,7 @@ def test_a_file_builds_only_a_module_that_fits(network, cause):
         load("changed.safetensors", allow_import=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "variant"),
     [("cells", "everything"), ("mlp:width=8", "mandragora"), ("scorer-v1", "base")],
@@ -278,6 +280,7 @@ def test_a_run_on_many_tile_tables_can_be_loaded():
     assert Weights.load(tiny(rules=rules, envs=2)).trained_on == tuple(rules)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("init", ["ppo", "ppo-v1", "first", "first/agent.safetensors", "champion"])
 @pytest.mark.filterwarnings("ignore:--algo value has no use")
 def test_a_run_starts_from_the_weights_given(init):

@@ -89,6 +89,7 @@ def test_train_save_load_and_evaluate_make_no_illegal_move(policy, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_command_learns_and_reports(tmp_path, capsys):
     flags = "--steps 16384 --envs 64 --batch-size 256 --rating-games 2 --final-games 40 --players 3"
     assert main(["train", "--out", str(tmp_path), *flags.split()]) == 0
@@ -103,6 +104,7 @@ def test_the_command_learns_and_reports(tmp_path, capsys):
     assert "pass --resume" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -121,6 +123,7 @@ def test_the_same_seed_gives_the_same_agent(settings, tmp_path):
     assert Weights.load(tmp_path / "0" / "agent.safetensors").trained_on == tuple(rules)
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_only_the_latest_steps(tmp_path, monkeypatch):
     tiny(tmp_path, steps=512, opponent="league", snapshot_steps=256)
     tensors, about = checkpoint(tmp_path)
@@ -302,6 +305,7 @@ def test_training_leaves_the_global_generators_alone(tmp_path):
     assert global_generators() == before
 
 
+@pytest.mark.slow
 def test_the_opponent_stays_as_it_was_when_the_run_began(tmp_path, monkeypatch):
     opponent = shutil.copy(PRETRAINED / "ppo-v1.safetensors", tmp_path / "opponent.safetensors")
     write_logs = RunFolder.write_logs
