@@ -44,9 +44,12 @@ def compiled_kernels():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def ctrl_c():
-    """A shell's background job ignores Ctrl-C, and the commands under test would inherit that."""
+def usual_signals():
+    """A background job ignores Ctrl-C and `nohup` a hang-up. Commands under test would too."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):  # Windows has no SIGHUP
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
 
 
 @pytest.fixture
