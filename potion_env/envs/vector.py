@@ -115,4 +115,5 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         return tuple(common.render(game, self.render_mode) for game in games)
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._games.release_opponents()
+        if hasattr(self, "_games"):  # Gymnasium 1.2 also closes an env that refused its settings
+            self._games.release_opponents()

@@ -396,3 +396,11 @@ def test_a_setting_that_cannot_change_is_refused():
     aec.rules = Game(max_rounds=7).rules
     aec.reset()
     assert aec.game.rules.max_rounds == 7
+
+
+def test_a_vector_env_whose_settings_were_refused_still_closes():
+    refused = PotionVectorEnv.__new__(PotionVectorEnv)
+    with pytest.raises(ValueError, match="autoreset_mode"):
+        refused.__init__(autoreset_mode="Disabled")
+    refused.close()
+    assert refused.closed
