@@ -46,7 +46,10 @@ def require_evaluator(evaluator: Any) -> Evaluator:
 
 def values_of(evaluator: Evaluator, batch: GameBatch) -> NDArray[np.float64]:
     """(games, players), checked, so that a kernel can read them."""
-    evaluation = evaluator.evaluate(batch)
+    return checked_values(evaluator.evaluate(batch), batch)
+
+
+def checked_values(evaluation: Evaluation, batch: GameBatch) -> NDArray[np.float64]:
     if not hasattr(evaluation, "values") or callable(evaluation.values):
         raise ValueError(f"evaluate must return an Evaluation, not {brief(evaluation)}")
     values, shape = (
@@ -60,8 +63,22 @@ def values_of(evaluator: Evaluator, batch: GameBatch) -> NDArray[np.float64]:
     return values
 
 
+def results_of(batch: GameBatch) -> NDArray[np.float64]:
+    """(games, players) the shares of the win, which are equal where nobody has won."""
+    shares = batch.win_shares
+    shares[~shares.any(axis=1)] = 1 / batch.rules.players
+    return shares
+
+
 class ValueFunction(Evaluator):
     """An evaluator that can also be called for one seat, as `value(leaves, seat)`."""
+
+    def _blind_side(self) -> Evaluator | None:
+        """One for games whose tracks stop where the seen marbles do, if it has learned those.
+
+        It gives the mean value over the marbles that may follow, so a search needs no samples.
+        """
+        return None
 
     def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
         """(games,) the values for one seat."""
@@ -76,8 +93,37 @@ class _Wrapped(ValueFunction):
         return self.evaluator.evaluate(batch)
 
 
+def _is_plain(value: object) -> bool:
+    """Whether calling it and its `evaluate` agree. A subclass may have its own way to be called."""
+    return isinstance(value, ValueFunction) and type(value).__call__ is ValueFunction.__call__
+
+
 def as_value(evaluator: Evaluator) -> ValueFunction:
-    # A subclass's own way to be called might pass by its `evaluate`.
-    if isinstance(evaluator, ValueFunction) and type(evaluator).__call__ is ValueFunction.__call__:
-        return evaluator
-    return _Wrapped(require_evaluator(evaluator))
+    return evaluator if _is_plain(evaluator) else _Wrapped(require_evaluator(evaluator))  # type: ignore[return-value]
+
+
+@dataclasses.dataclass(frozen=True)
+class _EverySeat:
+    value: Value
+
+    def evaluate(self, batch: GameBatch) -> Evaluation:
+        seats = range(batch.rules.players)
+        return Evaluation(np.column_stack([values_for(self.value, batch, seat) for seat in seats]))
+
+
+def values_for(value: Value, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
+    """(games,) checked."""
+    values = np.asarray(value(leaves, seat), np.float64)
+    if values.shape != (len(leaves),) or not np.isfinite(values).all():
+        raise ValueError(
+            f"value must return {len(leaves)} finite numbers, one per leaf, not {brief(values)}"
+        )
+    return values
+
+
+def as_evaluator(value: Value) -> Evaluator:
+    return value if _is_plain(value) else _EverySeat(value)  # type: ignore[return-value]
+
+
+def blind_side(value: Value) -> Evaluator | None:
+    return value._blind_side() if _is_plain(value) else None  # type: ignore[attr-defined]

@@ -18,18 +18,19 @@ from .fields import offsets
 
 # The struct, and the game's constants.
 from .state import GAME, Array, Struct, take
-from .state import ALL_KINDS, BASE_COLOURS, BASE_MARBLES, BASE_PLAYERS, MAX_PLAYERS, WHITE
+from .state import ALL_KINDS, BASE_COLOURS, BASE_MARBLES, BASE_PLAYERS, MAX_PLAYERS
+from .state import ALL_COLOURS, GREEN, WHITE
 from .state import BELL, OTHER, CELLS, REACH, SEEN, TRACKS
 from .state import BURNERS, NO_TILE, POOL, SKILL_POINTS, STACKS
 from .state import PHASES, DRAFT, TURN, MARKING, PLACING_FREELY, THRIFTYMIND, DRAWING
 from .state import TIEBREAK, OVER
 from .state import EFFECTS, MARKING_EFFECTS, HELP, LAVAMANCING, LOVE, PRISMATIC, SANDS
 from .state import ABYSSAL, BALM, MAGNETISM, WISDOM, HELP_COST, PRISMATIC_LIMIT
-from .variants import has_wilds
+from .variants import has_two_dispensers, has_wilds
 
 # Bags, sets and bytes. `overwrite` copies one struct over another.
 from . import bag
-from .bits import all_below, count_bits, has, lowest, overwrite, read, without_lowest
+from .bits import all_below, bit_length, count_bits, has, lowest, overwrite, read, without_lowest
 
 # Playing.
 from .turn import play
@@ -42,21 +43,22 @@ from .numbering import is_exchanging, is_placing, is_stealing
 from .numbering import exchange_of, kept_by, opponent_of, placing, starter_of
 
 # Chance, and what is hidden.
-from .chance import roll, stream
+from .chance import roll, scramble, stream
 from .hidden import determinize, strip_hidden_marbles, visible_key
 
 # One track, and the dispenser.
-from .cascade import cascade, colour_at, cut, height
+from .cascade import bag_of, cascade, colour_at, cut, height
 from .dispenser import BOTTOM_CELLS, SEEN_ROWS, cells_in, colour_in, reachable, row_of, track_of
 from .dispenser import preview, refresh_previews, take_cells
 
 # Tiles, desks and potions.
 from .tile import kind_of, points_of, recipe_of
-from .desk import all_wants, has_match, stack_height, stack_top, wants
+from .desk import all_wants, has_empty_burner, has_match, wants
+from .desk import stack_height, stack_top, stacks_with_tiles
 from .potions import markable, marks_suffice, repeatable, seat_after
 
 # Skill tokens, and the end.
-from .skills import ALIKE, DIFFERENT, spare_tiles
+from .skills import ALIKE, DIFFERENT, TENTH, spare_tiles
 from .skills import five_is_open, has_new_five, new_triples, triple_is_open
 from .ending import end_is_triggered, margin, share_of_win
 

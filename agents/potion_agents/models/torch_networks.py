@@ -12,7 +12,14 @@ from potion_env import Rules
 from potion_env.engine.api import BASE_PLAYERS, MAX_PLAYERS
 from potion_env.utils.checks import whole
 
-from . import scorer, scorer_features, value_features, value_network
+from . import (
+    scorer,
+    scorer_features,
+    value_features,
+    value_features_v2,
+    value_network,
+    value_network_v2,
+)
 from .torch_modules import tensors_of
 from .weights import LayerShapes, Search, Weights
 
@@ -132,3 +139,27 @@ class ValueMlp(nn.ModuleDict):
     def weights(self, trained_on: Iterable[Rules], search: Search) -> Weights:
         rules = tuple(dict.fromkeys(trained_on))
         return Weights("value-mlp", value_features.VERSION, tensors_of(self), rules, search)
+
+
+class ValueDesks(nn.ModuleDict):
+    """The value of `value_network_v2.py`."""
+
+    def __init__(self) -> None:
+        widths = {"desk0": 128, "summary0": 64, "hidden": 32}
+        super().__init__(_linear_layers(value_network_v2.layer_shapes, widths))
+
+    def _summary(self, rows: Tensor, place: int) -> Tensor:
+        role = value_network_v2.role_of(place)
+        return self[f"summary{role}"](self[f"desk{role}"](rows).relu_())  # type: ignore[no-any-return]
+
+    def forward(self, features: Tensor, players: int) -> tuple[Tensor, Tensor]:
+        """As for `ValueMlp`, from (N, players, size) features."""
+        summaries = [self._summary(features[:, place], place) for place in range(players)]
+        own, shown = torch.stack(summaries, 1).chunk(2, dim=2)
+        mixed = (own + (shown.sum(1, keepdim=True) - shown) / (players - 1)).relu_()
+        logits, gains = self["output"](self["hidden"](mixed).relu_()).unbind(2)
+        return logits, gains - gains.mean(1, keepdim=True)
+
+    def weights(self, trained_on: Iterable[Rules], search: Search) -> Weights:
+        rules = tuple(dict.fromkeys(trained_on))
+        return Weights("value-desks", value_features_v2.VERSION, tensors_of(self), rules, search)

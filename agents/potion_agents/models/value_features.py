@@ -144,7 +144,7 @@ def _combos(cache: Array, track: int) -> Struct:
 
 
 @routine
-def _earns_token(game: Struct, desk: Struct, kinds: int) -> bool:
+def earns_token(game: Struct, desk: Struct, kinds: int) -> bool:
     """Whether these further tiles would earn a Skill token."""
     spare = spare_tiles(game, desk) + kinds
     return new_triples(desk, spare) != 0 or has_new_five(game, desk, spare)
@@ -205,7 +205,7 @@ def _write_dispenser(
 
 
 @routine
-def _write_burner(game: Struct, desk: Struct, burner: int, out: Array) -> None:
+def write_burner(game: Struct, desk: Struct, burner: int, out: Array) -> None:
     tile = desk.tile[burner]
     if tile == NO_TILE:
         return
@@ -214,14 +214,14 @@ def _write_burner(game: Struct, desk: Struct, burner: int, out: Array) -> None:
     out[BURNER.points] = points_of(game, tile) / 8
     out[BURNER.holes] = bag.size(needs) / 4
     out[BURNER.colours] = count_bits(bag.items(needs)) / 3
-    out[BURNER.earns_token] = _earns_token(game, desk, bag.one(kind))
+    out[BURNER.earns_token] = earns_token(game, desk, bag.one(kind))
     out[BURNER.new_kind] = owned == 0
     out[BURNER.makes_pair] = owned == 1 and triple_is_open(desk, kind)
     out[BURNER.kind + kind] = 1
 
 
 @kernel
-def _write_marbles(desk: Struct, out: Array) -> None:
+def write_marbles(desk: Struct, out: Array) -> None:
     wanted, most = missing(desk), 0
     for colour in range(BASE_COLOURS):
         most = max(most, bag.count(wanted, colour))
@@ -235,7 +235,7 @@ def _write_marbles(desk: Struct, out: Array) -> None:
 
 
 @kernel
-def _write_potions(game: Struct, desk: Struct, out: Array) -> None:
+def write_potions(game: Struct, desk: Struct, out: Array) -> None:
     """The potions, and how near they are to Skill tokens."""
     spare, ready = spare_tiles(game, desk), desk.completed - desk.drunk
     pairs = singles = brewing = 0
@@ -256,20 +256,20 @@ def _write_potions(game: Struct, desk: Struct, out: Array) -> None:
     out[DESK.one_kind_short] = kinds == DIFFERENT - 1
     out[DESK.five_is_open] = five_open
     out[DESK.kinds_with_brewing] = count_bits(bag.items(spare + brewing)) * five_open / 5
-    out[DESK.brewing_earns_token] = _earns_token(game, desk, brewing)
+    out[DESK.brewing_earns_token] = earns_token(game, desk, brewing)
     out[DESK.ready_count] = min(8, bag.size(ready)) / 3
     out[DESK.completed_count] = min(24, bag.size(desk.completed)) / 10
     out[DESK.triples] = count_bits(desk.triples) / 2
 
 
 @kernel
-def _write_stacks(game: Struct, desk: Struct, out: Array) -> None:
+def write_stacks(game: Struct, desk: Struct, out: Array) -> None:
     """What the top tiles offer this desk."""
     earning, best = 0, -2.0
     for stack in range(STACKS):
         tile = stack_top(game, stack)
         if tile != NO_TILE:
-            earning += _earns_token(game, desk, bag.one(kind_of(game, tile)))
+            earning += earns_token(game, desk, bag.one(kind_of(game, tile)))
             holes = bag.size(bag.without(recipe_of(game, tile), desk.held))
             best = max(best, points_of(game, tile) - 1.4 * holes)
     out[DESK.tops_earning_tokens] = earning / 3
@@ -277,7 +277,7 @@ def _write_stacks(game: Struct, desk: Struct, out: Array) -> None:
 
 
 @kernel
-def _write_standing(game: Struct, seat: int, out: Array) -> None:
+def write_standing(game: Struct, seat: int, out: Array) -> None:
     """The seat beside the others."""
     desk, top_score, best_pool = game.desks[seat], -(1 << 40), 0
     for other in range(game.players):
@@ -298,17 +298,17 @@ def _write_standing(game: Struct, seat: int, out: Array) -> None:
 def _write_desk(game: Struct, seat: int, cache: Array, best: Array, out: Array) -> None:
     desk = game.desks[seat]
     near = int(bag.size(desk.needs[1]) < bag.size(desk.needs[0]))
-    _write_burner(game, desk, near, out[DESK.nearer :])
-    _write_burner(game, desk, 1 - near, out[DESK.further :])
+    write_burner(game, desk, near, out[DESK.nearer :])
+    write_burner(game, desk, 1 - near, out[DESK.further :])
     _write_dispenser(game, desk, near, cache, best, out)
-    _write_marbles(desk, out)
-    _write_potions(game, desk, out)
-    _write_stacks(game, desk, out)
-    _write_standing(game, seat, out)
+    write_marbles(desk, out)
+    write_potions(game, desk, out)
+    write_stacks(game, desk, out)
+    write_standing(game, seat, out)
 
 
 @kernel
-def _write_shared(game: Struct, out: Array) -> None:
+def write_shared(game: Struct, out: Array) -> None:
     tiles, points, holes = 0, 0, 0
     for stack in range(STACKS):
         tile = stack_top(game, stack)
@@ -340,7 +340,7 @@ def value_features(games: Array, cache: Array, best: Array, features: Array) -> 
     for i in range(len(games)):
         game, out = games[i], features[i]
         refresh_previews(game)
-        _write_shared(game, out)
+        write_shared(game, out)
         for place in range(game.players):
             seat = seat_after(game, game.seat, place)
             _write_desk(game, seat, cache, best, out[SHARED.size + DESK.size * place :])

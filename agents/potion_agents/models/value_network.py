@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env.batch import structs_of
-from potion_env.engine.api import BASE_PLAYERS
+from potion_env.engine.api import BASE_PLAYERS, OVER, Array, entry, seat_after, share_of_win
 
 from ..evaluator import Evaluation, ValueFunction
 from .value_features import COMBOS, VERSION, feature_count, value_features
@@ -49,13 +49,36 @@ def centred(values: NDArray[np.floating]) -> NDArray[np.floating]:
     return values - values.mean(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
+@entry
+def _by_seat(games: Array, logits: Array, gains: Array, chances: Array, margins: Array) -> None:
+    """A network's outputs, which count places from the player to move, as `estimate` gives them."""
+    for i in range(len(games)):
+        game, highest, odds, points = games[i], -np.inf, 0.0, 0.0
+        for place in range(game.players):
+            highest = max(highest, np.float64(logits[i, place]))
+        for place in range(game.players):
+            seat = seat_after(game, game.seat, place)
+            chances[i, seat], margins[i, seat] = 1e-9, game.desks[seat].score
+            if game.phase == OVER:
+                chances[i, seat] += share_of_win(game, seat) > 0
+            else:
+                chances[i, seat] = np.exp(logits[i, place] - highest)
+                margins[i, seat] += np.float32(POINTS) * gains[i, place]
+        for seat in range(game.players):
+            odds, points = odds + chances[i, seat], points + margins[i, seat]
+        for seat in range(game.players):
+            chances[i, seat] /= odds
+            margins[i, seat] -= points / game.players
+
+
 class LearnedValue(ValueFunction):
     """What `load("champion").value` is: an `Evaluator` for starts of turns and finished games."""
+
+    _accepted: Rules | None = None
 
     def __init__(self, weights: Weights) -> None:
         weights.require(VERSION, layer_shapes)
         self._weights = weights
-        self._accepted: Rules | None = None
 
     def accept(self, rules: Rules) -> None:
         """Refuse rules with other expansions than it was trained for, and warn of other changes."""
@@ -72,20 +95,16 @@ class LearnedValue(ValueFunction):
                 "its estimates for games in the draft, in a tie-break or in mid-turn are wrong",
                 stacklevel=2,
             )
+        chances, margins = np.empty((2, len(games), games.rules.players))
+        _by_seat(structs_of(games), *self._outputs(games), chances, margins)
+        return chances, margins
+
+    def _outputs(self, games: GameBatch) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """(games, players) logits of winning and points to gain, from the player to move on."""
         players, layer = games.rules.players, self._weights.layer
-        outputs = layer(
-            "output", relu(layer("hidden2", relu(layer("hidden1", features_of(games)))))
-        )
-        # The network counts places from the player to move.
-        rows = np.arange(len(games))[:, None]
-        places = (np.arange(players) - games.current_player[:, None]) % players
-        logits = outputs[rows, places].astype(np.float64)
-        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        gains = POINTS * outputs[rows, BASE_PLAYERS + places]
-        over = games.is_over
-        if over.any():
-            chances[over], gains[over] = games.winners[over] + 1e-9, 0
-        return chances / chances.sum(axis=1, keepdims=True), centred(games.scores + gains)  # type: ignore[return-value]
+        hidden = relu(layer("hidden2", relu(layer("hidden1", features_of(games)))))
+        outputs = layer("output", hidden)
+        return outputs[:, :players], outputs[:, BASE_PLAYERS : BASE_PLAYERS + players]
 
     def evaluate(self, batch: GameBatch) -> Evaluation:
         """(games, players) values: the chance of winning, plus a little for the margin."""

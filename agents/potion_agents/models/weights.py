@@ -209,13 +209,14 @@ class Weights:
 
     def check_rules(self, rules: Rules) -> None:
         """Refuse other expansions; warn of other options, under which it can still play."""
-        if all(variant_name(rules) != variant_name(known) for known in self.trained_on):
+        if all(variant_name(rules) != variant_name(each) for each in self.trained_on):
+            known = ", ".join(dict.fromkeys(map(variant_name, self.trained_on)))
             raise WrongVariant(
-                f"{self.source} was trained for {variant_name(self.trained_on[0])}, not for "
+                f"{self.source} was trained for {known}, not for "
                 f"{variant_name(rules)}: train an agent for this variant with `potion train`"
             )
         for option in ("players", "skills", "auto_place", "tiles"):
-            if all(getattr(rules, option) != getattr(known, option) for known in self.trained_on):
+            if all(getattr(rules, option) != getattr(each, option) for each in self.trained_on):
                 given = (
                     "this tile table"
                     if option == "tiles"

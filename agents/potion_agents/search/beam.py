@@ -11,7 +11,7 @@ from potion_env.batch import batch_of, structs_of
 from potion_env.engine.api import GAME, Array
 from potion_env.utils.checks import brief, choice, whole
 
-from ..evaluator import Evaluator, Value, as_value
+from ..evaluator import Evaluator, Value, as_value, values_for
 from ..heuristics.greedy import Greedy
 from ..heuristics.value import HandMadeValue
 from . import beam_kernels as kernels
@@ -169,11 +169,7 @@ class Planner(BatchedAgent):
         leaves = np.empty(total, GAME)
         for game, part in parts.items():
             kernels.play_plans(samples[game], plans[game], leaves[part])
-        values = np.asarray(self.value(batch_of(batch.rules, leaves), seat), np.float64)
-        if values.shape != (total,) or not np.isfinite(values).all():
-            raise ValueError(
-                f"value must return {total} finite numbers, one per leaf, not {brief(values)}"
-            )
+        values = values_for(self.value, batch_of(batch.rules, leaves), seat)
         best = plans.copy()
         for game, part in parts.items():
             ranks = (-values[part].reshape(-1, count).sum(axis=1)).argsort(kind="stable")

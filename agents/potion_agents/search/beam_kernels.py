@@ -248,7 +248,7 @@ def _finishes_turn(game: Struct, action: int) -> bool:
 
 
 @kernel
-def _same_turn(game: Struct, root: Struct) -> bool:
+def same_turn(game: Struct, root: Struct) -> bool:
     over = game.phase == OVER or game.phase == TIEBREAK
     drafted = root.phase == DRAFT and game.phase != DRAFT
     return game.seat == root.seat and game.round == root.round and not (over or drafted)
@@ -273,7 +273,7 @@ def list_endings(samples: Array, plans: Array, path: Array, endings: Array) -> i
             if _finishes_turn(node.game, first):
                 overwrite(child, node)
                 _advance(child, first)
-                second = next_legal(child.game, 0) if _same_turn(child.game, root) else -1
+                second = next_legal(child.game, 0) if same_turn(child.game, root) else -1
                 while count + len(plans) < len(endings):
                     ending = endings[count]
                     overwrite(ending, child.plan)
@@ -311,10 +311,10 @@ def play_plans(samples: Array, plans: Array, leaves: Array) -> None:
         )
         overwrite(game, sample)
         for step in range(plan.length):
-            if not (_same_turn(game, sample) and is_legal(game, plan.actions[step])):
+            if not (same_turn(game, sample) and is_legal(game, plan.actions[step])):
                 break
             play(game, plan.actions[step])
-        while _same_turn(game, sample) or game.phase == DRAFT or game.phase == TIEBREAK:
+        while same_turn(game, sample) or game.phase == DRAFT or game.phase == TIEBREAK:
             play(game, greedy_action(game, False))
 
 
