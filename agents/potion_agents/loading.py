@@ -19,7 +19,6 @@ from potion_env.utils.files import FilePath
 from .extras import needs_extra
 from .models.weights import Weights
 from .registry import AGENTS, ARCHITECTURES, find
-from .search.beam import Planner
 from .specs import spec_of, split_import, split_settings, weights_path
 from .user_code import NoSuchModule, import_attribute, with_settings
 
@@ -197,7 +196,7 @@ def load(
         if key not in valid:
             hint = suggest(key, valid) if valid else "(it takes none)"
             raise ValueError(f"{name} has no setting {brief(key)} {hint}")
-    if "value" in settings and getattr(make, "func", None) is Planner:
+    if "value" in settings and "evaluator" in valid:
         settings.setdefault("evaluator", None)  # the function replaces any trained network
     return make(seed=seed, **settings)
 

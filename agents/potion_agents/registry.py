@@ -23,15 +23,18 @@ class AlgorithmEntry:
     about: str  # for --help
     uses: tuple[str, ...]  # its fields of `Settings`, beyond those of every run
     defaults: Mapping[str, Any]  # for fields whose default in `Settings` is None
+    policy: bool = True  # whether its network is one of `NETWORKS`, or of `VALUE_NETWORKS`
 
 
 def agent(code: str, *, weights: str | None = None, **settings: Any) -> AgentEntry:
     return AgentEntry(code, MappingProxyType(settings), weights)
 
 
-def algorithm(code: str, about: str, *, uses: str = "", **defaults: Any) -> AlgorithmEntry:
+def algorithm(
+    code: str, about: str, *, uses: str = "", policy: bool = True, **defaults: Any
+) -> AlgorithmEntry:
     defaults = {"snapshot_steps": 500_000, "workers": 1} | defaults
-    return AlgorithmEntry(code, about, tuple(uses.split()), MappingProxyType(defaults))
+    return AlgorithmEntry(code, about, tuple(uses.split()), MappingProxyType(defaults), policy)
 
 
 def find(code: str) -> Any:
@@ -61,6 +64,11 @@ AGENTS = MappingProxyType(
         "ppo-v1": agent("models.policy:Policy", weights="ppo-v1", temperature=0),
         "ppo-v2": agent("models.policy:Policy", weights="ppo-v2", temperature=0),
         "champion-v1": _planner_v1(weights="champion-v1", samples=12, width=32, plans=64),
+        "champion-v2": agent(
+            "search.champion:Champion",
+            weights="champion-v2",
+            **_planner_v1(samples=48, width=32, plans=96, replies=0).settings,
+        ),
     }
 )
 
@@ -69,6 +77,7 @@ ARCHITECTURES = MappingProxyType(
     {
         "scorer": "models.policy:Policy",
         "value-mlp": "models.value_network:LearnedValue",
+        "value-desks": "models.value_network_v2:LearnedValueV2",
         "torch": "models.policy:Policy",  # any other of `NETWORKS`, or a user's own
     }
 )
@@ -82,6 +91,9 @@ NETWORKS = MappingProxyType(
         "mlp": "models.mlp:Mlp",
     }
 )
+
+# The architectures that `--algo value` takes as its `--network`. The first is the default.
+VALUE_NETWORKS = ("value-desks", "value-mlp")
 
 # Each class is a `Learner`.
 ALGORITHMS = MappingProxyType(
@@ -102,7 +114,8 @@ ALGORITHMS = MappingProxyType(
         "value": algorithm(
             "training.algorithms.value:ValueLearner",
             "trains the champion's value network",
-            uses="init learning_rate batch_size epochs trace games",
+            uses="network init learning_rate batch_size epochs trace games",
+            policy=False,
             trace=0.7,
             snapshot_steps=200_000,
             workers=None,  # all cores

@@ -10,7 +10,7 @@ from potion_env import Record, Rules
 from ..extras import needs_extra
 from ..loading import also_valid, load
 from ..outputs import claim_file
-from ..play.session import HUMAN, Session, adviser_for
+from ..play.session import ADVISER, HUMAN, Session
 from ..play.terminal import play_in_terminal
 from .options import (
     AGENTS,
@@ -84,7 +84,7 @@ def run_play(args: argparse.Namespace) -> None:
     options.setdefault("players", max(2, len(seats)))
     rules = Rules(**options)
     if len(seats) < 2:
-        seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), adviser_for(rules)][:2]
+        seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), ADVISER][:2]
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
     with also_valid(HUMAN):

@@ -1,13 +1,13 @@
 """The champion's opinion of a recorded game."""
 
-from typing import Any
+from typing import Any, cast
 
 from potion_env import Game, GameBatch, Record
 
 from ..loading import load
 from ..models.value_network import LearnedValue
 from ..search.beam import Planner
-from .session import advice, adviser_for
+from .session import ADVISER, advice
 
 
 def _can_be_estimated(game: Game) -> bool:
@@ -17,8 +17,7 @@ def _can_be_estimated(game: Game) -> bool:
 class Review:
     def __init__(self, record: Record) -> None:
         self.record, self.games = record, list(record.replay())
-        self.adviser = adviser_for(record.game.rules)
-        self._agent = load(self.adviser, seed=0)
+        self.adviser, self._agent = ADVISER, cast(Planner, load(ADVISER, seed=0))
         self.chances, self.differences = self._chances(), self._differences()
 
     def _turn_starts(self) -> list[int]:
@@ -31,12 +30,12 @@ class Review:
         ]
 
     def _chances(self) -> list[dict[str, Any]]:
-        """Each seat's chance of winning at the start of each turn; only the champion has one."""
-        value = self._agent.value if isinstance(self._agent, Planner) else None
+        """Each seat's chance of winning at the start of each turn."""
+        value = cast(LearnedValue, self._agent.value)
         moments = self._turn_starts() + [len(self.games) - 1] * self.games[-1].is_over
         if moments and not _can_be_estimated(self.games[moments[0]]):
             del moments[0]  # the record starts in mid-turn
-        if not (isinstance(value, LearnedValue) and moments):
+        if not moments:
             return []
         chances, _ = value.estimate(GameBatch.from_games(self.games[at] for at in moments))
         return [

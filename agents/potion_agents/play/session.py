@@ -16,11 +16,7 @@ from .. import activity
 from ..loading import BUILT_IN, load
 
 HUMAN = "human"
-
-
-def adviser_for(rules: Rules) -> str:
-    """The strongest built-in agent that knows these rules."""
-    return "champion" if rules.colours == 4 else "planner"
+ADVISER = "champion"
 
 
 def advice(adviser: Agent, game: Game) -> str:
@@ -105,8 +101,7 @@ class Session:
 
     def hint(self) -> tuple[str, str]:
         """Who advises, and the move."""
-        name = adviser_for(self.rules)
-        return name, advice(load(name, seed=0), self.record.game)
+        return ADVISER, advice(load(ADVISER, seed=0), self.record.game)
 
     def save(self, folder: Path) -> Path:
         stamp = time.strftime("potion-%Y%m%d-%H%M%S")

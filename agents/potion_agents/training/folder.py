@@ -79,6 +79,8 @@ class RunFolder:
         network = saved.get("network")
         if saved["format"] == 1 and settings.algo == "ppo":
             network = "scorer-v1"  # the only one that there was
+        if network is None and settings.algo == "value":
+            network = "value-mlp"  # likewise
         if ("network" in ALGORITHMS[settings.algo].uses) != isinstance(network, str):
             raise ValueError(f"{where}: {brief(network)} is not the run's network")
         return settings, rules, network

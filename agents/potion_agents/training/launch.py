@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from potion_env import Rules
 from potion_env.rules import OPTIONS, resolve
-from potion_env.utils.checks import brief, flag, keyed
+from potion_env.utils.checks import brief, choice, flag, keyed
 from potion_env.utils.files import FilePath
 
 from ..arena.running import require_room
@@ -21,7 +21,7 @@ from ..generators import keeping_global_generators
 from ..loading import load_weights
 from ..models.torch_modules import in_full
 from ..models.weights import MAX_RULES, Weights, variant_name
-from ..registry import ALGORITHMS, NETWORKS, find
+from ..registry import ALGORITHMS, NETWORKS, VALUE_NETWORKS, find
 from ..specs import split_import, split_settings
 from ..user_code import ImportNotAllowed
 from .background import Background
@@ -60,8 +60,8 @@ def train(
     Args:
         out: a new or empty folder for the run.
         settings: by default, five minutes of PPO against `greedy`.
-        rules: one set, or several of the same variant to train on in turn. By default the base
-            game for two, or the rules of the `data`.
+        rules: one set, or several to train on in turn, which for a policy must be of one variant.
+            By default the base game for two, or the rules of the `data`.
         allow_pickle: whether the opponent may be a Stable-Baselines3 zip, which can run code.
         allow_import: whether the weights of the opponent or of `init` may have the module of their
             own network imported.
@@ -76,7 +76,7 @@ def train(
     if not 0 < len(rules) <= MAX_RULES:
         raise ValueError(f"a run trains on 1 to {MAX_RULES} sets of rules, not {len(rules):,}")
     variants = {variant_name(each) for each in rules}
-    if len(variants) != 1:
+    if len(variants) != 1 and ALGORITHMS[settings.algo].policy:
         raise ValueError(
             f"one agent trains for one variant, not for {' and '.join(sorted(variants))}"
         )
@@ -177,6 +177,10 @@ def _check_device(device: str) -> None:
         ) from None
 
 
+def _network_in(weights: Weights, settings: Settings) -> str:
+    return network_of(weights) if ALGORITHMS[settings.algo].policy else weights.architecture
+
+
 def _initial_weights(request: _Request) -> Weights | None:
     settings, variant = request.settings, variant_name(request.rules[0])
     if settings.init is None:
@@ -184,9 +188,13 @@ def _initial_weights(request: _Request) -> Weights | None:
     # What the user has named is theirs to import.
     given = request.network or written(settings.network)
     weights = load_weights(settings.init, allow_import=request.allow_import or bool(given))
-    if (trained_for := variant_name(weights.trained_on[0])) != variant:
+    if not ALGORITHMS[settings.algo].policy:
+        if weights.architecture not in VALUE_NETWORKS:
+            raise ValueError(f"{weights.source} holds a policy, not a value network")
+    elif (trained_for := variant_name(weights.trained_on[0])) != variant:
         raise ValueError(f"{weights.source} was trained for {trained_for}, not for {variant}")
-    if given and not _names_network(given, own := network_of(weights)):
+    own = _network_in(weights, settings)
+    if given and not _names_network(given, own):
         raise ValueError(f"{weights.source} holds the network {own}, not {given}")
     return weights
 
@@ -195,8 +203,11 @@ def _network(request: _Request, init: Weights | None) -> str | None:
     if request.network or "network" not in ALGORITHMS[request.settings.algo].uses:
         return request.network
     if init:
-        return network_of(init)
-    return in_full(written(request.settings.network) or next(iter(NETWORKS)))
+        return _network_in(init, request.settings)
+    given = written(request.settings.network)
+    if not ALGORITHMS[request.settings.algo].policy:
+        return choice(given or VALUE_NETWORKS[0], "the network of --algo value", VALUE_NETWORKS)
+    return in_full(given or next(iter(NETWORKS)))
 
 
 def _launch(folder: RunFolder, request: _Request, new: bool) -> Path:

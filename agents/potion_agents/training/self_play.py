@@ -1,22 +1,34 @@
 """The champion's training games. Workers import this, so it does without torch."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch
+from potion_env.batch import structs_of
+from potion_env.engine.api import BELL, SEEN, TRACKS, Array
 
-from ..arena.chunk import Chunk, Columns
+from ..arena.chunk import Chunk, Columns, joined
 from ..arena.match import Match
-from ..evaluator import Value
-from ..models.value_network import features_of
+from ..evaluator import Value, results_of
+from ..models import value_network, value_network_v2
 from ..search.beam import Planner
+from ..search.champion import Champion, Worlds
+
+Describe = Callable[[GameBatch, np.random.Generator], Columns]  # a network's inputs, by name
 
 
-class SelfPlayPlanner(Planner):
-    """A small search that keeps to its plan, since many quick games train the value well."""
+class SelfPlayMatch(Match):
+    """Its chunks are large, since a cheap search spends much of its time in Python."""
 
-    def __init__(self, value: Value | None = None) -> None:
-        super().__init__(samples=1, width=4, plans=12, value=value)
+    @property
+    def chunk_deals(self) -> int:
+        return min(self.chunk_games, max(super().chunk_deals, min(self.deals // 2, 128)))
+
+
+class _KeepsToItsPlan(Planner):
+    """It does not plan again for new marbles, since many quick games train the value well."""
 
     def reset(self, seat: int, seed: int | None) -> None:
         super().reset(seat, seed)
@@ -29,28 +41,64 @@ class SelfPlayPlanner(Planner):
         self._to_do[row] = actions[::-1]
 
 
-def play_turns(match: Match, deals: range) -> Columns:
+class SelfPlayPlanner(_KeepsToItsPlan):
+    def __init__(self, value: Value | None = None) -> None:
+        super().__init__(samples=1, width=4, plans=12, value=value)
+
+
+class SelfPlayChampion(_KeepsToItsPlan, Champion):
+    """It trusts the blind values, and chooses an ending only when it comes to it."""
+
+    def __init__(self, value: Value | None = None) -> None:
+        super().__init__(samples=1, width=8, plans=16, replies=0, value=value)
+
+    def _choose(self, worlds: Worlds) -> Array:
+        chosen = self._screened(worlds).best(1).plans
+        if (ending := chosen["length"] == 0).any():
+            chosen[ending] = worlds.with_endings(chosen[ending]).best(1).plans
+        return chosen
+
+
+def describe(games: GameBatch, rng: np.random.Generator) -> Columns:
+    return {"features": value_network.features_of(games)}
+
+
+def describe_v2(games: GameBatch, rng: np.random.Generator) -> Columns:
+    """Each game as it is, and blind.
+
+    Tracks are cut short at random. That does not depend on the marbles cut off, so the blind game's
+    value is the mean over them.
+    """
+    blind, shape = games.copy(), (len(games), TRACKS)
+    cut = rng.random(shape) < rng.uniform(0.1, 0.9, (len(games), 1))
+    kept = np.where(cut, SEEN - np.minimum(rng.geometric(0.3, shape), SEEN), SEEN)
+    structs_of(blind)["tracks"][:, BELL] &= (1 << 4 * kept) - 1  # four bits a marble
+    return {
+        "features": value_network_v2.features_of(games, blind=False),
+        "blind_features": value_network_v2.features_of(blind, blind=True),
+    }
+
+
+def play_turns(inputs_of: Describe, match: Match, deals: range) -> Columns:
     """A row for the start of every turn, game by game, with how that game ended."""
-    chunk, turns = Chunk(match, deals), []
+    chunk, rng = Chunk(match, deals), np.random.default_rng([match.seed, deals.start, 1])
     previous = np.full(len(chunk.batch), -1)
+    parts: list[Columns] = []
 
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
         seats = batch.current_player
         rows = (batch.is_turn_start & (seats != previous)).nonzero()[0]
         previous[rows] = seats[rows]
         games = batch.take(rows)
-        turns.append((rows, seats[rows], games.scores, features_of(games).astype(np.float16)))
+        inputs = {name: x.astype(np.float16) for name, x in inputs_of(games, rng).items()}
+        parts.append({"row": rows, "seat": seats[rows], "score": games.scores} | inputs)
 
     chunk.play(watch)
-    columns = [np.concatenate(column) for column in zip(*turns, strict=True)]
-    order = np.argsort(columns[0], kind="stable")
-    rows, seat, score, features = (column[order] for column in columns)
-    shares = chunk.batch.win_shares
-    shares[shares.sum(axis=1) == 0] = 1 / match.rules.players  # out of rounds
-    return {
-        "features": features,
-        "seat": seat,
-        "score": score,
+    turns = joined(parts)
+    order = np.argsort(turns["row"], kind="stable")
+    turns = {name: column[order] for name, column in turns.items()}
+    rows, shares = turns.pop("row"), results_of(chunk.batch)
+    return turns | {
         "to_go": np.searchsorted(rows, rows, side="right") - 1 - np.arange(len(rows)),
         "win": shares[rows],
         "final": chunk.batch.scores[rows],

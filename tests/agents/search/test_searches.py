@@ -96,12 +96,13 @@ def test_an_evaluator_is_shown_nothing_hidden(search):
 
 @pytest.mark.filterwarnings("error")
 def test_the_champions_evaluator_serves_both_searches():
-    champion, game = load("champion", seed=0), midgame(2, 7)
+    champion, game = load("champion-v1", seed=0), midgame(2, 7)
     same = Planner(0, samples=12, width=32, plans=64, evaluator=champion.value)
     assert same.act(game) == champion.act(game)
     tree = load("mcts", iterations=40, exploration=0.1, evaluator=champion.value)
     assert compare([tree, "greedy"], 8, workers=1).margin().value > 0
-    assert load("champion", value=HandMadeValue()).value == HandMadeValue()
+    for name in ("champion-v1", "champion"):
+        assert load(name, value=HandMadeValue()).value == HandMadeValue()
 
 
 @pytest.mark.parametrize("search", SEARCHES)

@@ -19,7 +19,7 @@ function shape(tag, attributes, ...children) {
 function drawChart() {
   const { chances, names, log, at } = state;
   if (!chances.length) {
-    $("chart").replaceChildren("There is no win estimate: the champion knows only turns of the base game.");
+    $("chart").replaceChildren("There is no win estimate: no turn starts in this record.");
     return;
   }
   const x = (move) => CHART.left + ((CHART.width - CHART.left) * move) / Math.max(1, log.length);

@@ -1,7 +1,9 @@
 """Fitting the champion's value network to its own games, with temporal-difference targets."""
 
 import collections
-from typing import Any, cast
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -14,19 +16,48 @@ from potion_env.utils.memory import require_memory
 
 from ...arena.chunk import Columns, joined
 from ...arena.entrant import enter
-from ...arena.match import Match
 from ...arena.scheduling import run_chunks
 from ...models.torch_modules import load_into
-from ...models.torch_networks import ValueMlp
+from ...models.torch_networks import ValueDesks, ValueMlp
 from ...models.value_network import POINTS, LearnedValue, centred
+from ...models.value_network_v2 import LearnedValueV2
 from ...models.weights import Search, Tensors, Weights
 from ..learner import Learner, Setup
-from ..self_play import SelfPlayPlanner, play_turns
+from ..self_play import (
+    Describe,
+    SelfPlayChampion,
+    SelfPlayMatch,
+    SelfPlayPlanner,
+    describe,
+    describe_v2,
+    play_turns,
+)
 
-_SEARCH = Search("planner-v1", {"samples": 12, "width": 32, "plans": 64})  # plays the saved weights
-_BUFFER_TURNS = 800_000  # turns kept for fitting
+_BUFFER_TURNS, _BUFFER_BYTES = 800_000, 1_500_000_000  # the most that is kept for fitting
 _REPLAYED = 12  # earlier rounds of games that each epoch fits beside the new one
 _SEAT_BYTES = 40_000  # of turns, for one seat of one game, while they are fitted
+
+
+class _Version(NamedTuple):
+    network: type[ValueDesks | ValueMlp]
+    value: type[LearnedValue]
+    describe: Describe
+    player: Callable[..., Agent]  # of the training games
+    search: Search  # plays the saved weights
+
+
+_VERSIONS = {
+    "value-desks": _Version(
+        ValueDesks, LearnedValueV2, describe_v2, SelfPlayChampion, Search("champion-v2", {})
+    ),
+    "value-mlp": _Version(
+        ValueMlp,
+        LearnedValue,
+        describe,
+        SelfPlayPlanner,
+        Search("planner-v1", {"samples": 12, "width": 32, "plans": 64}),
+    ),
+}
 
 
 def td_targets(
@@ -43,38 +74,38 @@ def td_targets(
 
 
 class ValueLearner(Learner):
-    network: ValueMlp
+    network: ValueDesks | ValueMlp
     anchors, target = ("greedy", "planner"), "planner"
     final_opponents = ("random", "greedy", "planner")
 
     def __init__(self, setup: Setup) -> None:
         settings, rules = setup.settings, setup.rules
-        if any(each.colours > 4 for each in rules):
-            raise ValueError("--algo value is for the base game; train expansions with --algo ppo")
+        self._version = _VERSIONS[str(setup.network)]
+        if self._version.network is ValueMlp and any(each.colours > 4 for each in rules):
+            raise ValueError("value-mlp is for the base game; train expansions with value-desks")
         size = settings.games * max(each.players for each in rules) * _SEAT_BYTES
         require_memory(size, f"a round of {settings.games:,} games", "lower --games")
         self.settings, self.rules, self._workers = settings, rules, setup.workers
-        self.network = ValueMlp().to(settings.device)
+        self.network = self._version.network().to(settings.device)
         if setup.init:
-            if setup.init.architecture != "value-mlp":
-                raise ValueError(f"{setup.init.source} holds a policy, not a value network")
             load_into(self.network, setup.init.tensors, setup.init.source)
         self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
         self._buffer: collections.deque[Columns] = collections.deque()
         self._updates = int(setup.init is not None)  # before the first, its estimates mean nothing
 
     def weights(self) -> Weights:
-        return self.network.weights(self.rules, _SEARCH)
+        return self.network.weights(self.rules, self._version.search)
 
     def agent(self) -> Agent:
-        return SelfPlayPlanner(LearnedValue(self.weights()))
+        return self._version.player(self._version.value(self.weights()))
 
     def _play(self) -> Columns:
         rules = self.rules[self._updates % len(self.rules)]
-        agent = self.agent() if self._updates else SelfPlayPlanner()
+        agent = self.agent() if self._updates else self._version.player()
         seed = int(self.rng.integers(2**63))
-        match = Match(enter({"learner": agent}), rules, self.settings.games, seed)
-        return joined(list(run_chunks(play_turns, match, self._workers)))
+        match = SelfPlayMatch(enter({"learner": agent}), rules, self.settings.games, seed)
+        task = functools.partial(play_turns, self._version.describe)
+        return joined(list(run_chunks(task, match, self._workers)))
 
     def _examples(self, turns: Columns) -> list[Tensor]:
         """Features, and targets from the network as it is now."""
@@ -89,19 +120,24 @@ class ValueLearner(Learner):
         trace = cast(float, self.settings.trace)
         chances, margins = td_targets(turns, chances, margins, trace if self._updates else 1.0)
         targets = chances, (margins - centred(turns["score"])) / POINTS
+        if "blind_features" in turns:  # half of the turns are learned blind
+            blind = (self.rng.random(len(features)) < 0.5).nonzero()[0]
+            features[blind] = torch.from_numpy(turns["blind_features"][blind]).to(device).float()
         return [
             features,
             *(torch.tensor(t[rows, seats], dtype=torch.float32, device=device) for t in targets),
         ]
 
+    def _is_full(self) -> bool:
+        count = sum(len(turns["seat"]) for turns in self._buffer)
+        size = sum(column.nbytes for turns in self._buffer for column in turns.values())
+        return count > _BUFFER_TURNS or size > _BUFFER_BYTES
+
     def learn(self, progress: float) -> tuple[int, dict[str, float]]:
         """Play a round of games, then fit to them and to a sample of earlier rounds."""
         new = self._play()
         self._buffer.append(new)
-        while (
-            sum(len(turns["seat"]) for turns in self._buffer) > _BUFFER_TURNS
-            and len(self._buffer) > 1
-        ):
+        while len(self._buffer) > 1 and self._is_full():
             self._buffer.popleft()
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.rate_at(progress)

@@ -1,0 +1,75 @@
+"""The search and the value of `champion-v2`."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from potion_agents import HandMadeValue, compare, load
+from potion_agents.models.value_network_v2 import features_of
+from potion_env import Game, GameBatch
+from support import VARIANTS, midgame, move, played, position, walk, with_other_secrets
+
+SMALL = "champion:samples=2,width=3,plans=8"
+OPTIONS = [*VARIANTS.values(), {"auto_place": False}, {"ectoplasm": True, "mandragora": True}]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_it_beats_greedy_in_every_variant(options):
+    assert compare([f"{SMALL},replies=1", "greedy"], 4, workers=1, **options).margin().value > 10
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_it_has_a_move_at_any_decision_of_every_variant_whatever_is_hidden(options):
+    game = Game(seed=3, max_rounds=8, **options)
+    games = [game.copy() for _ in itertools.islice(walk(game, greedy=0.5), 0, None, 3)]
+    batches = GameBatch.from_games(games), GameBatch.from_games(map(with_other_secrets, games))
+    actions, others = (load(SMALL, seed=0).act_batch(batch) for batch in batches)
+    assert (actions == others).all()
+    assert batches[0].action_mask()[np.arange(len(games)), actions].all()
+    own, other = (features_of(batch.take(batch.is_turn_start), False) for batch in batches)
+    assert len(own) and (own == other).all()
+
+
+def test_it_clears_a_blocker_before_it_picks_unless_told_not_to():
+    game = played(position(["KKYYRBYKK"], {"brewing": ["lavamancing-7", "sands-4"]}))
+    assert move("champion", game) == "help"
+    assert move("champion:help=never", game) != "help"
+
+
+def test_it_makes_no_plans_for_unseen_marbles():
+    """All hidden marbles are yellow, and two takes would bring one into reach."""
+    desk = {"brewing": [{"tile": "wisdom-4", "needs": "Y"}, "love-7"], "completed": ["wisdom-5"]}
+    game, leaves = played(position(["RBKRBKRBKYYYY"], desk)), []
+
+    def value(batch, seat):
+        leaves.extend(batch)
+        return HandMadeValue()(batch, seat)
+
+    load("champion", value=value).act(game)
+    assert any(leaf.desks[0].helps and leaf.desks[0].drunk for leaf in leaves)
+    assert all("".join(leaf.to_dict()["tracks"]).count("Y") == 4 for leaf in leaves)
+
+
+@pytest.mark.extras
+def test_it_keeps_to_its_rule_for_help():
+    names = [f"{SMALL},help={rule}" for rule in ("always", "never")]
+    seats = compare(names, 4, workers=1).to_pandas()
+    always, never = (seats[seats.entrant == name] for name in names)
+    assert (always.helps == always.turns).all() and (never.helps == 0).all()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["samples=1", "width=1", "plans=2", "replies=8", "skills=9", "big_tiles=9", "deny=-9"],
+)
+def test_each_setting_takes_effect(setting):
+    batch = GameBatch.from_games(midgame(seed, 30 + seed) for seed in range(100))
+    usual = {"samples": 8, "width": 4, "plans": 24, "replies": 0}
+    name, value = setting.split("=")
+    moves = [
+        load("champion", seed=0, **settings).act_batch(batch)
+        for settings in (usual, usual | {name: int(value)})
+    ]
+    assert (moves[0] != moves[1]).any()
