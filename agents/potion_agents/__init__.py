@@ -9,6 +9,7 @@ from .evaluator import Evaluation, Evaluator
 from .heuristics.value import HandMadeValue
 from .loading import BUILT_IN, load
 from .search.beam import Planner
+from .search.gumbel import SearchResult, gumbel_search
 
 __all__ = [
     "BUILT_IN",
@@ -19,7 +20,9 @@ __all__ = [
     "HandMadeValue",
     "Planner",
     "Results",
+    "SearchResult",
     "compare",
     "dataset",
+    "gumbel_search",
     "load",
 ]

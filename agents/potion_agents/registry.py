@@ -69,6 +69,9 @@ AGENTS = MappingProxyType(
             weights="champion-v2",
             **_planner_v1(samples=48, width=32, plans=96, replies=0).settings,
         ),
+        "gumbel-v1": agent(
+            "search.gumbel:Gumbel", weights="ppo-v2", simulations=64, noise=0, considered=16
+        ),
     }
 )
 

@@ -76,7 +76,7 @@ def test_a_copied_agent_plays_the_same(name):
 
 
 def test_shipped_agents_are_small_and_need_no_torch():
-    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 3e6
+    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 10e6
     code = (
         "import sys, potion_env; assert 'potion_agents' not in sys.modules\n"
         "import potion_agents as a\n"

@@ -73,6 +73,8 @@ def test_mangled_input_and_every_agent_stay_in_bounds():
         "tests/formats/test_fuzzing.py",
         "tests/agents/test_agents.py",
         "tests/agents/models/test_scorer.py",
+        "tests/agents/search/test_champion.py",
+        "tests/agents/search/test_gumbel.py",
         "-k",
         "fuzzing or every_variant or know_these or has_a_row or any_mask",
     )

@@ -10,7 +10,7 @@ from potion_env.batch import batch_of, structs_of
 from potion_env.engine.api import take
 from potion_env.utils.checks import brief, real
 
-from ..evaluator import Evaluation
+from ..evaluator import Evaluation, results_of
 from ..extras import needs_extra
 from .scorer import NumpyScorer, check_input
 from .weights import Weights
@@ -84,12 +84,11 @@ class Policy(BatchedAgent):
         if not self._weights.chances:
             raise ValueError(
                 f"{self._weights.source} has not learned chances of winning: ppo-v2 has, as have "
-                "runs of --algo imitate, and runs of scorer with --opponent self or league"
+                "runs of alphazero and imitate, and runs of scorer with --opponent self or league"
             )
         players, rows = batch.rules.players, (~batch.is_over).nonzero()[0]
         logits = np.full((len(batch), batch.rules.num_actions), -np.inf, np.float32)
-        chances = batch.win_shares
-        chances[~chances.any(axis=1)] = 1 / players
+        chances = results_of(batch)
         if len(rows):
             logits[rows], values = self._outputs(batch, rows, values=True)
             places = (np.arange(players) - batch.current_player[rows, None]) % players
@@ -100,5 +99,6 @@ class Policy(BatchedAgent):
 
 
 def imports_code(agent: object) -> bool:
-    """Whether it is a policy that runs a user's own network."""
+    """Whether it is a policy that runs a user's own network, or searches with one."""
+    agent = getattr(agent, "evaluator", agent)
     return isinstance(agent, Policy) and agent._weights.imports is not None
