@@ -11,8 +11,8 @@ from potion_agents import HandMadeValue, load
 from potion_env import GameBatch
 
 NEED_EXTRAS = (
-    "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "play", "rollouts",
-    "sb3", "sb3_agents", "training",
+    "alphazero", "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "play",
+    "rollouts", "sb3", "sb3_agents", "training",
 )  # fmt: skip
 
 
@@ -35,8 +35,8 @@ def compiled_kernels():
     """Two workers that need a kernel at once both compile it, so each first compiles a half."""
     own = SimpleNamespace(evaluate=HandMadeValue().evaluate)  # it needs other kernels
     halves = {
-        "gw0": [load("champion"), load("planner")],
-        "gw1": [load("ppo"), load("mcts"), load("mcts", evaluator=own)],
+        "gw0": [load("champion")],
+        "gw1": [load("gumbel"), load("planner"), load("mcts"), load("mcts", evaluator=own)],
     }
     for agent in halves.get(os.environ.get("PYTEST_XDIST_WORKER"), []):
         batch = GameBatch.from_deals([0], seed=0)

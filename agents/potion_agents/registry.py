@@ -108,6 +108,15 @@ ALGORITHMS = MappingProxyType(
             "entropy gamma trace",
             trace=0.9,
         ),
+        "alphazero": algorithm(
+            "training.algorithms.alphazero:AlphaZeroLearner",
+            "trains a policy and values by self-play with search",
+            uses="network init starts learning_rate batch_size epochs envs rollout trace "
+            "simulations replay",
+            trace=0.9,
+            snapshot_steps=250_000,
+            workers=None,  # all cores
+        ),
         "imitate": algorithm(
             "training.algorithms.imitate:ImitationLearner",
             "copies the play in a data set",

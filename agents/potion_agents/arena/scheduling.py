@@ -7,17 +7,21 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from .. import activity
 from .chunk import Columns, EntrantError, Task, single_threaded
+from .entrant import Entrant
 from .match import Match
 from .store import FAILURE, RESUME, Store
 from .workers import Inline, LocalWorkers, Workers
+
+T = TypeVar("T")
 
 _SLOW_CALL = 60.0  # seconds in one call, after which an agent is named
 
@@ -69,8 +73,10 @@ def _loss(error: Exception, executor: Executor, suspects: list[str]) -> str:
 
 
 @contextlib.contextmanager
-def _explaining_stops(match: Match, executor: Executor, store: Store | None) -> Iterator[None]:
-    suspects = [entrant.name for entrant in match.entrants if entrant.runs_users_code]
+def _explaining_stops(
+    entrants: Sequence[Entrant], executor: Executor, store: Store | None
+) -> Iterator[None]:
+    suspects = [entrant.name for entrant in entrants if entrant.runs_users_code]
     try:
         yield
     except EntrantError as error:
@@ -103,6 +109,21 @@ def _abandon(
             store.write(deals, future.result())
 
 
+def _run_single_threaded(task: Callable[[], T]) -> T:
+    with single_threaded():
+        return task()
+
+
+def run_tasks(
+    tasks: Sequence[Callable[[], T]], entrants: Sequence[Entrant], workers: Workers
+) -> list[T]:
+    """The results of tasks that are no match, though they use these entrants."""
+    executor = workers.executor
+    with _explaining_stops(entrants, executor, None), single_threaded():
+        futures = [executor.submit(_run_single_threaded, task) for task in tasks]
+        return [future.result() for future in futures]
+
+
 def run_chunks(
     task: Task,
     match: Match,
@@ -117,7 +138,7 @@ def run_chunks(
     bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)
     try:
         with (
-            _explaining_stops(match, executor, store),
+            _explaining_stops(match.entrants, executor, store),
             _naming_slow_agents(executor),
             single_threaded(),  # here too, or chunks on threads would restore each other's limits
             bar,

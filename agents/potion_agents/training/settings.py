@@ -7,7 +7,7 @@ from typing import Any
 
 from potion_env.utils.checks import brief, choice, keyed, real, whole
 
-from ..registry import ALGORITHMS, NETWORKS
+from ..registry import ALGORITHMS, NETWORKS, VALUE_NETWORKS
 from ..specs import spec_of
 from ..user_code import name_of
 
@@ -42,7 +42,7 @@ class Settings:
     final_games: int = _setting(1000, "games against each opponent, for the closing report", 1, 1e9)
     learning_rate: float = _setting(2e-3, "at the start; it falls to a twentieth", 1e-9, 1)
     batch_size: int = _setting(1024, "samples in a gradient step", 2)
-    epochs: int = _setting(2, "passes over each rollout, or over the recent games", 1, 1000)
+    epochs: int = _setting(2, "how often each new step is learned from", 1, 1000)
     envs: int = _setting(512, "games in the batch", 1, 1e6)
     rollout: int = _setting(32, "steps in each game between updates", 2, 1e5)
     entropy: float = _setting(0.02, "weight of the entropy bonus at the start", 0, 10)
@@ -52,7 +52,9 @@ class Settings:
     workers: int | None = _setting(None, "processes for rating and self-play", 1)
     scheduler: str | None = _setting(None, "address of a Dask scheduler to play those games on")
     network: str | type | None = _setting(
-        None, f"{', '.join(NETWORKS)}, or a torch module as module:Class; settings follow a colon"
+        None,
+        f"{', '.join(NETWORKS)}, or a torch module as module:Class; settings follow a colon. "
+        f"For value: {' or '.join(VALUE_NETWORKS)}",
     )
     init: str | None = _setting(None, "start from a run, a weights file or an agent such as ppo")
     reward: str | Callable[..., Any] | None = _setting(
@@ -63,6 +65,8 @@ class Settings:
     )
     data: str | None = _setting(None, "a file from `potion dataset`, or a folder of them")
     teacher: str | None = _setting(None, "the entrant in the data to copy (default: all)")
+    simulations: int = _setting(8, "of the search, for each decision in self-play", 2, 10_000)
+    replay: int = _setting(200_000, "decisions that are kept to learn from", 2, 1e10)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "algo", choice(self.algo, "algo", ALGORITHMS))

@@ -9,6 +9,7 @@ import pytest
 from distributed import LocalCluster
 
 from potion_agents import compare
+from potion_agents.training import Settings, train
 from support import games_of, potion
 
 LOOPBACK = {
@@ -32,6 +33,16 @@ def test_results_are_the_same_as_locally(address):
         return games_of(compare(field, 40, max_rounds=30, **workers))
 
     assert play(scheduler=address) == play(workers=1)
+
+
+@pytest.mark.slow
+def test_self_play_is_the_same_wherever_it_is_played(address, tmp_path):
+    small = {"steps": 1000, "envs": 130, "rollout": 4, "simulations": 2, "rating_games": 1}
+    agents = {
+        train(tmp_path / str(n), Settings("alphazero", **small, **on), progress=False).read_bytes()
+        for n, on in enumerate([{"workers": 1}, {"workers": 2}, {"scheduler": address}])
+    }
+    assert len(agents) == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*imported again")

@@ -297,6 +297,16 @@ def test_a_run_starts_from_the_weights_given(init):
 
 
 @pytest.mark.slow
+def test_a_network_trains_by_alphazero_from_starts_and_plays_in_workers():
+    own = {"network": "mine:Net", "starts": "mine:fresh"}
+    tiny(algo="alphazero", simulations=2, envs=70, rollout=2, workers=2, **own)
+    with pytest.raises(ValueError, match="allow_import"):
+        load("run")
+    entrants = ["run:simulations=2", "run:simulations=0"]
+    assert compare(entrants, 2, rules=SHORT, workers=2, allow_import=True).games == 2
+
+
+@pytest.mark.slow
 def test_the_example_learns(project):
     example = ROOT / "examples" / "own_network.py"
     assert len(example.read_text().splitlines()) <= 40

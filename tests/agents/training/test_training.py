@@ -110,6 +110,7 @@ def test_the_command_learns_and_reports(tmp_path, capsys):
     [
         {"opponent": "league", "steps": 1024},
         {"algo": "value", "steps": 300, "games": 6, "workers": 1},
+        {"algo": "alphazero", "steps": 300, "simulations": 4, "workers": 1},
     ],
     ids=str,
 )
@@ -181,7 +182,13 @@ def test_released_run_folders_resume(sample, tmp_path):
         ("--opponent gredy", "did you mean 'greedy'"),
         ("--opponent ppo --mandragora --envs 8", "trained for the base game"),
         ("--players 2 5", "one variant"),
-        ("--algo value --ectoplasm --workers 1", "base game"),
+        ("--algo value --network value-mlp --ectoplasm --workers 1", "base game"),
+        ("--algo value --network mlp", "unknown value 'mlp'"),
+        ("--algo value --init ppo", "holds a policy"),
+        ("--algo alphazero --network scorer-v1 --workers 1", "no chances of winning"),
+        ("--algo alphazero --reward score", "--algo alphazero takes none"),
+        ("--algo alphazero --replay 1000 --workers 1", "cannot hold the 16,384 decisions"),
+        ("--algo alphazero --replay 1e10 --workers 1", "lower --replay"),
         ("--opponent leage", "did you mean 'league'"),
         ("--algo value --opponent self", "--algo value takes none"),
         ("--resume elsewhere", "its own folder"),

@@ -1,0 +1,249 @@
+"""Gumbel AlphaZero: a network plays itself with search, and learns what the search found.
+
+Each update takes every game `rollout` decisions further, on the workers. Then the policy is fitted
+to the search's improved policy, and the values to how the games went on.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from potion_env import Agent, GameBatch, Rules, symmetries
+from potion_env.batch import batch_of, structs_of
+from potion_env.spaces.layout import observation_size
+from potion_env.utils.memory import require_memory
+
+from ...arena.entrant import Entrant, enter
+from ...arena.scheduling import run_tasks
+from ...evaluator import Evaluator
+from ...models.policy import Policy
+from ...models.torch_networks import MASKED
+from ...models.weights import Search, Weights
+from ...search.gumbel import SearchResult, gumbel_search
+from ..learner import Learner, Setup
+
+_CHUNK_GAMES = 64  # that a worker plays side by side; fewer would spend their time in Python
+_PASS_BYTES = 20_000  # of a sample in a pass of the network
+# An untrained network seldom finishes a game, so at first the values also learn from the scores.
+_IMPATIENCE = 0.05  # at the start
+_PATIENT_FROM = 0.75  # of the run; from then on the values learn chances of winning alone
+_POINTS = 12  # a lead of so many points is taken to make a win e times as likely
+
+
+class Examples(NamedTuple):
+    """A row for each decision."""
+
+    observations: NDArray[np.int8]
+    masks: NDArray[np.bool_]
+    policies: NDArray[np.float16]
+    chances: NDArray[np.float32]  # (N, places) from the observer on; -1 where there is no seat
+
+
+def joined(parts: list[Examples]) -> Examples:
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclasses.dataclass(frozen=True)
+class SelfPlay:
+    """What a worker does."""
+
+    network: Entrant
+    simulations: int
+    decisions: int
+    trace: float
+    impatience: float  # the share of each value target that goes by the scores as they stand
+    places: int  # the most players that the network is trained for
+
+    def __call__(self, batch: GameBatch, seed: int) -> tuple[GameBatch, Examples]:
+        """Play on in some games. Returns them as they then stand, and what there is to learn."""
+        rng = np.random.default_rng(seed)
+        history: list[tuple[NDArray[np.bool_], GameBatch, SearchResult]] = []
+        evaluate = cast(Evaluator, self.network.fresh_agent()).evaluate
+        search = functools.partial(
+            gumbel_search,
+            evaluate=evaluate,
+            simulations=self.simulations,
+            considered=max(4, self.simulations // 4),  # so that each gets several simulations
+        )
+        with self.network.running():
+            while len(history) < self.decisions and (playing := ~batch.is_over).any():
+                found = search(batch, seed=int(rng.integers(2**63)))
+                history.append((playing, batch.take(playing), found))
+                batch.play(found.actions)
+                _play_forced_moves(batch)
+            targets = evaluate(batch.determinize(seed)).values
+
+        # TD(lambda), from the last decision back. A finished game has its result as its value.
+        parts = []
+        for playing, games, found in reversed(history):
+            targets = self.trace * targets + (1 - self.trace) * found.values
+            targets[playing] += self.impatience * (_lead(games) - targets[playing])
+            chances = self._by_place(targets[playing], games.current_player)
+            policies = found.policy[playing].astype(np.float16)
+            parts.append(Examples(games.observe(), games.action_mask(), policies, chances))
+        return batch, joined(parts)
+
+    def _by_place(
+        self, by_seat: NDArray[np.float64], movers: NDArray[np.int64]
+    ) -> NDArray[np.float32]:
+        players = by_seat.shape[1]
+        chances = np.full((len(by_seat), self.places), -1, np.float32)
+        seats = (movers[:, None] + np.arange(players)) % players
+        chances[:, :players] = np.take_along_axis(by_seat, seats, axis=1)
+        return chances
+
+
+def _lead(games: GameBatch) -> NDArray[np.float64]:
+    """(games, players) rough chances of winning, from the scores alone."""
+    odds = np.exp((games.scores - games.scores.max(axis=1, keepdims=True)) / _POINTS)
+    return odds / odds.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _play_forced_moves(batch: GameBatch) -> None:
+    """There is nothing to search for in them, and the search never asks for their values."""
+    while (forced := (masks := batch.action_mask()).sum(axis=1) == 1).any():
+        batch.play(masks.argmax(axis=1), forced)
+
+
+class ReplayBuffer:
+    """The latest examples. Each is drawn under a random one of the game's symmetries."""
+
+    def __init__(self, capacity: int, rules: Rules, places: int) -> None:
+        self._capacity, self._added = capacity, 0
+        self._rows = Examples(
+            np.empty((capacity, observation_size(rules)), np.int8),
+            np.empty((capacity, rules.num_actions), np.bool_),
+            np.empty((capacity, rules.num_actions), np.float16),
+            np.empty((capacity, places), np.float32),
+        )
+        every = symmetries(rules)
+        self._elements = np.array([each.observation for each in every])
+        self._actions = np.array([each.mask for each in every])
+
+    def __len__(self) -> int:
+        return min(self._added, self._capacity)
+
+    def add(self, new: Examples) -> None:
+        slots = (self._added + np.arange(len(new.masks))) % self._capacity
+        for column, values in zip(self._rows, new, strict=True):
+            cast(NDArray[Any], column)[slots] = values
+        self._added += len(slots)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Examples:
+        rows, turned = (
+            rng.integers(len(self), size=size),
+            rng.integers(len(self._actions), size=size),
+        )
+        kept, elements, actions = self._rows, self._elements[turned], self._actions[turned]
+        return Examples(
+            np.take_along_axis(kept.observations[rows], elements, axis=1),
+            np.take_along_axis(kept.masks[rows], actions, axis=1),
+            np.take_along_axis(kept.policies[rows], actions, axis=1),
+            kept.chances[rows],
+        )
+
+
+def _require_room(setup: Setup) -> None:
+    settings, rules = setup.settings, setup.rules[0]
+    new = settings.envs * settings.rollout
+    if settings.replay < new:
+        raise ValueError(
+            f"--replay {settings.replay:,} cannot hold the {new:,} decisions of one update: "
+            "raise it, or lower --envs or --rollout"
+        )
+    each = observation_size(rules) + 3 * rules.num_actions
+    size = (settings.replay + 2 * new) * each + settings.batch_size * _PASS_BYTES
+    require_memory(
+        size, f"a replay buffer of {settings.replay:,}", "lower --replay or --batch-size"
+    )
+
+
+class AlphaZeroLearner(Learner):
+    anchors = ("random", "greedy", "planner:samples=1,width=2,plans=4")
+    target = anchors[-1]
+    final_opponents = ("greedy", "planner")
+
+    def __init__(self, setup: Setup) -> None:
+        self.settings, self.rules = setup.settings, setup.rules
+        self._task, self._workers = setup.task, setup.workers
+        _require_room(setup)
+        self._model = setup.model()
+        if not self._model.weights(chances=True).chances:
+            raise ValueError(
+                f"{setup.network} has no chances of winning to search with: use scorer"
+            )
+        self._impatience = 0 if setup.init and setup.init.chances else _IMPATIENCE
+        self.network = self._model.module
+        self.optimizer = torch.optim.Adam(self.network.parameters(), fused=True)
+        self._buffer = ReplayBuffer(self.settings.replay, self.rules[0], self._model.players)
+
+    def weights(self) -> Weights:
+        return dataclasses.replace(
+            self._model.weights(chances=True), search=Search("gumbel-v1", {})
+        )
+
+    def agent(self) -> Agent:
+        """The network alone, since rating games with search would take as long as the training."""
+        return Policy(self._model.weights(chances=True))
+
+    def start(self, rng: np.random.Generator) -> None:
+        self.rng, self._updates = rng, 0
+        self._games = {
+            rules: self._deal(self.settings.envs, rules) for rules in dict.fromkeys(self.rules)
+        }
+
+    def _seed(self) -> int:
+        return int(self.rng.integers(2**63))
+
+    def _deal(self, count: int, rules: Rules) -> GameBatch:
+        batch = self._task.batch(count, rules, self._seed())
+        batch.reset()
+        return batch_of(rules, structs_of(batch))  # without the task, which workers do not need
+
+    def _play(self, games: GameBatch, progress: float) -> Examples:
+        """Take the games further, and deal new ones for those that end."""
+        settings, (network,) = self.settings, enter({"learner": self.agent()})
+        trace, places = cast(float, settings.trace), self._model.players
+        impatience = self._impatience * max(0, 1 - progress / _PATIENT_FROM) ** 2
+        play = SelfPlay(network, settings.simulations, settings.rollout, trace, impatience, places)
+        chunks = np.array_split(np.arange(len(games)), math.ceil(len(games) / _CHUNK_GAMES))
+        tasks = [functools.partial(play, games.take(rows), self._seed()) for rows in chunks]
+        results = run_tasks(tasks, [network], self._workers)
+        for rows, (played, _) in zip(chunks, results, strict=True):
+            games.put(rows, played)
+        if len(ended := games.is_over.nonzero()[0]):
+            games.put(ended, self._deal(len(ended), games.rules))
+        return joined([examples for _, examples in results])
+
+    def _fit(self, examples: Examples) -> tuple[float, float]:
+        """One gradient step. Returns the losses of the policy and of the values."""
+        logits, values, _ = self._model(self._model.inputs(examples.observations, examples.masks))
+        policies, chances = (torch.from_numpy(x).to(logits.device).float() for x in examples[2:])
+        values = values[:, : chances.shape[1]].masked_fill(chances < 0, MASKED)
+        policy_loss = functional.cross_entropy(logits, policies)
+        win_loss = functional.cross_entropy(values, chances.clamp(min=0))
+        self.optimizer.zero_grad()
+        torch.autograd.backward(policy_loss + win_loss)
+        self.optimizer.step()
+        return policy_loss.item(), win_loss.item()
+
+    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
+        settings = self.settings
+        new = self._play(self._games[self.rules[self._updates % len(self.rules)]], progress)
+        self._buffer.add(new)
+        self._updates += 1
+
+        self.optimizer.param_groups[0]["lr"] = settings.rate_at(progress)
+        self.network.train()
+        batches = math.ceil(settings.epochs * len(new.masks) / settings.batch_size)
+        losses = [
+            self._fit(self._buffer.sample(settings.batch_size, self.rng)) for _ in range(batches)
+        ]
+        policy_loss, win_loss = np.mean(losses, axis=0)
+        return len(new.masks), {"policy_loss": policy_loss, "win_loss": win_loss}
