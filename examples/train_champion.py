@@ -1,11 +1,13 @@
 """Train one value network for every variant. This is how `champion-v2` was made.
 
-python examples/train_champion.py runs/champion --minutes 72
+python examples/train_champion.py runs/champion
 """
 
 import argparse
+import dataclasses
 import itertools
 import random
+from pathlib import Path
 
 from potion_agents.training import Settings, train
 from potion_env import Rules
@@ -30,10 +32,12 @@ def variants() -> list[Rules]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out")
-    parser.add_argument("--minutes", type=float, default=72)
-    args = parser.parse_args()
-    settings = Settings(
-        algo="value", minutes=args.minutes, seed=1, games=256, trace=0.6, workers=1, final_games=12
-    )
-    train(args.out, settings, variants())
+    parser.add_argument("out", type=Path)
+    out = parser.parse_args().out
+    first = Settings("value", minutes=72, seed=1, games=256, trace=0.6, workers=1, final_games=12)
+    train(out / "first", first, variants())
+    # Once its estimates are good, it learns more from them than from distant results.
+    finer = {"trace": 0.4, "learning_rate": 1e-3, "epochs": 1}
+    start = str(out / "first" / "latest.safetensors")
+    second = dataclasses.replace(first, minutes=60, seed=2, init=start, **finer)
+    train(out / "second", second, variants())

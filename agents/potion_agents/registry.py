@@ -67,7 +67,7 @@ AGENTS = MappingProxyType(
         "champion-v2": agent(
             "search.champion:Champion",
             weights="champion-v2",
-            **_planner_v1(samples=48, width=32, plans=96, replies=0).settings,
+            **_planner_v1(samples=32, width=128, plans=64, replies=6).settings,
         ),
         "gumbel-v1": agent(
             "search.gumbel:Gumbel", weights="ppo-v2", simulations=64, noise=0, considered=16

@@ -16,8 +16,6 @@ from .value_features import COMBOS, VERSION, feature_count, value_features
 from .weights import Weights, relu
 
 POINTS = 20  # the network gives margins in units of this
-# Beside the chance of winning, points count a little, so that play stays sound in decided games.
-_PER_POINT = 0.004
 
 
 class _Scratch(threading.local):
@@ -75,6 +73,8 @@ class LearnedValue(ValueFunction):
     """What `load("champion").value` is: an `Evaluator` for starts of turns and finished games."""
 
     _accepted: Rules | None = None
+    # Beside the chance of winning, points count, so that play stays sound in decided games.
+    _PER_POINT = 0.004
 
     def __init__(self, weights: Weights) -> None:
         weights.require(VERSION, layer_shapes)
@@ -107,6 +107,6 @@ class LearnedValue(ValueFunction):
         return outputs[:, :players], outputs[:, BASE_PLAYERS : BASE_PLAYERS + players]
 
     def evaluate(self, batch: GameBatch) -> Evaluation:
-        """(games, players) values: the chance of winning, plus a little for the margin."""
+        """(games, players) values: the chance of winning, plus some for the margin."""
         chances, margins = self.estimate(batch)
-        return Evaluation(chances + _PER_POINT * margins)
+        return Evaluation(chances + self._PER_POINT * margins)

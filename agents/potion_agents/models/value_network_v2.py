@@ -59,6 +59,8 @@ def layer_shapes(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]:
 
 
 class LearnedValueV2(LearnedValue):
+    _PER_POINT = 0.06  # the margin is learned with less noise than the chance is
+
     def __init__(self, weights: Weights) -> None:
         weights.require(VERSION, layer_shapes)
         self._weights, self._is_blind = weights, False

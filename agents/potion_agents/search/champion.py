@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env.batch import batch_of, structs_of
-from potion_env.engine.api import GAME, OVER, Array, take
+from potion_env.engine.api import DRAWING, GAME, OVER, Array, take
 from potion_env.utils.checks import whole
 
 from ..evaluator import Evaluator, Value, as_evaluator, blind_side, values_of
@@ -20,10 +20,12 @@ from .beam_kernels import FREE
 
 _LEAVES = 512  # to evaluate at once: they should fit the processor's cache
 _PLANS = 4096  # about how many to list at once
-_LAST_FEW = 4  # plans that meet every sample, and may be answered
-_BLIND_SAMPLES = 4  # a blind value is trusted as much as the mean of this many samples
-_CLOSE = 0.5  # plans are close if they differ by less than this many standard deviations
-_REPLY_WIDTH, _REPLY_PLANS = 3, 8
+_RIVALS = 8  # first moves that are sampled further
+# A plan is answered if it trails by less than so many standard deviations of a sample: at first,
+# and after half of the replies.
+_CLOSE = 1.25, 0.5
+_REPLY_WIDTH, _REPLY_PLANS = 12, 3
+_SCEPTICISM = 2  # a few replies are trusted as if so many more had changed nothing
 
 Floats = NDArray[np.float64]
 
@@ -119,6 +121,30 @@ class Worlds:
         return np.unique(moves, axis=0, return_inverse=True)[1].ravel()
 
 
+class Sampled(NamedTuple):
+    """Plans, with their values in the first few worlds."""
+
+    plans: Array
+    screened: Floats  # which counts as one more sample
+    samples: Floats  # (plans, worlds)
+
+    @classmethod
+    def none(cls, scored: Scored) -> "Sampled":
+        return cls(*scored, np.empty((len(scored.plans), 0)))
+
+    def take(self, rows: NDArray[Any]) -> "Sampled":
+        return Sampled(self.plans.take(rows), self.screened[rows], self.samples[rows])
+
+    def up_to(self, count: int, worlds: Worlds) -> "Sampled":
+        if not (fresh := range(self.samples.shape[1], count)):
+            return self
+        more = worlds.own_values(self.plans, fresh)
+        return self._replace(samples=np.hstack([self.samples, more]))
+
+    def scored(self) -> Scored:
+        return Scored(self.plans, np.column_stack([self.screened, self.samples]).mean(axis=1))
+
+
 class Champion(Planner):
     """A beam search over the whole turn, which spends its time on the plans that may be best.
 
@@ -132,10 +158,10 @@ class Champion(Planner):
         self,
         seed: int | None = None,
         *,
-        samples: int = 48,
-        width: int = 32,
-        plans: int = 96,
-        replies: int = 0,
+        samples: int = 32,
+        width: int = 128,
+        plans: int = 64,
+        replies: int = 6,
         help: str = "free",
         value: Value | None = None,
         evaluator: Evaluator | None = None,
@@ -148,7 +174,7 @@ class Champion(Planner):
             evaluator=evaluator, skills=skills, big_tiles=big_tiles, deny=deny,
         )  # fmt: skip
         self._replies = whole(replies, "replies", 0, 256)
-        self._finalists = max(2, self._plans // 6)
+        self._finalists = max(2, self._plans // 4)
         self._games_at_once = max(1, _PLANS // (4 * self._plans + self._samples + self._replies))
 
     def _worlds(self, rules: Rules, games: Array, samples: int) -> Worlds:
@@ -172,45 +198,44 @@ class Champion(Planner):
     def _choose(self, worlds: Worlds) -> Array:
         """A plan for each game."""
         finalists = self._screened(worlds).best(self._finalists)
-        finalists = worlds.with_endings(finalists.plans).best(self._finalists)
-        last_few, spreads = self._sample(worlds, finalists)
-        if self._replies:
-            last_few = self._answer(worlds, last_few, spreads)
-        return last_few.best(1).plans
+        rivals = self._sample(worlds, worlds.with_endings(finalists.plans).best(self._finalists))
+        return (self._answer(worlds, rivals) if self._replies else rivals.scored()).best(1).plans
 
-    def _sample(self, worlds: Worlds, scored: Scored) -> tuple[Scored, Floats]:
-        """Halve the plans while doubling their samples. Also gives each one's spread of values."""
-        halvings = max(0, math.ceil(math.log2(self._finalists / _LAST_FEW)))
-        trust = _BLIND_SAMPLES if worlds.blind is not None else 0
-        screened, sampled = scored.values, np.empty((len(scored.plans), 0))
-        for left in range(halvings, -1, -1):
-            rows = scored.best_rows(_LAST_FEW << left)
-            found, screened, sampled = scored.plans.take(rows), screened[rows], sampled[rows]
-            if fresh := range(sampled.shape[1], math.ceil(self._samples / 2**left)):
-                sampled = np.hstack([sampled, worlds.own_values(found, fresh)])
-            means = (trust * screened + sampled.sum(axis=1)) / (trust + sampled.shape[1])
-            scored = Scored(found, means)
-        return scored, sampled.std(axis=1)
+    def _sample(self, worlds: Worlds, finalists: Scored) -> Sampled:
+        """Leave fewer plans while doubling their samples. Those left differ in their first move."""
+        quarter, half = math.ceil(self._samples / 4), math.ceil(self._samples / 2)
+        sampled = Sampled.none(finalists).up_to(quarter, worlds)
+        sampled = sampled.take(sampled.scored().best_rows(1, worlds.first_moves(sampled.plans)))
+        sampled = sampled.take(sampled.scored().best_rows(_RIVALS)).up_to(half, worlds)
+        sampled = sampled.take(sampled.scored().best_rows(_RIVALS * 2 // 3))
+        return sampled.up_to(self._samples, worlds)
 
-    def _answer(self, worlds: Worlds, scored: Scored, spreads: Floats) -> Scored:
+    def _answer(self, worlds: Worlds, rivals: Sampled) -> Scored:
         """Correct the values of close plans by what the next player's search makes of them."""
-        rows = scored.best_rows(1, worlds.first_moves(scored.plans))
-        scored, spreads, roots = scored.take(rows), spreads[rows], scored.plans["root"][rows]
-        leaders = scored.best_rows(1)[roots]
-        gaps = scored.values[leaders] - scored.values
-        close = gaps <= _CLOSE * np.maximum(spreads, spreads[leaders])
-        scored, roots = scored.take(close.nonzero()[0]), roots[close]
-        for row in (np.bincount(roots)[roots] > 1).nonzero()[0]:
-            found = scored.plans[row : row + 1]
-            leaves = worlds.leaves(found, range(self._replies))[0]
-            leaves = take(leaves, (leaves["phase"] != OVER).nonzero()[0])
-            if len(leaves):
-                before = values_of(worlds.evaluator, batch_of(worlds.rules, leaves))
-                changes = (self._after_reply(worlds.rules, leaves) - before)[
-                    :, worlds.movers(found)
-                ]
-                scored.values[row] += changes.sum() / (self._replies + _BLIND_SAMPLES)
-        return scored
+        found, means = rivals.scored()
+        roots, spreads, half = found["root"], rivals.samples.std(axis=1), self._replies // 2
+        values, changes = means.copy(), np.zeros(len(found))
+        left = worlds.structs[:, 0]["phase"][roots] != DRAWING  # a reply says little about a tile
+        for samples, close in zip((range(half), range(half, self._replies)), _CLOSE, strict=True):
+            leaders = Scored(found, values).best_rows(1)[roots]
+            behind = values[leaders] - values > close * np.maximum(spreads, spreads[leaders])
+            values[behind], left = -np.inf, left & ~behind
+            rows = (left & (np.bincount(roots, left)[roots] > 1)).nonzero()[0]
+            if len(rows) and samples:
+                changes[rows] += self._changes(worlds, found.take(rows), samples)
+                values[rows] = means[rows] + changes[rows] / (samples.stop + _SCEPTICISM)
+        return Scored(found, values)
+
+    def _changes(self, worlds: Worlds, found: Array, samples: range) -> Floats:
+        """For each plan, how much the replies in these samples add to its values, in all."""
+        leaves = worlds.leaves(found, samples).ravel()
+        changes = np.zeros((len(leaves), worlds.rules.players))
+        if len(rows := (leaves["phase"] != OVER).nonzero()[0]):
+            games = take(leaves, rows)
+            before = values_of(worlds.evaluator, batch_of(worlds.rules, games))
+            changes[rows] = self._after_reply(worlds.rules, games) - before
+        totals = changes.reshape(len(found), len(samples), -1).sum(axis=1)
+        return totals[np.arange(len(found)), worlds.movers(found)]
 
     def _after_reply(self, rules: Rules, games: Array) -> Floats:
         """(games, players) the values after the turn that a small search would play."""

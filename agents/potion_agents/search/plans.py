@@ -10,6 +10,7 @@ from potion_env.engine.api import (
     BASE_MARBLES,
     BELL,
     BURNERS,
+    DONE,
     DRAFT,
     DRAW,
     DRAWING,
@@ -164,6 +165,24 @@ def usual_action(game: Struct) -> int:
     return best
 
 
+@kernel
+def _follow(game: Struct, plan: Struct, step: int) -> tuple[int, int]:
+    """The action to play, or -1 for none, and the step of the plan that comes after it.
+
+    Marbles that roll into view may put a step out of place, which the player would soon mend.
+    """
+    action = np.int64(plan.actions[step])
+    if is_legal(game, action):
+        return action, step + 1
+    if is_legal(game, DONE):  # the blind game had no more to mark
+        return DONE, step
+    if is_placing(action) or action == DONE:
+        return -1, step + 1
+    if game.phase == TURN and game.picked and has_match(game.desks[game.seat]):
+        return usual_action(game), step
+    return -1, plan.length
+
+
 @entry
 def play_plans(worlds: Array, plans: Array, first: int, blind: bool, leaves: Array) -> None:
     """Fill (plans, samples) leaves: each plan, played in the worlds from `first` on."""
@@ -174,12 +193,14 @@ def play_plans(worlds: Array, plans: Array, first: int, blind: bool, leaves: Arr
             overwrite(game, world)
             if blind:
                 _blindfold(game)
-            for step in range(plan.length):
-                if not (same_turn(game, world) and is_legal(game, plan.actions[step])):
-                    break
-                _play(game, plan.actions[step], blind)
+            step = 0
             while same_turn(game, world) or game.phase == DRAFT or game.phase == TIEBREAK:
-                _play(game, usual_action(game), blind)
+                if step < plan.length and same_turn(game, world):
+                    action, step = _follow(game, plan, step)
+                else:
+                    action, step = usual_action(game), plan.length
+                if action >= 0:
+                    _play(game, action, blind)
 
 
 @routine

@@ -50,7 +50,7 @@ class SelfPlayChampion(_KeepsToItsPlan, Champion):
     """It trusts the blind values, and chooses an ending only when it comes to it."""
 
     def __init__(self, value: Value | None = None) -> None:
-        super().__init__(samples=1, width=8, plans=16, replies=0, value=value)
+        super().__init__(samples=1, width=16, plans=12, replies=0, value=value)
 
     def _choose(self, worlds: Worlds) -> Array:
         chosen = self._screened(worlds).best(1).plans
