@@ -12,13 +12,13 @@ SEED = 2026  # used neither in training nor in choosing checkpoints
 STYLES = ["always-help", "never-help", "skill-rush", "big-tiles", "deny"]
 # Anchor, player counts, and the agents that play it.
 TABLES = [
-    ("greedy", [2, 3, 4], ["random", "greedy", "mcts", "planner", "ppo-v1", "ppo", "champion"]),
-    ("planner", [2, 3, 4], ["ppo-v1", "ppo", "champion"]),
+    ("greedy", [2, 3, 4], ["random", "greedy", "mcts", "planner", "ppo-v1", "ppo", "champion-v1"]),
+    ("planner", [2, 3, 4], ["ppo-v1", "ppo", "champion-v1"]),
     ("planner", [2], ["mcts", *STYLES]),
     ("greedy", [2], ["mcts:iterations=20", "mcts:iterations=60"]),
     ("ppo-v1", [2, 3, 4], ["ppo"]),
-    ("ppo-v1", [2], ["champion"]),
-    ("ppo", [2], ["champion"]),
+    ("ppo-v1", [2], ["champion-v1"]),
+    ("ppo", [2], ["champion-v1"]),
 ]
 
 

@@ -67,7 +67,7 @@ AGENTS = MappingProxyType(
         "champion-v2": agent(
             "search.champion:Champion",
             weights="champion-v2",
-            **_planner_v1(samples=32, width=128, plans=64, replies=6).settings,
+            **_planner_v1(samples=40, width=256, plans=80, replies=0).settings,
         ),
         "gumbel-v1": agent(
             "search.gumbel:Gumbel", weights="ppo-v2", simulations=64, noise=0, considered=16
