@@ -62,7 +62,7 @@ def test_it_keeps_to_its_rule_for_help():
 
 @pytest.mark.parametrize(
     "setting",
-    ["samples=1", "width=1", "plans=2", "replies=8", "skills=50", "big_tiles=9", "deny=-9"],
+    ["samples=1", "width=1", "plans=2", "replies=8", "skills=-9", "big_tiles=9", "deny=-9"],
 )
 def test_each_setting_takes_effect(setting):
     batch = GameBatch.from_games(midgame(seed, 30 + seed) for seed in range(100))

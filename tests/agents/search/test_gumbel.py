@@ -168,4 +168,4 @@ def test_the_search_improves_on_a_weak_evaluator():
         evaluate = staticmethod(by_scores)
 
     agents = [load("gumbel", evaluator=Scores(), simulations=n) for n in (100, 4)]
-    assert compare(agents, 16, max_rounds=10, workers=1).margin().low > 0
+    assert compare(agents, 128, max_rounds=10, workers=1).margin().low > 0
