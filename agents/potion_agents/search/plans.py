@@ -171,7 +171,7 @@ def _follow(game: Struct, plan: Struct, step: int) -> tuple[int, int]:
 
     Marbles that roll into view may put a step out of place, which the player would soon mend.
     """
-    action = np.int64(plan.actions[step])
+    action: int = np.int64(plan.actions[step])  # type: ignore[assignment]
     if is_legal(game, action):
         return action, step + 1
     if is_legal(game, DONE):  # the blind game had no more to mark
