@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from potion_env import IllegalAction, Rules, Step
 from potion_env.envs.player import Player, ShownGames
 
+from ..evaluator import results_of
 from .model import Inputs, Model, joined
 from .network import sample
 from .opponents import Opponents
@@ -165,8 +166,7 @@ class TrainingGames:
             step = self._step = self._batch.step(actions)
         except IllegalAction as error:
             raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
-        ended, rewards, shares = step.final_indices, step.rewards, step.final.win_shares
-        shares[~shares.any(axis=1)] = 1 / shares.shape[1]  # out of rounds, so nobody won
+        ended, rewards, shares = step.final_indices, step.rewards, results_of(step.final)
         if self._task.reward is None:  # the margin comes early, and the win is what matters
             rewards -= self._handicaps(step, rounds)
             rewards /= _POINTS_PER_WIN
