@@ -19,7 +19,7 @@ from .chunk import Columns, EntrantError, Task, single_threaded
 from .entrant import Entrant
 from .match import Match
 from .store import FAILURE, RESUME, Store
-from .workers import Inline, LocalWorkers, Workers
+from .workers import Inline, LocalWorkers, Timed, Workers
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ def _naming_slow_agents(executor: Executor) -> Iterator[None]:
         finished.set()
 
 
-def _is_loss(error: Exception) -> bool:
+def is_loss(error: Exception) -> bool:
     """Whether it comes from the executor. Dask's errors have no base class in common."""
     from_dask = type(error).__module__.startswith("distributed.")
     return from_dask or isinstance(error, BrokenExecutor | CancelledError)
@@ -91,14 +91,14 @@ def _explaining_stops(
             stop.add_note(f"If it hung, look at entrant {_names(suspects)}.")
         raise
     except Exception as error:
-        if not _is_loss(error):
+        if not is_loss(error):
             raise
         advice = f" {RESUME}" if store else ""
         raise WorkersLost(f"{_loss(error, executor, suspects)}.{advice}") from error
 
 
 def _abandon(
-    deals: range, future: Future[Columns], executor: Executor, store: Store | None
+    deals: range, future: Future[Timed[Columns]], executor: Executor, store: Store | None
 ) -> None:
     """Keep a chunk that is finished, and stop one that is not."""
     if not future.done():
@@ -106,7 +106,7 @@ def _abandon(
             future.cancel()
     elif store and not future.cancelled() and future.exception() is None:
         with contextlib.suppress(OSError):  # which would hide why the match stopped
-            store.write(deals, future.result())
+            store.write(deals, future.result().result)
 
 
 def _run_single_threaded(task: Callable[[], T]) -> T:
@@ -118,10 +118,9 @@ def run_tasks(
     tasks: Sequence[Callable[[], T]], entrants: Sequence[Entrant], workers: Workers
 ) -> list[T]:
     """The results of tasks that are no match, though they use these entrants."""
-    executor = workers.executor
-    with _explaining_stops(entrants, executor, None), single_threaded():
-        futures = [executor.submit(_run_single_threaded, task) for task in tasks]
-        return [future.result() for future in futures]
+    with _explaining_stops(entrants, workers.executor, None), single_threaded():
+        futures = [workers.submit(_run_single_threaded, task) for task in tasks]
+        return [workers.collect(future) for future in futures]
 
 
 def run_chunks(
@@ -132,9 +131,10 @@ def run_chunks(
     progress: bool = False,
 ) -> Generator[Columns, None, None]:
     """Each chunk's result, in order, whichever worker finishes first."""
-    executor, window = workers
+    executor, window = workers.executor, workers.window
     waiting, games = match.chunks(), match.games_per_deal
-    running: collections.deque[tuple[range, Columns | Future[Columns]]] = collections.deque()
+    running: collections.deque[tuple[range, Columns | Future[Timed[Columns]]]]
+    running = collections.deque()
     bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)
     try:
         with (
@@ -148,12 +148,12 @@ def run_chunks(
             while True:
                 for deals in itertools.islice(waiting, window - len(running)):
                     saved = store.read(deals) if store else None
-                    running.append((deals, saved or executor.submit(task, match, deals)))
+                    running.append((deals, saved or workers.submit(task, match, deals)))
                 if not running:
                     return
                 deals, result = running[0]
                 if isinstance(result, Future):
-                    result = result.result()
+                    result = workers.collect(result)
                     if store:
                         store.write(deals, result)
                 elif store:

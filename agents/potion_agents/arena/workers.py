@@ -1,6 +1,7 @@
 """Where chunks are played: in this process, in local workers, or on a Dask cluster."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 import shutil
@@ -8,10 +9,11 @@ import signal
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar
 
 import loky
 import psutil
@@ -22,13 +24,38 @@ from potion_env.utils.memory import require_memory
 from .. import activity
 from ..extras import needs_extra
 
+T = TypeVar("T")
+
+_PROCESS = uuid.uuid4()  # process ids repeat between machines
 _WORKER_BYTES = 150_000_000
 _KILLED_BY_LOKY = 15 if psutil.WINDOWS else -signal.SIGKILL  # as an exit code
 
 
-class Workers(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Timed(Generic[T]):
+    result: T
+    cpu_seconds: float
+    process: uuid.UUID
+
+
+def _timed(task: Callable[..., T], *args: Any) -> Timed[T]:
+    started = time.thread_time()
+    return Timed(task(*args), time.thread_time() - started, _PROCESS)
+
+
+@dataclasses.dataclass
+class Workers:
     executor: Executor
     window: int  # how many chunks it is given at a time
+    cpu_seconds: float = 0.0  # of the collected tasks that ran in other processes
+
+    def submit(self, task: Callable[..., T], *args: Any) -> Future[Timed[T]]:
+        return self.executor.submit(_timed, task, *args)
+
+    def collect(self, future: Future[Timed[T]]) -> T:
+        timed = future.result()
+        self.cpu_seconds += timed.cpu_seconds * (timed.process != _PROCESS)
+        return timed.result
 
 
 class Inline(Executor):
