@@ -1,4 +1,4 @@
-"""How an agent is written: a name, a path or `module:attribute`, and then any settings."""
+"""How an agent is written: a name, a path, `run@step` or `module:attribute`, and any settings."""
 
 import ast
 import contextlib
@@ -12,6 +12,9 @@ from potion_env.utils.files import FilePath
 
 _SETTINGS_START = re.compile(r":(?=\s*[\w.-]+\s*=)")
 _NEXT_SETTING = re.compile(r",(?=\s*[\w.-]+\s*=)")
+
+_AT_STEP = re.compile(r"(.+)@(\d[\d,_]*|all|latest)")
+SNAPSHOTS = "snapshots"  # the folder within a run's
 
 
 def spec_of(given: FilePath) -> str:
@@ -58,6 +61,72 @@ def split_import(name: str) -> tuple[str, str] | None:
     return (written[1], written[2]) if written and not _exists(name) else None
 
 
+def snapshot_path(run: Path, step: int) -> Path:
+    return run / SNAPSHOTS / f"{step}.safetensors"
+
+
+def seed_folders(folder: Path) -> dict[int, Path]:
+    """The runs that `--seeds` made in a folder, by seed."""
+    runs = (path.parent for path in folder.glob("seed-*/settings.json"))
+    numbered = {run.name.removeprefix("seed-"): run for run in runs}
+    return dict(sorted((int(seed), run) for seed, run in numbered.items() if seed.isdecimal()))
+
+
+def _require_one_run(folder: Path) -> None:
+    if not (folder / "agent.safetensors").exists() and (runs := seed_folders(folder)):
+        example = next(iter(runs.values()))
+        raise ValueError(f"{folder} holds a run for each seed: name one, such as {example}")
+
+
+def _kept_steps(run: Path) -> list[int]:
+    _require_one_run(run)
+    if not run.is_dir():
+        raise FileNotFoundError(f"there is no run folder {run}")
+    files = (run / SNAPSHOTS).glob("*.safetensors")
+    if not (steps := sorted(int(file.stem) for file in files if file.stem.isdecimal())):
+        raise FileNotFoundError(f"{run} has kept no snapshots")
+    return steps
+
+
+def split_step(name: str) -> tuple[str, str] | None:
+    """The run and what follows its @, if the name has that form and is not a file's."""
+    written = _AT_STEP.fullmatch(name)
+    if not written or _exists(name):
+        return None
+    return written[1], re.sub("[,_]", "", written[2])
+
+
+def each_snapshot(spec: str) -> list[str] | None:
+    """What `run@all` stands for, with any settings; None for any other agent."""
+    name = split_settings(spec)[0]
+    run, step = split_step(name) or ("", "")
+    if step != "all":
+        return None
+    settings = spec.removeprefix(name)
+    return [f"{run}@{each}{settings}" for each in _kept_steps(Path(run).expanduser())]
+
+
+def _snapshot(run: Path, step: str) -> Path:
+    if step == "latest":
+        _require_one_run(run)
+        return run / "latest.safetensors"
+    steps = _kept_steps(run)
+    if step == "all":
+        raise ValueError(f"{run}@all is several agents: name one, such as {run}@{steps[-1]}")
+    if int(step) not in steps:
+        nearest = sorted(sorted(steps, key=lambda each: abs(each - int(step)))[:3])
+        raise FileNotFoundError(
+            f"{run} has no snapshot at step {step}: the nearest are {', '.join(map(str, nearest))}"
+        )
+    return snapshot_path(run, int(step))
+
+
 def weights_path(name: str) -> Path:
+    """The file that a path, a run folder or `run@step` stands for."""
+    if at := split_step(name):
+        return _snapshot(Path(at[0]).expanduser(), at[1])
     path = Path(name).expanduser()
-    return path / "agent.safetensors" if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    _require_one_run(path)
+    return path / "agent.safetensors"

@@ -14,7 +14,7 @@ from potion_env.utils.checks import brief
 from .. import activity
 from ..loading import as_agent, load, versioned
 from ..models.policy import imports_code
-from ..specs import spec_of, split_import, split_settings, weights_path
+from ..specs import each_snapshot, spec_of, split_import, split_settings, split_step, weights_path
 from . import identity, modules
 from .frozen import FrozenAgent
 
@@ -29,6 +29,7 @@ class Entrant:
     identity: str
     source: Callable[[], Agent]
     runs_users_code: bool = True  # if not, its identity says all that there is to know
+    snapshot: tuple[str, int] | None = None  # the run and the step, if it was named by them
 
     @classmethod
     def of(cls, name: str, given: Any, group: uuid.UUID, **allowed: bool) -> "Entrant":
@@ -49,7 +50,9 @@ class Entrant:
         while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
             digest, agent = now, load(spec, None, **allowed)
         users = weights_path(base).suffix == ".zip" or imports_code(agent)
-        return cls(name, now, FrozenAgent(name, agent, group if users else None), users)
+        run, step = split_step(base) or ("", "")
+        snapshot = (run + spec.removeprefix(base), int(step)) if step.isdecimal() else None
+        return cls(name, now, FrozenAgent(name, agent, group if users else None), users, snapshot)
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """Goes around every call of its agent."""
@@ -85,15 +88,28 @@ def _numbered(names: list[str]) -> list[str]:
     return numbered
 
 
+def _spread(name: str, given: Any) -> list[tuple[str, Any]]:
+    """A name and an agent; or for `run@all`, one of each for every snapshot."""
+    specs = each_snapshot(spec_of(given)) if isinstance(given, str | os.PathLike) else None
+    if specs is None:
+        return [(name, given)]
+    before, _, after = name.rpartition("@all") if "@all" in name else (name, "", "")
+    steps = (weights_path(split_settings(spec)[0]).stem for spec in specs)
+    return [(f"{before}@{step}{after}", spec) for step, spec in zip(steps, specs, strict=True)]
+
+
 def enter(
     entrants: Entrants, allow_pickle: bool = False, allow_import: bool = False
 ) -> tuple[Entrant, ...]:
     if isinstance(entrants, str) or not isinstance(entrants, Sequence | Mapping):
         raise TypeError(f"entrants must be a list, or a dict by name, not {brief(entrants)}")
     if isinstance(entrants, Mapping):
-        names, agents = [str(name) for name in entrants], list(entrants.values())
+        pairs = [pair for name, given in entrants.items() for pair in _spread(str(name), given)]
+        names = [name for name, _ in pairs]
     else:
-        names, agents = _numbered([name_of_entrant(given) for given in entrants]), list(entrants)
+        pairs = [pair for given in entrants for pair in _spread(name_of_entrant(given), given)]
+        names = _numbered([name for name, _ in pairs])
+    agents = [given for _, given in pairs]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"two entrants are called {brief(repeated[0])}: name them in a dict")
     imports = [split_import(split_settings(each)[0]) for each in agents if isinstance(each, str)]

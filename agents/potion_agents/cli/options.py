@@ -10,7 +10,8 @@ from ..loading import BUILT_IN
 
 AGENTS = (
     f"a built-in name ({', '.join(BUILT_IN)}), with any settings as in planner:samples=4; "
-    "a weights file or run folder; or module:attribute from the current folder"
+    "a weights file, a run folder, or its snapshot as RUN@STEP; "
+    "or module:attribute from the current folder"
 )
 
 
@@ -59,6 +60,12 @@ def require_replaceable(flag: str, path: str, suffix: str) -> None:
     target = Path(path).expanduser()
     if target.is_dir() or (target.exists() and target.suffix.lower() != suffix):
         raise FileExistsError(f"{flag} would overwrite {path}: give it a name ending in {suffix}")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workers", type=int, metavar="N", help="processes (default: all cores)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
+    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
 
 
 def add_permissions(parser: argparse.ArgumentParser) -> None:
