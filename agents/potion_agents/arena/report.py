@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+from ..tables import aligned, plain
 from .statistics import EVEN
 
 _SWEEP = "Some entrants won every game against the rest, so the ratings' true gap may be any size."
+_MOST_IN_FULL = 5  # entrants, above which the pairs' intervals would make the lines too long
 
 
 def with_interval(estimate: dict[str, Any], form: str) -> str:
@@ -16,20 +18,6 @@ def with_interval(estimate: dict[str, Any], form: str) -> str:
     else:
         ends = f"at least {low:{form}}" if high is None else f"{low:{form}} to {high:{form}}"
     return f"{value:{form}} ({ends})"
-
-
-def _plain(name: str) -> str:
-    """A user's name, with nothing that a terminal would act on."""
-    return "".join(letter if letter.isprintable() else "?" for letter in name)
-
-
-def aligned(rows: list[list[str]]) -> str:
-    """Rows of text in columns: the first flush left, the others flush right."""
-    from tabulate import tabulate  # noqa: PLC0415 (slow to import, and workers never need it)
-
-    cells = [[_plain(cell) for cell in row] for row in rows]
-    sides = ["left"] + ["right"] * (len(rows[0]) - 1)
-    return str(tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True))
 
 
 def _entrants(summary: dict[str, Any]) -> str:
@@ -51,18 +39,42 @@ def _entrants(summary: dict[str, Any]) -> str:
 def _ratings(summary: dict[str, Any]) -> str:
     ratings, pairwise = summary["ratings"], summary["pairwise"]
     names = sorted(ratings, key=lambda name: -ratings[name]["value"])
-    rows = [["", "Elo rating", *(f"ahead of {name}" for name in names)]]
-    for name in names:
-        ahead = (with_interval(pairwise[name][b], ".0%") if b != name else "" for b in names)
-        rows.append([name, with_interval(ratings[name], "+.0f"), *ahead])
+    in_full = len(names) <= _MOST_IN_FULL
+
+    def ahead(name: str, other: str) -> str:
+        if not (rate := pairwise[name].get(other)):
+            return ""
+        return with_interval(rate, ".0%") if in_full else f"{rate['value']:.0%}"
+
+    places = [f"#{place}" for place in range(1, len(names) + 1)]
+    others = [f"ahead of {name}" for name in names] if in_full else ["ahead of #1", *places[1:]]
+    rows = [["", "Elo rating", *others]]
+    for place, name in zip(places, names, strict=True):
+        rating = with_interval(ratings[name], "+.0f")
+        rows.append(
+            [
+                name if in_full else f"{place} {name}",
+                "0 (anchor)" if name == summary.get("anchor") else rating,
+                *(ahead(name, other) for other in names),
+            ]
+        )
     swept = any(None in rating.values() for rating in ratings.values())
     return aligned(rows) + f"\n{_SWEEP}" * swept
+
+
+def _cycles(summary: dict[str, Any]) -> str:
+    pairs = math.comb(len(summary["entrants"]), 2)
+    settled = f"The games settle {summary['settled_pairs']} of the {pairs} pairs"
+    if not summary["cycles"]:
+        return f"{settled}, and those form no cycle."
+    cycles = (plain(" beats ".join([*cycle, cycle[0]])) for cycle in summary["cycles"])
+    return "\n  ".join([f"{settled}, and show cycles that no rating can describe:", *cycles])
 
 
 def _verdict(sequential: dict[str, Any]) -> str:
     found = "not settled; allow more games"
     if sequential["better"]:
-        found = f"{_plain(sequential['better'])} is better"
+        found = f"{plain(sequential['better'])} is better"
     elif sequential["settled"]:
         found = f"even, to within {100 * EVEN:.0f} points of win rate"
     return f"Sequential test: {found}. Only the entrants' win rates allow for the early stop."
@@ -80,6 +92,8 @@ def report(summary: dict[str, Any]) -> str:
         parts.append(f"{summary['unfinished']:,} games reached max_rounds, and nobody won them.")
     if "ratings" in summary:
         parts.append(_ratings(summary))
+    if len(summary["entrants"]) > 2:
+        parts.append(_cycles(summary))
     if "sequential" in summary:
         parts.append(_verdict(summary["sequential"]))
     return "\n\n".join(parts)

@@ -1,8 +1,8 @@
 """What a match showed."""
 
+import copy
 import functools
 import json
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,20 +12,17 @@ from potion_env import KINDS, Record, __version__
 from potion_env.engine.api import margin
 
 from ..extras import needs_extra
-from . import statistics
+from . import plots, statistics
 from .chunk import Columns, joined
 from .match import Match
 from .report import report
-from .statistics import Estimate
+from .statistics import Estimate, written
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 FORMAT = 1
-
-
-def _written(estimate: Estimate) -> dict[str, float | None]:
-    return {key: float(x) if math.isfinite(x) else None for key, x in estimate._asdict().items()}
 
 
 class Results:
@@ -40,9 +37,14 @@ class Results:
     """
 
     def __init__(
-        self, match: Match, chunks: list[Columns], sequential: bool = False, reused: int = 0
+        self,
+        match: Match,
+        chunks: list[Columns],
+        sequential: bool = False,
+        reused: int = 0,
+        anchor: int | None = None,
     ) -> None:
-        self._match, self._sequential = match, sequential
+        self._match, self._sequential, self._anchor = match, sequential, anchor
         self.reused = reused  # games that were read from `out`, and not played by this call
         self._columns = joined(chunks)
         self.names = [entrant.name for entrant in match.entrants]
@@ -98,21 +100,39 @@ class Results:
         seats = columns["entrant"] == index
         turns = int((seats.sum(axis=1) * columns["turns"]).sum())
         milliseconds = 1000 * float(columns["seconds"][:, index].sum())
+        entrant = self._match.entrants[index]
         return {
-            "name": self.names[index],
-            "identity": self._match.entrants[index].identity,
+            "name": entrant.name,
+            "identity": entrant.identity,
+            **dict(zip(("run", "step"), entrant.snapshot or (), strict=False)),
             "games": int(seats.any(axis=1).sum()),
-            "win_rate": _written(self.win_rate(index)),
-            "margin": _written(self.margin(index)),
+            "win_rate": written(self.win_rate(index)),
+            "margin": written(self.margin(index)),
             **{key: float(columns[key][seats].mean()) for key in ("score", "helps", "skills")},
             "potions": float(columns["completed"][seats].sum(axis=1).mean()),
             "ms_per_move": milliseconds / int(columns["moves"][:, index].sum()),
             "ms_per_turn": milliseconds / turns,
         }
 
-    def _pair(self, a: int, b: int) -> dict[str, float | None]:
-        wins = self._wins
-        return _written(statistics.rate_interval(wins[:, a, b] / (wins[:, a, b] + wins[:, b, a])))
+    @functools.cached_property
+    def _field(self) -> dict[str, Any]:
+        """How the entrants stand to one another."""
+        wins, names = self._wins, self.names
+        ratings, settled = statistics.ratings(wins, self._anchor), statistics.settled_pairs(wins)
+        return {
+            **({} if self._anchor is None else {"anchor": names[self._anchor]}),
+            "ratings": dict(zip(names, map(written, ratings), strict=True)),
+            "pairwise": {
+                name: {
+                    other: written(statistics.ahead(wins, a, b))
+                    for b, other in enumerate(names)
+                    if b != a
+                }
+                for a, name in enumerate(names)
+            },
+            "settled_pairs": int(settled.sum()),
+            "cycles": [[names[each] for each in cycle] for cycle in statistics.cycles(settled)],
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that printing shows, as JSON values."""
@@ -126,16 +146,10 @@ class Results:
             "deals": self._deals,
             "unfinished": int((self._columns["win"].sum(axis=1) == 0).sum()),
             "entrants": [self._entrant(index) for index in range(len(names))],
-            "seats": [_written(self.seat_win_rate(seat)) for seat in range(match.rules.players)],
+            "seats": [written(self.seat_win_rate(seat)) for seat in range(match.rules.players)],
         }
-        if len(names) > 2:
-            summary["ratings"] = dict(
-                zip(names, map(_written, statistics.ratings(self._wins)), strict=True)
-            )
-            summary["pairwise"] = {
-                name: {other: self._pair(a, b) for b, other in enumerate(names) if b != a}
-                for a, name in enumerate(names)
-            }
+        if len(names) > 2 or self._anchor is not None:
+            summary |= copy.deepcopy(self._field)
         if self._sequential:
             verdict = statistics.verdict(self._advantages())
             better = {"first": names[0], "second": names[1]}.get(verdict or "")
@@ -144,6 +158,14 @@ class Results:
 
     def __repr__(self) -> str:
         return report(self.to_dict())
+
+    def plot_ratings(self) -> "Figure":
+        """The ratings with their intervals; those of a run's snapshots against their steps."""
+        return plots.ratings_figure(self.to_dict() | self._field)
+
+    def plot_cross_play(self) -> "Figure":
+        """A heat map of how often each entrant finished ahead of each other one."""
+        return plots.cross_play_figure(self.to_dict() | self._field)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each seat of each game."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from potion_env import Rules
 from potion_env.rules import resolve
+from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath, write_json
 from potion_env.utils.memory import require_memory
 
@@ -37,6 +38,7 @@ def compare(
     rules: Rules | None = None,
     seed: int = 0,
     until_significant: bool = False,
+    anchor: str | None = None,
     out: FilePath | None = None,
     records: int = 0,
     workers: int | None = None,
@@ -51,10 +53,12 @@ def compare(
 
     Args:
         entrants: what `load` takes, agents, or functions of the game; as a list or a dict by name.
+            `run@all` stands for every snapshot of a run.
         games: for each line-up, 1,000 by default. With `until_significant`, the most to play.
         rules: the options; by default the base game for two.
         seed: of the deals, and of the agents.
         until_significant: whether to stop once it is settled which of two entrants is better.
+        anchor: the name of the entrant that is rated 0. By default the ratings have mean 0.
         out: a folder for the results, from which the same call resumes.
         records: keep the records of this many deals.
         workers, executor, scheduler: where to play: on so many local processes (by default one for
@@ -72,6 +76,9 @@ def compare(
     if len(entered) < 2 or (until_significant and len(entered) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(entered)}")
+    names = [entrant.name for entrant in entered]
+    if anchor is not None and anchor not in names:
+        raise ValueError(f"the anchor {brief(anchor)} is no entrant {suggest(anchor, names)}")
     per_deal = match.games_per_deal
     deals = 1 if until_significant else match.deals  # the test settles within about 20,000 games
     require_room(match.rules, deals * per_deal, min(deals, match.recorded_deals) * per_deal)
@@ -90,7 +97,8 @@ def compare(
                     if statistics.verdict(advantages):
                         break
 
-        results = Results(match, chunks, until_significant, store.reused if store else 0)
+        reused, zero = store.reused if store else 0, None if anchor is None else names.index(anchor)
+        results = Results(match, chunks, until_significant, reused, zero)
         if store:
             write_json(store.folder / "results.json", results.to_dict())
             for number, text in enumerate(results._columns["records"]):

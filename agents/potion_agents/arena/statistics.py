@@ -1,5 +1,6 @@
 """Intervals and tests. The unit is the deal, because games on one deal are not independent."""
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -27,20 +28,25 @@ class Estimate(NamedTuple):
     high: float
 
 
-def mean_interval(values: NDArray[Any]) -> Estimate:
+def written(estimate: Estimate) -> dict[str, float | None]:
+    """As JSON values: an open end is None."""
+    return {key: float(x) if math.isfinite(x) else None for key, x in estimate._asdict().items()}
+
+
+def mean_interval(values: NDArray[Any], alpha: float = ALPHA) -> Estimate:
     """Student's interval; from one value nothing is known."""
     from scipy.special import stdtrit  # noqa: PLC0415 (slow to import, and workers never need it)
 
     mean, count = float(values.mean()), len(values)
     if count < 2:
         return Estimate(mean, -math.inf, math.inf)
-    half = float(stdtrit(count - 1, 1 - ALPHA / 2) * values.std(ddof=1) / math.sqrt(count))
+    half = float(stdtrit(count - 1, 1 - alpha / 2) * values.std(ddof=1) / math.sqrt(count))
     return Estimate(mean, mean - half, mean + half)
 
 
-def rate_interval(rates: NDArray[Any]) -> Estimate:
+def rate_interval(rates: NDArray[Any], alpha: float = ALPHA) -> Estimate:
     """For values from 0 to 1. A lost and a won deal are added, so that it never has width 0."""
-    rate, (_, low, high) = float(rates.mean()), mean_interval(np.append(rates, [0, 1]))
+    rate, (_, low, high) = float(rates.mean()), mean_interval(np.append(rates, [0, 1]), alpha)
     return Estimate(rate, max(0.0, min(low, rate)), min(1.0, max(high, rate)))
 
 
@@ -69,8 +75,40 @@ def verdict(advantages: NDArray[Any]) -> str | None:
     return "even" if low >= 0.5 - EVEN and high <= 0.5 + EVEN else None
 
 
-def ratings(wins: NDArray[Any]) -> list[Estimate]:
-    """Bradley-Terry ratings on the Elo scale, with mean 0, from wins (deal, winner, loser)."""
+def ahead(wins: NDArray[Any], first: int, second: int, alpha: float = ALPHA) -> Estimate:
+    """How often the first finishes ahead of the second, from wins (deal, winner, loser)."""
+    won, lost = wins[:, first, second], wins[:, second, first]
+    return rate_interval(won / (won + lost), alpha)
+
+
+def settled_pairs(wins: NDArray[Any]) -> NDArray[np.bool_]:
+    """(winner, loser) where the games show who is better. All of them hold together at 95%."""
+    entrants = wins.shape[1]
+    settled, alpha = np.zeros((entrants, entrants), bool), ALPHA / math.comb(entrants, 2)
+    for first, second in itertools.combinations(range(entrants), 2):
+        _, low, high = ahead(wins, first, second, alpha)
+        settled[first, second], settled[second, first] = low > 0.5, high < 0.5
+    return settled
+
+
+def cycles(beats: NDArray[np.bool_]) -> list[list[int]]:
+    """For each entrant that is in a cycle of (winner, loser) pairs, a shortest one; no repeats."""
+    from scipy.sparse.csgraph import shortest_path  # noqa: PLC0415
+
+    lengths, previous = shortest_path(beats, return_predecessors=True)
+    found: dict[frozenset[int], list[int]] = {}
+    for first in range(len(beats)):
+        closing = np.where(beats[:, first], lengths[first], np.inf)
+        if np.isfinite(closing.min()):
+            cycle = [int(closing.argmin())]
+            while cycle[0] != first:
+                cycle.insert(0, int(previous[first, cycle[0]]))
+            found.setdefault(frozenset(cycle), cycle)
+    return sorted(found.values(), key=len)
+
+
+def ratings(wins: NDArray[Any], anchor: int | None = None) -> list[Estimate]:
+    """Bradley-Terry ratings on the Elo scale. The anchor's is 0, or else their mean is."""
     import choix  # noqa: PLC0415 (slow to import, and workers never need it)
     from scipy.sparse.csgraph import shortest_path  # noqa: PLC0415
 
@@ -78,7 +116,8 @@ def ratings(wins: NDArray[Any]) -> list[Estimate]:
 
     def fit(weights: Any, prior: Any) -> Any:
         totals = np.tensordot(weights, wins, 1) + prior * (1 - np.eye(entrants))
-        return _ELO * choix.ilsr_pairwise_dense(totals, max_iter=5000, tol=1e-6)
+        fitted = _ELO * choix.ilsr_pairwise_dense(totals, max_iter=5000, tol=1e-6)
+        return fitted if anchor is None else fitted - fitted[anchor]
 
     # Half a win each way keeps the rating of an entrant that never lost finite. The Bayesian
     # bootstrap reweighs those halves along with the deals.
@@ -86,9 +125,11 @@ def ratings(wins: NDArray[Any]) -> list[Estimate]:
     priors = rng.gamma(0.5, size=(_RESAMPLES, entrants, entrants)).clip(0.01)
     resampled = [fit(rng.exponential(size=deals), prior) for prior in priors]
     low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0)
-    # The games bound a rating from above only if a chain of wins leads to it from everyone else.
-    # Otherwise the priors alone would set that end, so it is left open; likewise from below.
+    # The games bound a rating from above only if a chain of wins leads to it from the anchor, or
+    # with none, from everyone else. Otherwise the priors alone would set that end, so it is left
+    # open; likewise from below.
     chains = np.isfinite(shortest_path(wins.sum(axis=0) > 0))  # (winner, loser)
-    low[~chains.all(axis=1)], high[~chains.all(axis=0)] = -math.inf, math.inf
+    zero = slice(None) if anchor is None else [anchor]
+    low[~chains[:, zero].all(axis=1)], high[~chains[zero].all(axis=0)] = -math.inf, math.inf
     fitted = fit(np.ones(deals), 0.5)
     return [Estimate(*map(float, row)) for row in zip(fitted, low, high, strict=True)]

@@ -3,20 +3,25 @@
 import argparse
 import contextlib
 import json
+import warnings
+from pathlib import Path
 from typing import Any
 
 from potion_env.utils.files import replacing
 
 from ..arena.dataset import dataset
+from ..arena.results import Results
 from ..arena.running import compare
 from ..arena.scheduling import WorkersLost
-from ..extras import needs_extra
+from ..extras import MissingExtra, needs_extra
+from ..figures import save_figure
 from ..outputs import claim_file
 from .options import (
     AGENTS,
     add_command,
     add_permissions,
     add_rules,
+    add_workers,
     given_rules,
     require_replaceable,
 )
@@ -29,9 +34,7 @@ def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="of the deals (default: 0)"
     )
-    parser.add_argument("--workers", type=int, metavar="N", help="processes (default: all cores)")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
-    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
+    add_workers(parser)
     add_permissions(parser)
     add_rules(parser)
     return parser
@@ -44,6 +47,7 @@ def add_commands(commands: Any) -> None:
         action="store_true",
         help="stop when it is settled which of two is better, or after --games (then 20000)",
     )
+    parser.add_argument("--anchor", metavar="AGENT", help="the entrant that is rated 0")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--out", metavar="DIR", help="keep results here; the same command resumes")
     parser.add_argument(
@@ -80,6 +84,7 @@ def run_arena(args: argparse.Namespace) -> None:
             results = compare(
                 args.entrants,
                 until_significant=args.until_significant,
+                anchor=args.anchor,
                 records=args.records,
                 **_shared(args),
             )
@@ -91,6 +96,16 @@ def run_arena(args: argparse.Namespace) -> None:
         if args.stats:
             with replacing(args.stats) as partial:  # pyarrow would take some paths for URIs
                 partial.write_bytes(results.to_pandas().to_parquet())
+    if args.out and (len(results.names) > 2 or args.anchor):
+        _draw(results, Path(args.out).expanduser())
+
+
+def _draw(results: Results, folder: Path) -> None:
+    try:
+        save_figure(results.plot_ratings(), folder, "ratings")
+        save_figure(results.plot_cross_play(), folder, "cross-play")
+    except MissingExtra as error:  # the match itself has not failed
+        warnings.warn(f"no figures were drawn: {error}", stacklevel=1)
 
 
 def run_dataset(args: argparse.Namespace) -> None:

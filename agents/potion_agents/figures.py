@@ -1,0 +1,33 @@
+"""What all our matplotlib figures share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from potion_env.utils.files import replacing
+
+from .extras import needs_extra
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """A figure that pyplot does not know of, so it needs no display. Sizes are in inches."""
+    with needs_extra("plots"):
+        from matplotlib.figure import Figure  # noqa: PLC0415
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def label(name: str) -> str:
+    """A user's name as it is. matplotlib reads $ as mathematics, and hides labels with _ first."""
+    return " " * name.startswith("_") + name.replace("$", r"\$")
+
+
+def save_figure(figure: "Figure", folder: Path, name: str) -> None:
+    """As PNG and as PDF."""
+    from matplotlib import rc_context  # noqa: PLC0415
+
+    for kind in ("png", "pdf"):
+        # Many publishers refuse the Type 3 fonts that matplotlib writes by default.
+        with rc_context({"pdf.fonttype": 42}), replacing(folder / f"{name}.{kind}") as partial:
+            figure.savefig(partial, format=kind, dpi=150)
