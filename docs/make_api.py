@@ -38,7 +38,7 @@ CONSTANTS = {
 # Users never construct these.
 UNCONSTRUCTED = (
     "Agent", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue", "Policy",
-    "Results", "SharedScorerPolicy",
+    "Report", "Results", "SharedScorerPolicy",
 )  # fmt: skip
 
 

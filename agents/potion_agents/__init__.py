@@ -6,6 +6,7 @@ from .arena.results import Results
 from .arena.running import compare
 from .arena.statistics import Estimate
 from .evaluator import Evaluation, Evaluator
+from .experiments.report import Report, report
 from .heuristics.value import HandMadeValue
 from .loading import BUILT_IN, load
 from .search.beam import Planner
@@ -19,10 +20,12 @@ __all__ = [
     "Evaluator",
     "HandMadeValue",
     "Planner",
+    "Report",
     "Results",
     "SearchResult",
     "compare",
     "dataset",
     "gumbel_search",
     "load",
+    "report",
 ]

@@ -1,0 +1,130 @@
+"""Groups of runs that should differ only in their seeds, and what is amiss with them."""
+
+import collections
+import dataclasses
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from potion_env.utils.checks import brief
+from potion_env.utils.files import FilePath
+
+from .logs import RunLog
+
+Groups: TypeAlias = FilePath | Sequence[FilePath] | Mapping[str, FilePath | Sequence[FilePath]]
+
+ENOUGH_SEEDS = 5
+# These do not change what a run learns.
+_INCIDENTAL = ("seed", "device", "threads", "workers", "scheduler", "final_games", "keep_snapshots")
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    name: str
+    runs: list[RunLog]  # those that have a snapshot
+    unstarted: list[RunLog]
+
+    @property
+    def unfinished(self) -> list[RunLog]:
+        return [run for run in self.runs if run.progress < 1]
+
+
+def _run_folders(given: Any) -> list[Path]:
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"runs are given by their folder, not by {brief(given)}")
+    folder = Path(given).expanduser()
+    if (folder / "settings.json").exists():
+        return [folder]
+    if not folder.is_dir():
+        raise FileNotFoundError(f"there is no folder {folder}")
+    runs = [path.parent for path in folder.glob("[!.]*/settings.json")]
+    if not runs:
+        raise FileNotFoundError(f"{folder} is no run folder, and holds none")
+    return sorted(runs, key=lambda run: (len(run.name), run.name))  # seed-2 before seed-10
+
+
+def _read_group(name: str, given: Any) -> Group:
+    folders = given if isinstance(given, list | tuple) else [given]
+    paths = {run.resolve(): run for folder in folders for run in _run_folders(folder)}
+    runs = [RunLog.read(path) for path in paths.values()]
+    started = [run for run in runs if not math.isnan(run.last("steps"))]
+    if not started:
+        raise ValueError(f"no run of {name} has logged a snapshot yet")
+    return Group(name, started, [run for run in runs if math.isnan(run.last("steps"))])
+
+
+def _named(folders: Sequence[Any]) -> dict[str, Any]:
+    """By their own names, or by their paths where those are alike."""
+    for folder in folders:
+        _run_folders(folder)
+    names = [Path(folder).expanduser().resolve().name for folder in folders]
+    if len(set(names)) < len(names):
+        names = [str(folder) for folder in folders]
+    if len(set(names)) < len(names):
+        raise ValueError(f"the group {max(names, key=names.count)} is given twice")
+    return dict(zip(names, folders, strict=True))
+
+
+def read_groups(groups: Groups) -> list[Group]:
+    if not isinstance(groups, Mapping):
+        groups = _named(groups if isinstance(groups, list | tuple) else [groups])
+    if not groups:
+        raise ValueError("a report needs at least one group of runs")
+    return [_read_group(str(name), given) for name, given in groups.items()]
+
+
+def _differing(dicts: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The keys that all have, with other values. An older run lacks the newer settings."""
+    shared = [key for key in dicts[0] if all(key in each for each in dicts)]
+    return [key for key in shared if any(each[key] != dicts[0][key] for each in dicts)]
+
+
+def _differing_rules(runs: Sequence[RunLog]) -> list[str]:
+    options = dict.fromkeys(option for run in runs for each in run.rules for option in each)
+    return _differing(
+        [{key: {repr(each.get(key)) for each in run.rules} for key in options} for run in runs]
+    )
+
+
+def _names(runs: Sequence[RunLog]) -> str:
+    return ", ".join(run.path.name for run in runs)
+
+
+def _notes_on(group: Group) -> Iterator[str]:
+    name, runs = group.name, group.runs
+    if len(runs) == 1:
+        yield f"{name} has only one seed, too few for any interval across seeds."
+    elif len(runs) < ENOUGH_SEEDS:
+        yield f"{name} has too few seeds ({len(runs)}): its bootstrap intervals are far too narrow."
+    if group.unfinished:
+        shares = (f"{run.path.name} at {int(100 * run.progress)}%" for run in group.unfinished)
+        yield f"{name} has unfinished runs, which count as they stand: {', '.join(shares)}."
+    if group.unstarted:
+        yield f"{name} has unfinished runs with no snapshot, left out: {_names(group.unstarted)}."
+    seeds = collections.Counter(repr(run.settings.get("seed")) for run in runs)
+    if twins := [run for run in runs if seeds[repr(run.settings.get("seed"))] > 1]:
+        yield f"{name} has runs that share a seed, and so are not independent: {_names(twins)}."
+    settings = [key for key in _differing([run.settings for run in runs]) if key not in _INCIDENTAL]
+    if settings:
+        yield f"The runs of {name} have different settings: {', '.join(settings)}."
+    if rules := _differing_rules(runs):
+        yield f"The runs of {name} have different rules: {', '.join(rules)}."
+
+
+def notes_on(groups: list[Group]) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    notes = [note for group in groups for note in _notes_on(group)]
+    firsts = [group.runs[0] for group in groups]
+    if rules := _differing_rules(firsts):
+        notes.append(
+            f"The groups have different rules ({', '.join(rules)}), so they play different games."
+        )
+    if len({run.budget for run in firsts}) > 1:
+        budgets = (
+            f"{group.name} {run.budget[0]:,.10g} {run.budget[1]}"
+            for group, run in zip(groups, firsts, strict=True)
+        )
+        notes.append(f"The groups have different budgets: {'; '.join(budgets)}.")
+    return notes

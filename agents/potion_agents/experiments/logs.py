@@ -1,0 +1,104 @@
+"""Reading what a run has logged: its `settings.json` and its `progress.csv`."""
+
+import csv
+import dataclasses
+import io
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env.utils.checks import brief, listed, readable_format
+from potion_env.utils.files import read_json, read_text
+
+FORMAT = 2  # of a run folder
+# How the names of the rating columns begin. They end with the anchor's.
+WIN_RATE, MARGIN, GAMES = "win rate against ", "margin against ", "games against "
+LOW, HIGH = "low ", "high "  # before a column's name, for the ends of its interval
+
+_MEGABYTES = 32  # each set of rules may bring a tile table
+_HEADER = re.compile(r'^"?steps"?([,;\t])', re.MULTILINE)
+
+Columns = dict[str, NDArray[np.float64]]
+
+
+def read_saved_settings(path: Path) -> dict[str, Any]:
+    saved = read_json(path, _MEGABYTES)
+    readable_format(saved.get("format") if isinstance(saved, dict) else None, str(path), FORMAT)
+    return dict(saved)
+
+
+def _number(cell: str, where: str) -> float:
+    try:
+        return float(cell) if cell.strip() else math.nan
+    except ValueError:
+        raise ValueError(f"{where}: {brief(cell)} is not a number") from None
+
+
+def _read_progress(path: Path) -> Columns:
+    """A spreadsheet may have saved it again, with semicolons and decimal commas."""
+    text = read_text(path, _MEGABYTES)
+    if not (header := _HEADER.search(text)):
+        raise ValueError(f"{path} has no header row that starts with the column steps")
+    lines, skipped = io.StringIO(text[header.start() :], None), text.count("\n", 0, header.start())
+    reader, rows = csv.reader(lines, delimiter=header[1], skipinitialspace=True), []
+    try:
+        names = [name.strip() for name in next(reader)]
+        for cells in reader:
+            where = f"{path}, row {skipped + reader.line_num}"
+            if not any(cell.strip() for cell in cells):
+                continue
+            if len(cells) < len(names) - names.count("") or any(cells[len(names) :]):
+                raise ValueError(f"{where}: it has {len(cells)} cells for {len(names)} columns")
+            if header[1] != ",":
+                cells = [cell.replace(",", ".") for cell in cells]
+            named = zip(names, cells, strict=False)
+            rows.append({name: _number(cell, f"{where}, {name}") for name, cell in named if name})
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a CSV table: {error}") from None
+    if not all(row["steps"].is_integer() for row in rows):
+        raise ValueError(f"{path}: each row needs its steps, as a whole number")
+    rows.sort(key=lambda row: row["steps"])
+    return {name: np.array([row.get(name, math.nan) for row in rows]) for name in names if name}
+
+
+@dataclasses.dataclass(frozen=True)
+class RunLog:
+    path: Path
+    settings: dict[str, Any]  # with the network in full
+    rules: list[Any]
+    columns: Columns  # NaN where a snapshot has no such figure
+
+    @classmethod
+    def read(cls, path: Path) -> "RunLog":
+        file, progress = path / "settings.json", path / "progress.csv"
+        saved = read_saved_settings(file)
+        if not isinstance(saved.get("settings"), dict):
+            raise ValueError(f"{file} has no settings")
+        settings = saved["settings"] | {"network": saved.get("network")}
+        for name in ("steps", "minutes"):
+            if not isinstance(settings.get(name), int | float | None):
+                raise ValueError(f"{file}: {name} must be a number, not {brief(settings[name])}")
+        rules = listed(saved.get("rules"), f"{file}: rules", 10_000, 1)
+        return cls(path, settings, rules, _read_progress(progress) if progress.exists() else {})
+
+    def last(self, column: str) -> float:
+        """At its last snapshot; NaN if there is none."""
+        values = self.columns.get(column, np.empty(0))
+        return float(values[-1]) if len(values) else math.nan
+
+    @property
+    def budget(self) -> tuple[float, str]:
+        """How long it is to train, and in what unit."""
+        steps, minutes = self.settings.get("steps"), self.settings.get("minutes")
+        return (steps, "steps") if steps else (minutes or 5, "minutes")
+
+    @property
+    def progress(self) -> float:
+        """The share of its budget that is logged, from 0 to 1."""
+        amount, unit = self.budget
+        used = self.last("steps") if unit == "steps" else self.last("seconds") / 60
+        return 0.0 if math.isnan(used) else min(1.0, used / amount)

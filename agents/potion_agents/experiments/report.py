@@ -1,0 +1,103 @@
+"""`report`: from groups of runs to learning curves and tables."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from potion_env.utils.files import FilePath, replacing, write_json
+
+from .. import tables
+from ..extras import needs_extra
+from ..figures import save_figure
+from ..outputs import claim_folder
+from . import layout
+from .groups import Groups, read_groups
+from .summary import summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_TEXTS = "report.md", "scores.csv", "comparisons.csv"
+_FILES = *_TEXTS, "curves.png", "curves.pdf"
+
+
+class Report:
+    """What `report` returns. Print it, or read it with these methods.
+
+    Attributes:
+        notes: what is amiss with the groups, such as too few seeds. Printing shows them.
+    """
+
+    def __init__(self, summary: dict[str, Any]) -> None:
+        self._summary = summary
+        self.notes: list[str] = list(summary["notes"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """All the figures and the points of the curves, as JSON values."""
+        return copy.deepcopy(self._summary)
+
+    def to_markdown(self) -> str:
+        """The tables, their method and the notes."""
+        return layout.as_text(self._summary, tables.markdown, tables.escaped)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each group and metric."""
+        with needs_extra("data"):
+            import pandas as pd  # noqa: PLC0415
+        return pd.DataFrame(layout.score_records(self._summary))
+
+    def plot(self) -> "Figure":
+        """The learning curves against steps and CPU time, with bands across seeds."""
+        return layout.curves_figure(self._summary)
+
+    def save(self, out: FilePath) -> None:
+        """Write the figure and the tables into a folder, in place of any earlier report."""
+        folder, figure = Path(out).expanduser(), self.plot()
+        if folder.is_file():
+            raise FileExistsError(f"{folder} is a file: a report is written into a folder")
+        taken = [name for name in _FILES if (folder / name).exists()]
+        if taken and not (folder / "report.json").exists():
+            raise FileExistsError(f"a report would overwrite {folder / taken[0]}: choose another")
+        scores = layout.score_records(self._summary)
+        pairs = layout.comparison_records(self._summary)
+        texts = (
+            f"{self.to_markdown()}\n".encode(),
+            tables.as_csv(scores),
+            tables.as_csv(pairs) if pairs else b"",
+        )
+        with claim_folder(folder):
+            write_json(folder / "report.json", self._summary)
+            save_figure(figure, folder, "curves")
+            for name, text in zip(_TEXTS, texts, strict=True):
+                if text:
+                    with replacing(folder / name) as partial:
+                        partial.write_bytes(text)
+                else:  # an earlier report may have had more groups
+                    (folder / name).unlink(missing_ok=True)
+
+    def __repr__(self) -> str:
+        return layout.as_text(self._summary, tables.aligned, tables.plain)
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
+
+
+def report(
+    groups: Groups, out: FilePath | None = None, *, metrics: str | Sequence[str] | None = None
+) -> Report:
+    """Compare groups of training runs across their seeds.
+
+    Args:
+        groups: folders, each a run or a folder of runs; as a list, or as a dict by name. A dict may
+            also give a list of folders for a group.
+        out: a folder to save the figure and the tables in.
+        metrics: columns of `progress.csv`. By default, the win rates against all the anchors that
+            the runs share, but for `random`.
+    """
+    wanted = [metrics] if isinstance(metrics, str) else metrics
+    made = Report(summarise(read_groups(groups), wanted))
+    if out is not None:
+        made.save(out)
+    return made

@@ -1,0 +1,123 @@
+"""All of a report's figures, as JSON values. Its tables and curves are made from these alone."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from potion_env import __version__
+from potion_env.utils.checks import brief, suggest
+
+from ..arena.statistics import mean_interval, written
+from . import statistics
+from .groups import Group, notes_on
+from .logs import GAMES, HIGH, LOW, MARGIN, WIN_RATE, RunLog
+
+FORMAT = 1
+CLOCKS = "steps", "cpu_seconds"  # what the curves are drawn against
+_POINTS = 100  # of a curve, at most
+
+
+def _chosen_metrics(groups: list[Group], wanted: Sequence[str] | None) -> list[str]:
+    runs = [run for group in groups for run in group.runs]
+    shared = [
+        name
+        for name in runs[0].columns
+        if not name.startswith((LOW, HIGH, GAMES))
+        and all(math.isfinite(run.last(name)) for run in runs)
+    ]
+    if wanted:
+        for name in wanted:
+            if name not in shared:
+                raise ValueError(f"not every run has logged {brief(name)} {suggest(name, shared)}")
+        return list(dict.fromkeys(wanted))
+    rates = [name for name in shared if name.startswith(WIN_RATE)]
+    if not rates:
+        raise ValueError(f"the runs share no anchor: name a metric {suggest(None, shared)}")
+    return [name for name in rates if name != WIN_RATE + "random"] or rates  # all soon beat it
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _curve(runs: list[RunLog], clock: str, metric: str) -> dict[str, list[Any]] | None:
+    """Over the stretch that every run has logged, with straight lines between snapshots."""
+    if any(math.isnan(run.last(clock)) for run in runs):
+        return None
+    lines = []
+    for run in runs:
+        logged = np.isfinite(run.columns[clock] + run.columns[metric])
+        lines.append((run.columns[clock][logged], run.columns[metric][logged]))
+    first, last = max(x[0] for x, _ in lines), min(x[-1] for x, _ in lines)
+    points = np.unique(np.concatenate([x[(first <= x) & (x <= last)] for x, _ in lines]))
+    if not len(points):
+        return None
+    points = points[np.linspace(0, len(points) - 1, min(len(points), _POINTS)).round().astype(int)]
+    band = statistics.band(np.column_stack([np.interp(points, x, y) for x, y in lines]))
+    columns = zip(("x", "value", "low", "high"), (points, *band), strict=True)
+    return {key: [_number(each) for each in values] for key, values in columns}
+
+
+def _scores(group: Group, metric: str) -> statistics.Floats:
+    """Those of the last snapshots. The best ones were chosen by these very games."""
+    return np.array([run.last(metric) for run in group.runs])
+
+
+def _metric(group: Group, metric: str) -> dict[str, Any]:
+    scores, mean = _scores(group, metric), mean_interval(_scores(group, metric))
+    if metric.startswith(WIN_RATE) and len(scores) > 1:
+        mean = mean._replace(low=max(0.0, mean.low), high=min(1.0, mean.high))
+    anchor = metric.removeprefix(WIN_RATE).removeprefix(MARGIN)
+    return {
+        "scores": scores.tolist(),
+        "games": [_number(run.last(GAMES + anchor)) for run in group.runs],
+        "iqm": written(statistics.interquartile_mean(scores)),
+        "mean": written(mean),
+        "curves": {clock: _curve(group.runs, clock, metric) for clock in CLOCKS},
+    }
+
+
+def _group(group: Group, metrics: list[str]) -> dict[str, Any]:
+    runs = [
+        {"path": str(run.path), "seed": run.settings.get("seed"), "finished": run.progress == 1}
+        | {clock: _number(run.last(clock)) for clock in CLOCKS}
+        for run in group.runs
+    ]
+    return {
+        "name": group.name,
+        "seeds": len(runs),
+        "runs": runs,
+        "metrics": {metric: _metric(group, metric) for metric in metrics},
+    }
+
+
+def _comparison(first: Group, second: Group, metric: str) -> dict[str, Any]:
+    scores = _scores(first, metric), _scores(second, metric)
+    return {
+        "metric": metric,
+        "group": first.name,
+        "other": second.name,
+        "probability_of_improvement": written(statistics.probability_of_improvement(*scores)),
+        "p_value": statistics.p_value(*scores),
+    }
+
+
+def summarise(groups: list[Group], wanted: Sequence[str] | None) -> dict[str, Any]:
+    metrics, notes = _chosen_metrics(groups, wanted), notes_on(groups)
+    notes += [
+        f"{group.name} has runs that logged no CPU time, so it has no curve against that."
+        for group in groups
+        if any(math.isnan(run.last("cpu_seconds")) for run in group.runs)
+    ]
+    pairs = list(itertools.combinations(groups, 2))
+    return {
+        "format": FORMAT,
+        "version": __version__,
+        "metrics": metrics,
+        "groups": [_group(group, metrics) for group in groups],
+        "comparisons": [_comparison(*pair, metric) for metric in metrics for pair in pairs],
+        "notes": notes,
+    }

@@ -1,0 +1,157 @@
+"""Reports across seeds, from run folders that are made up."""
+
+import csv
+import json
+import runpy
+import shutil
+
+import numpy as np
+import pytest
+
+from potion_agents import report
+from potion_agents.cli import main
+from potion_env import Rules
+from support import DATA, ROOT
+
+RATE = "win rate against greedy"
+
+
+def write_run(folder, final, seed, steps=400, logged=(100, 200, 400), rules=None, **settings):
+    """Its win rate rises in a straight line, and a step takes a tenth of a CPU second."""
+    folder.mkdir(parents=True)
+    saved = {"settings": {"steps": steps, "seed": seed, **settings}, "format": 2}
+    saved["rules"] = [(rules or Rules()).to_dict()]
+    (folder / "settings.json").write_text(json.dumps(saved))
+    rows = [f"{n},{n / 5},{n / 10},1.0,{final * n / steps},200,-3.5" for n in logged]
+    header = f"steps,seconds,cpu_seconds,win rate against random,{RATE},games against greedy,return"
+    if rows:
+        (folder / "progress.csv").write_text("\n".join([header, *rows, ""]))
+
+
+def write_group(folder, finals, **options):
+    for seed, final in enumerate(finals):
+        write_run(folder / f"seed-{seed}", final, seed, **options)
+    return folder
+
+
+@pytest.fixture
+def groups(tmp_path):
+    return [
+        write_group(tmp_path / "a", [0.1, 0.5, 0.6, 0.7, 0.8]),
+        write_group(tmp_path / "b", [0.2, 0.2, 0.3, 0.4, 0.5], gamma=0.5),
+    ]
+
+
+def test_the_figures_are_those_worked_out_by_hand(groups):
+    summary = report(groups).to_dict()
+    assert (summary["metrics"], summary["notes"]) == ([RATE], [])
+    a, b = (group["metrics"][RATE] for group in summary["groups"])
+    assert (a["iqm"]["value"], b["iqm"]["value"]) == pytest.approx((0.6, 0.3))
+    assert 0.1 < a["iqm"]["low"] < 0.5 < 0.7 < a["iqm"]["high"] < 0.8
+    assert b["mean"] == pytest.approx({"value": 0.32, "low": 0.1581, "high": 0.4819}, abs=1e-4)
+    assert a["games"] == [200] * 5
+    [pair] = summary["comparisons"]
+    assert pair["probability_of_improvement"]["value"] == pytest.approx(19.5 / 25)
+    curve = a["curves"]["cpu_seconds"]
+    assert (curve["x"], curve["value"]) == ([10, 20, 40], pytest.approx([0.15, 0.3, 0.6]))
+    assert (curve["low"][-1], curve["high"][-1]) == pytest.approx([*a["iqm"].values()][1:])
+
+
+def test_three_seeds_that_all_win_prove_little(tmp_path):
+    finals = {"a": [0.7, 0.8, 0.9], "b": [0.1, 0.2, 0.3]}
+    made = report([write_group(tmp_path / name, each) for name, each in finals.items()])
+    assert made.to_dict()["comparisons"][0]["p_value"] == pytest.approx(0.1)
+    assert "a has too few seeds (3)" in str(made)
+
+
+def test_curves_join_runs_with_other_snapshots_and_go_no_further(tmp_path):
+    write_run(tmp_path / "one", 0.4, 1, logged=(100, 400))
+    write_run(tmp_path / "other", 0.8, 2, logged=(200, 300))
+    curve = report(tmp_path).to_dict()["groups"][0]["metrics"][RATE]["curves"]["steps"]
+    assert (curve["x"], curve["value"]) == ([200, 300], pytest.approx([0.3, 0.45]))
+
+
+@pytest.mark.parametrize(
+    ("odd", "note"),
+    [
+        ({"logged": (100,)}, "a has unfinished runs, which count as they stand: odd at 25%"),
+        ({"logged": ()}, "no snapshot, left out: odd"),
+        ({"seed": 2}, "share a seed, and so are not independent: odd, seed-2"),
+        ({"steps": 200}, "runs of a have different settings: steps"),
+        ({"rules": Rules(players=3)}, "runs of a have different rules: players"),
+    ],
+)
+def test_an_odd_run_is_named(odd, note, groups):
+    write_run(groups[0] / "odd", 0.5, **{"seed": 9} | odd)
+    made = report(groups[0])
+    assert len(made.notes) == 1
+    assert note in str(made) and note in made.to_markdown()
+
+
+def test_groups_that_cannot_be_compared_fairly_are_said_to_be_so(groups, tmp_path):
+    write_run(tmp_path / "lone", 0.5, 1, steps=200, rules=Rules(skills="achievements"))
+    made = report([groups[0], tmp_path / "lone"])
+    for note in ("only one seed", "different rules (skills)", "a 400 steps; lone 200 steps"):
+        assert note in str(made)
+    assert made.to_dict()["groups"][1]["metrics"][RATE]["iqm"]["low"] is None
+
+
+def test_a_released_run_folder_is_read():
+    made = report(DATA / "run-ppo-v1", metrics="margin against greedy")
+    assert made.to_dict()["groups"][0]["metrics"]["margin against greedy"]["scores"] == [-29.5]
+    assert "logged no CPU time" in made.notes[-1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_log_that_a_spreadsheet_has_saved_again(encoding, groups):
+    before, path = report(groups).to_dict(), groups[0] / "seed-2" / "progress.csv"
+    header, *rows = path.read_text().replace(",", ";").replace(".", ",").splitlines()
+    path.write_bytes("\r\n".join(["My run", header, *rows[::-1], ";;;;;;"]).encode(encoding))
+    assert report(groups).to_dict() == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("a nowhere", "there is no folder nowhere"),
+        ("a a", "given twice"),
+        (".", "is no run folder, and holds none"),
+        ("a --metric retrun", "did you mean 'return'"),
+        ("b", "progress.csv, row 3, seconds: 'forty' is not a number"),
+    ],
+)
+def test_bad_input_is_explained(flags, cause, groups, project, capsys):
+    path = groups[1] / "seed-0" / "progress.csv"
+    path.write_text(path.read_text().replace("200,40.0", "200,forty"))
+    assert main(["report", *flags.split()]) == 1
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.extras
+def test_the_files_keep_names_as_text(groups, tmp_path):
+    out, names = tmp_path / "paper", ["=1+1|*x*", "_$a^$"]
+    made = report(dict(zip(names, groups, strict=True)), out)
+    assert json.loads((out / "report.json").read_text()) == made.to_dict()
+    assert r"=1+1\|\*x\*" in (out / "report.md").read_text()
+    rows = list(csv.DictReader((out / "scores.csv").read_text().splitlines()))
+    assert [row["group"] for row in rows] == [f"'{names[0]}", names[1]]
+    assert [float(row["iqm"]) for row in rows] == made.to_pandas()["iqm"].tolist()
+    assert len(made.plot().legends[0].get_texts()) == 2
+    assert (out / "curves.pdf").read_bytes().startswith(b"%PDF")
+
+    assert main(["report", str(groups[0]), "--out", str(out)]) == 0
+    assert not (out / "comparisons.csv").exists()
+    shutil.move(out / "report.json", tmp_path)
+    with pytest.raises(FileExistsError, match=r"would overwrite .*report\.md"):
+        made.save(out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeds", [3, 5])
+def test_the_intervals_cover_as_the_manual_says(seeds):
+    coverage = runpy.run_path(str(ROOT / "benchmarks" / "coverage.py"))["coverage"]
+    manual = (ROOT / "docs" / "experiments.md").read_text()
+    [row] = [line for line in manual.splitlines() if line.startswith(f"| normal | {seeds} |")]
+    stated = [float(cell.strip(" %")) / 100 for cell in row.split("|")[3:-1]]
+    found = coverage("normal", seeds, 800, np.random.default_rng(seeds))
+    assert found == pytest.approx(stated, abs=0.045)
