@@ -12,7 +12,7 @@ from potion_env import GameBatch
 
 NEED_EXTRAS = (
     "alphazero", "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "play",
-    "rollouts", "sb3", "sb3_agents", "training",
+    "rollouts", "sb3", "sb3_agents", "seeds", "training",
 )  # fmt: skip
 
 

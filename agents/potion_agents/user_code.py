@@ -8,6 +8,7 @@ import inspect
 import operator
 import sys
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -121,6 +122,22 @@ def import_attribute(module: str, attribute: str, folder: str) -> Any:
         return operator.attrgetter(attribute)(found)
     except AttributeError:
         raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None
+
+
+def defined_by_script(names: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Any]:
+    """The values of those (module, attribute) pairs that the running script or notebook defines.
+
+    Another process cannot import them, or would run the script again. It must be sent them.
+    """
+    main = vars(sys.modules["__main__"])
+    tops = [(module, attribute.partition(".")[0]) for module, attribute in names]
+    return {(m, top): main[top] for m, top in tops if m in (_script(), "__main__") and top in main}
+
+
+def adopt(defined: dict[tuple[str, str], Any]) -> None:
+    """Let `import_attribute` find what `defined_by_script` gave in another process."""
+    for (module, attribute), value in defined.items():
+        setattr(sys.modules.setdefault(module, ModuleType(module)), attribute, value)
 
 
 def with_settings(found: Any, name: str, settings: dict[str, Any]) -> functools.partial[Any]:

@@ -13,6 +13,7 @@ from potion_env import Rules
 
 from .. import training
 from ..arena.scheduling import WorkersLost
+from ..specs import seed_folders
 from ..training.settings import Settings, describe, type_of
 from .options import add_command, add_permissions, add_rules, given_permissions, given_rules
 
@@ -23,14 +24,24 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--resume", nargs="?", const="", metavar="DIR", help="continue the run in DIR, or in --out"
     )
+    parser.add_argument(
+        "--seeds",
+        nargs="+",
+        type=count,
+        metavar="N",
+        help="train a run for each, side by side, in DIR/seed-N; each takes one of the --workers",
+    )
+    reading: dict[type, dict[str, Any]] = {
+        int: {"type": count, "metavar": "N"},
+        float: {"type": float, "metavar": "X"},
+        bool: {"action": argparse.BooleanOptionalAction},
+    }
     for field in dataclasses.fields(Settings):
-        kind = type_of(field)
         parser.add_argument(
             f"--{field.name.replace('_', '-')}",
-            type=count if kind is int else kind,
             default=argparse.SUPPRESS,
-            metavar={int: "N", float: "X"}.get(kind),
             help=describe(field).replace("%", "%%"),
+            **reading.get(type_of(field), {}),
         )
     add_permissions(parser)
     add_rules(parser, several=True)
@@ -58,15 +69,19 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--resume needs the run's folder")
     if args.resume and args.out and Path(args.resume).resolve() != Path(args.out).resolve():
         raise ValueError("a run resumes in its own folder: to keep it as it is, resume a copy")
+    if args.seeds and "seed" in settings:
+        raise ValueError("give --seed or --seeds, not both")
+    given = given_permissions(args) | {"seeds": args.seeds}
     try:
         if args.resume is None:
             rules = _all_rules(given_rules(args)) if given_rules(args) else None
-            training.train(out, Settings(**settings), rules, **given_permissions(args))
+            training.train(out, Settings(**settings), rules, **given)
         else:
-            training.resume(out, **given_permissions(args), **settings, **given_rules(args))
+            training.resume(out, **given, **settings, **given_rules(args))
     except (KeyboardInterrupt, OSError, WorkersLost) as stop:
         refused = isinstance(stop, FileExistsError | FileNotFoundError)
-        if not refused and (Path(out).expanduser() / "settings.json").exists():
+        folder = Path(out).expanduser()
+        if not refused and ((folder / "settings.json").exists() or seed_folders(folder)):
             own_code = any(
                 ":" in settings.get(name, "") for name in ("network", "reward", "starts")
             )

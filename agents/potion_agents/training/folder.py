@@ -4,6 +4,7 @@ import contextlib
 import csv
 import dataclasses
 import json
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,18 +18,17 @@ import potion_env
 from potion_env import Game, Rules
 from potion_env.rules import OPTIONS
 from potion_env.tasks import read_starts
-from potion_env.utils.checks import brief, keyed, listed, readable_format
-from potion_env.utils.files import FilePath, read_json, replacing, write_json
+from potion_env.utils.checks import brief, keyed, listed
+from potion_env.utils.files import FilePath, replacing, write_json
 
+from ..experiments.logs import FORMAT, HIGH, LOW, WIN_RATE, read_saved_settings
+from ..figures import label
 from ..models.torch_modules import load_into, tensors_of
 from ..models.weights import MAX_RULES, Tensors, read_tensors, write_tensors
 from ..outputs import claim_folder
 from ..registry import ALGORITHMS
+from ..specs import SNAPSHOTS, seed_folders, snapshot_path
 from .settings import Settings, written
-
-FORMAT = 2
-_SETTINGS_MEGABYTES = 32  # each set of rules may bring a tile table
-WIN_RATE = "win rate against "  # how the log's rating columns begin
 
 
 class RunFolder:
@@ -40,13 +40,26 @@ class RunFolder:
         self.starts = self.path / "starts.json"
         self._settings = self.path / "settings.json"
 
+    def has_settings(self) -> bool:
+        return self._settings.exists()
+
     def require_empty(self) -> None:
         if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
-            advice = "pass --resume to continue it, or " if self._settings.exists() else ""
+            resumes = self.has_settings() or seed_folders(self.path)
+            advice = "pass --resume to continue it, or " if resumes else ""
             raise FileExistsError(f"{self.path} is not empty: {advice}choose another --out")
 
     def claimed(self) -> contextlib.AbstractContextManager[None]:
-        return claim_folder(self.path)
+        return claim_folder(self.path, SNAPSHOTS)
+
+    def snapshot(self, steps: int) -> Path:
+        return snapshot_path(self.path, steps)
+
+    def drop_snapshots_after(self, steps: int) -> None:
+        """A run that stopped just before a checkpoint may have left one that is not in its log."""
+        for path in (self.path / SNAPSHOTS).glob("*.safetensors"):
+            if path.stem.isdecimal() and int(path.stem) > steps:
+                path.unlink()
 
     def write_starts(self, starts: Sequence[Any]) -> None:
         write_json(self.starts, _positions(starts), indent=None)
@@ -66,12 +79,11 @@ class RunFolder:
         write_json(self._settings, saved)
 
     def read_settings(self) -> tuple[Settings, list[Rules], str | None]:
-        if not self._settings.exists():
+        if not self.has_settings():
             raise FileNotFoundError(f"there is no run to resume in {self.path}")
         if (self.path / "progress.csv").exists() and not self.checkpoint.exists():
             raise FileNotFoundError(f"{self.checkpoint} is missing, so the run cannot go on")
-        saved, where = read_json(self._settings, _SETTINGS_MEGABYTES), str(self._settings)
-        readable_format(saved.get("format") if isinstance(saved, dict) else None, where, FORMAT)
+        saved, where = read_saved_settings(self._settings), str(self._settings)
         names = [field.name for field in dataclasses.fields(Settings)]
         settings = Settings(**keyed(saved.get("settings"), f"{where}: settings", names))
         rules = listed(saved.get("rules"), f"{where}: rules", MAX_RULES, 1)
@@ -158,10 +170,15 @@ def _learning_curve(rows: list[dict[str, float]]) -> Figure:
     axes = figure.subplots()
     for column in _columns(rows):
         if column.startswith(WIN_RATE):
-            name = column.removeprefix(WIN_RATE).replace("$", r"\$")
-            steps = [row["steps"] for row in rows if column in row]
-            rates = [100 * row[column] for row in rows if column in row]
-            axes.plot(steps, rates, ".-", label=f" {name}")
+            name = label(column.removeprefix(WIN_RATE))
+            rated = [row for row in rows if column in row]
+            steps = [row["steps"] for row in rated]
+            rates, lows, highs = (
+                [100 * row.get(prefix + column, math.nan) for row in rated]
+                for prefix in ("", LOW, HIGH)
+            )
+            [line] = axes.plot(steps, rates, ".-", label=name)
+            axes.fill_between(steps, lows, highs, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel="steps", ylabel="win rate (%)", ylim=(-2, 102), xlim=(0, None))
     axes.grid(alpha=0.3)
     figure.legend(title="against", loc="outside upper center", ncols=4, frameon=False)

@@ -107,8 +107,10 @@ def learn_once(learner: Learner, progress: float) -> tuple[int, dict[str, float]
     """What `learn` returns, checked, and as plain numbers that a checkpoint can hold."""
     name = f"{type(learner).__name__}.learn"
     match learner.learn(progress):
-        case (_, {"steps": _} | {"seconds": _}):
-            raise ValueError(f"{name} cannot log 'steps' or 'seconds': the run counts those")
+        case (_, {"steps": _} | {"seconds": _} | {"cpu_seconds": _}):
+            raise ValueError(
+                f"{name} cannot log 'steps' or 'seconds' or 'cpu_seconds': the run counts those"
+            )
         case (steps, Mapping() as figures):
             numbers = {key: _number(x, f"{key!r} from {name}") for key, x in figures.items()}
             return whole(steps, f"the steps from {name}", 1), numbers

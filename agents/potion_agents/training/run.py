@@ -17,15 +17,18 @@ from tqdm import tqdm
 from potion_env import Rules
 
 from ..arena.entrant import Entrant, enter
-from ..arena.report import aligned, with_interval
+from ..arena.report import with_interval
 from ..arena.results import Results
 from ..arena.running import compare
 from ..arena.workers import Workers
+from ..experiments.logs import GAMES, HIGH, LOW, MARGIN, WIN_RATE
 from ..loading import maker_from_weights
 from ..models.weights import Tensors, Weights
+from ..tables import aligned
 from .background import Background
-from .folder import WIN_RATE, RunFolder, state_of
+from .folder import RunFolder, state_of
 from .learner import Learner, Setup, learn_once
+from .side_by_side import BAR
 
 # Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
 _RATING_SEED, _REPORT_SEED = 10**12 + 1, 10**12 + 2
@@ -52,30 +55,31 @@ class Run:
     def __init__(
         self, folder: RunFolder, setup: Setup, learner: Learner, background: Background
     ) -> None:
-        self.folder, self.learner, self._background = folder, learner, background
+        self.folder, self.setup = folder, setup
+        self.learner, self._background = learner, background
         # Ratings measure the plain game, so they cannot choose the best agent for another task.
         self._keeps_latest = bool(setup.task.reward or setup.task.starts)
         self._pending: collections.deque[_Snapshot] = collections.deque()
         self.settings, self.rules, self.workers = setup.settings, setup.rules, setup.workers
         self.rows: list[dict[str, float]] = []  # one for each snapshot
         self.steps, self.seconds, self.best = 0, 0.0, -math.inf
+        self.cpu_seconds = 0.0  # of learning and its games, in any process; not of ratings
         self.opponents = {name: entrant.identity for name, entrant in learner.entrants.items()}
 
     def restore(self) -> None:
         folder, learner = self.folder, self.learner
-        if not folder.checkpoint.exists():
-            return
         tensors, about = folder.read_checkpoint(learner.network, learner.optimizer)
         learner.restore(tensors, about["learner"])
         self.rows, self.best = about["rows"], about["best"]
         self.steps, self.seconds = int(self.rows[-1]["steps"]), self.rows[-1]["seconds"]
+        self.cpu_seconds = self.rows[-1].get("cpu_seconds", math.nan)  # older runs did not count
         folder.write_logs(self.rows)  # the run may have stopped before it could
         if about.get("opponents", self.opponents) != self.opponents:
             self.best = -math.inf
             warnings.warn(
                 f"the opponent {self.settings.opponent} has changed since the checkpoint: "
                 f"results after step {self.steps:,} are against another agent than those before",
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def start(self) -> None:
@@ -91,15 +95,17 @@ class Run:
     def learn(self, show: bool) -> None:
         settings, learner = self.settings, self.learner
         started, done = time.monotonic() - self.seconds, settings.progress(self.steps, self.seconds)
-        form = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        self.folder.drop_snapshots_after(self.steps)
         with (
             self.folder.open_board(self.steps) as board,
             tqdm(
-                total=1.0, initial=min(done, 1), bar_format=form, disable=not show, mininterval=2
+                total=1.0, initial=min(done, 1), bar_format=BAR, disable=not show, mininterval=2
             ) as bar,
         ):
             while done < 1:
+                self.cpu_seconds -= self._cpu_clock()
                 steps, losses = learn_once(learner, done)
+                self.cpu_seconds += self._cpu_clock()
                 if not all(each.isfinite().all() for each in learner.network.parameters()):
                     raise RuntimeError(
                         f"training diverged after step {self.steps:,}: the weights are no longer "
@@ -117,6 +123,9 @@ class Run:
                     board.add_scalar(name, value, self.steps)
                 bar.set_postfix_str(self._status(), refresh=False)
                 bar.update(min(done, 1) - bar.n)
+
+    def _cpu_clock(self) -> float:
+        return time.process_time() + self.workers.cpu_seconds
 
     def _snapshot_is_due(self) -> bool:
         """At first the gaps double, since most is learned early."""
@@ -147,15 +156,18 @@ class Run:
         tensors, saved = learner.save()
         tensors = state_of(learner.network, learner.optimizer) | tensors
         row = {"steps": self.steps, "seconds": self.seconds, **losses}
+        if not math.isnan(self.cpu_seconds):
+            row["cpu_seconds"] = self.cpu_seconds
         return _Snapshot(row, learner.weights(), *copy.deepcopy((tensors, saved)), ratings)
 
     def _write(self, snapshot: _Snapshot, board: SummaryWriter) -> None:
         """Wait for its ratings, then log it and checkpoint it."""
         folder, row, ratings = self.folder, snapshot.row, snapshot.ratings.result()
         for anchor, results in ratings.items():
-            row[WIN_RATE + anchor] = results.win_rate().value
-            row[f"margin against {anchor}"] = results.margin().value
-            for name in (WIN_RATE + anchor, f"margin against {anchor}"):
+            row[GAMES + anchor] = results.games
+            estimates = {WIN_RATE + anchor: results.win_rate(), MARGIN + anchor: results.margin()}
+            for name, estimate in estimates.items():
+                row[name], row[LOW + name], row[HIGH + name] = estimate
                 board.add_scalar(name, row[name], int(row["steps"]))
         self.rows.append(row)
 
@@ -165,6 +177,8 @@ class Run:
             snapshot.weights.save(folder.best)
         self.best = max(self.best, margin)
         snapshot.weights.save(folder.latest)
+        if self.settings.keep_snapshots:
+            snapshot.weights.save(folder.snapshot(int(row["steps"])))
         about = {
             "rows": self.rows,
             "best": self.best,

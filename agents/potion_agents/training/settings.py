@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from potion_env.utils.checks import brief, choice, keyed, real, whole
+from potion_env.utils.checks import brief, choice, flag, keyed, real, whole
 
 from ..registry import ALGORITHMS, NETWORKS, VALUE_NETWORKS
 from ..specs import spec_of
@@ -14,7 +14,7 @@ from ..user_code import name_of
 # What every run uses. Each algorithm's entry in the registry lists what else it uses.
 _COMMON = (
     "algo", "minutes", "steps", "seed", "device", "threads", "snapshot_steps", "rating_games",
-    "final_games", "workers", "scheduler",
+    "final_games", "workers", "scheduler", "keep_snapshots",
 )  # fmt: skip
 # To ignore one of these would be to train something else than was asked for.
 _NEVER_UNUSED = ("opponent", "network", "init", "reward", "starts", "data", "teacher")
@@ -67,6 +67,7 @@ class Settings:
     teacher: str | None = _setting(None, "the entrant in the data to copy (default: all)")
     simulations: int = _setting(8, "of the search, for each decision in self-play", 2, 10_000)
     replay: int = _setting(200_000, "decisions that are kept to learn from", 2, 1e10)
+    keep_snapshots: bool = _setting(True, "keep the weights of every snapshot, to play as RUN@STEP")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "algo", choice(self.algo, "algo", ALGORITHMS))
@@ -76,7 +77,9 @@ class Settings:
             low, high = field.metadata["range"]
             if value is None and field.default is None:
                 continue
-            if kind is int:
+            if kind is bool:
+                object.__setattr__(self, field.name, flag(value, field.name))
+            elif kind is int:
                 object.__setattr__(self, field.name, whole(value, field.name, int(low), int(high)))
             elif kind is float:
                 object.__setattr__(self, field.name, real(value, field.name, low, high))

@@ -10,7 +10,7 @@ from distributed import LocalCluster
 
 from potion_agents import compare
 from potion_agents.training import Settings, train
-from support import games_of, potion
+from support import TINY_RUN, games_of, potion
 
 LOOPBACK = {
     "host": "127.0.0.1",
@@ -88,3 +88,11 @@ def test_a_cluster_that_shuts_down(project):
     line, *more = errors.splitlines()
     assert not more, errors
     assert "were lost" in line and line.endswith("Repeat the command to resume.")
+
+
+@pytest.mark.slow
+def test_seeds_on_the_threads_of_one_worker_train_as_they_would_alone(address, tmp_path):
+    alone = train(tmp_path / "a", Settings(**TINY_RUN, steps=512, seed=2), progress=False)
+    settings = Settings(**TINY_RUN, steps=512, scheduler=address)
+    out = train(tmp_path / "b", settings, seeds=[1, 2], progress=False)
+    assert (out / "seed-2" / alone.name).read_bytes() == alone.read_bytes()

@@ -98,7 +98,7 @@ def test_the_command_learns_and_reports(tmp_path, capsys):
     assert float(rate.rstrip("%")) > 90
     assert {path.name for path in tmp_path.iterdir()} - {".lock"} == {
         "agent.safetensors", "latest.safetensors", "checkpoint.safetensors", "settings.json",
-        "progress.csv", "curve.png", "tensorboard",
+        "progress.csv", "curve.png", "snapshots", "tensorboard",
     }  # fmt: skip
     assert main(["train", "--out", str(tmp_path)]) == 1
     assert "pass --resume" in capsys.readouterr().err
@@ -171,7 +171,7 @@ def test_released_run_folders_resume(sample, tmp_path):
     folder = shutil.copytree(DATA / f"run-{sample}", tmp_path / "run")
     before = log(folder)
     resume(folder, steps=int(before[-1]["steps"]) + 1, progress=False)
-    assert log(folder)[:-1] == before
+    assert [{name: x for name, x in row.items() if x} for row in log(folder)[:-1]] == before
 
 
 @pytest.mark.parametrize(
