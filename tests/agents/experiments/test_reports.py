@@ -149,7 +149,7 @@ def test_the_files_keep_names_as_text(groups, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("seeds", [3, 5])
 def test_the_intervals_cover_as_the_manual_says(seeds):
-    coverage = runpy.run_path(str(ROOT / "benchmarks" / "coverage.py"))["coverage"]
+    coverage = runpy.run_path(str(ROOT / "benchmarks" / "intervals.py"))["coverage"]
     manual = (ROOT / "docs" / "experiments.md").read_text()
     [row] = [line for line in manual.splitlines() if line.startswith(f"| normal | {seeds} |")]
     stated = [float(cell.strip(" %")) / 100 for cell in row.split("|")[3:-1]]
