@@ -21,10 +21,8 @@ from .beam_kernels import FREE
 _LEAVES = 512  # to evaluate at once: they should fit the processor's cache
 _PLANS = 4096  # about how many to list at once
 _RIVALS = 8  # first moves that are sampled further
-# A plan is answered if it trails by less than so many standard deviations of a sample: at first,
-# and after half of the replies.
-_CLOSE = 1.25, 0.5
-_REPLY_WIDTH, _REPLY_PLANS = 12, 3
+_ANSWERED = 16  # plans that the next player answers at first
+_REPLY_WIDTH, _REPLY_PLANS = 32, 8
 _SCEPTICISM = 2  # a few replies are trusted as if so many more had changed nothing
 
 Floats = NDArray[np.float64]
@@ -120,6 +118,12 @@ class Worlds:
         moves = np.column_stack([found["root"], (found["actions"] + 1) * within])
         return np.unique(moves, axis=0, return_inverse=True)[1].ravel()
 
+    def outcomes(self, found: Array) -> NDArray[np.intp]:
+        """A number for each plan, which is the same for those of a game that end alike."""
+        keys = batch_of(self.rules, self.leaves(found, range(1)).ravel()).keys()
+        ends = np.column_stack([found["root"], keys])
+        return np.unique(ends, axis=0, return_inverse=True)[1].ravel()
+
 
 class Sampled(NamedTuple):
     """Plans, with their values in the first few worlds."""
@@ -150,7 +154,7 @@ class Champion(Planner):
 
     Args:
         samples: determinizations that the last few plans are averaged over.
-        replies: determinizations in which the next player answers those plans, if they are close.
+        replies: determinizations in which the next player answers those plans, or 0 for none.
         seed, width, plans, help, value, evaluator, skills, big_tiles, deny: as for `Planner`.
     """
 
@@ -198,33 +202,40 @@ class Champion(Planner):
     def _choose(self, worlds: Worlds) -> Array:
         """A plan for each game."""
         finalists = self._screened(worlds).best(self._finalists)
-        rivals = self._sample(worlds, worlds.with_endings(finalists.plans).best(self._finalists))
-        return (self._answer(worlds, rivals) if self._replies else rivals.scored()).best(1).plans
+        finalists = worlds.with_endings(finalists.plans).best(self._finalists)
+        judge = self._answer if self._replies else self._sample
+        return judge(worlds, finalists).best(1).plans
 
-    def _sample(self, worlds: Worlds, finalists: Scored) -> Sampled:
+    def _sample(self, worlds: Worlds, finalists: Scored) -> Scored:
         """Leave fewer plans while doubling their samples. Those left differ in their first move."""
         quarter, half = math.ceil(self._samples / 4), math.ceil(self._samples / 2)
         sampled = Sampled.none(finalists).up_to(quarter, worlds)
         sampled = sampled.take(sampled.scored().best_rows(1, worlds.first_moves(sampled.plans)))
         sampled = sampled.take(sampled.scored().best_rows(_RIVALS)).up_to(half, worlds)
         sampled = sampled.take(sampled.scored().best_rows(_RIVALS * 2 // 3))
-        return sampled.up_to(self._samples, worlds)
+        return sampled.up_to(self._samples, worlds).scored()
 
-    def _answer(self, worlds: Worlds, rivals: Sampled) -> Scored:
-        """Correct the values of close plans by what the next player's search makes of them."""
-        found, means = rivals.scored()
-        roots, spreads, half = found["root"], rivals.samples.std(axis=1), self._replies // 2
+    def _answer(self, worlds: Worlds, finalists: Scored) -> Scored:
+        """Correct the sampled values by what the next player's search makes of each plan.
+
+        The value is least sure of what the marbles left behind are good for. The plans are halved
+        while their replies are doubled.
+        """
+        finalists = finalists.take(finalists.best_rows(1, worlds.outcomes(finalists.plans)))
+        found, means = Sampled.none(finalists).up_to(self._samples, worlds).scored()
         values, changes = means.copy(), np.zeros(len(found))
-        left = worlds.structs[:, 0]["phase"][roots] != DRAWING  # a reply says little about a tile
-        for samples, close in zip((range(half), range(half, self._replies)), _CLOSE, strict=True):
-            leaders = Scored(found, values).best_rows(1)[roots]
-            behind = values[leaders] - values > close * np.maximum(spreads, spreads[leaders])
-            values[behind], left = -np.inf, left & ~behind
-            rows = (left & (np.bincount(roots, left)[roots] > 1)).nonzero()[0]
-            if len(rows) and samples:
+        roots, moves = found["root"], worlds.first_moves(found)
+        drawing = worlds.structs[:, 0]["phase"][roots] == DRAWING  # a reply says little of a tile
+        left, samples = np.arange(len(found)), range(0)
+        for halvings in range(3):
+            left = left[Scored(found, values).take(left).best_rows(_ANSWERED >> halvings)]
+            samples = range(samples.stop, self._replies >> (2 - halvings))
+            firsts = left[np.unique(moves[left], return_index=True)[1]]
+            undecided = np.bincount(roots[firsts])[roots[left]] > 1
+            if samples and len(rows := left[undecided & ~drawing[left]]):
                 changes[rows] += self._changes(worlds, found.take(rows), samples)
                 values[rows] = means[rows] + changes[rows] / (samples.stop + _SCEPTICISM)
-        return Scored(found, values)
+        return Scored(found, values).take(left)
 
     def _changes(self, worlds: Worlds, found: Array, samples: range) -> Floats:
         """For each plan, how much the replies in these samples add to its values, in all."""
