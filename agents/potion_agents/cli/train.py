@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import itertools
 import os
+import re
 import shlex
 import time
 from pathlib import Path
@@ -27,7 +28,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--seeds",
         nargs="+",
-        type=count,
+        type=seeds,
         metavar="N",
         help="train a run for each, side by side, in DIR/seed-N; each takes one of the --workers",
     )
@@ -50,10 +51,15 @@ def add_commands(commands: Any) -> None:
 
 def count(text: str) -> int:
     """A whole number, which may be written as 2e6 or 2,000,000."""
-    number = float(text.replace(",", ""))
+    number = float(re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text))
     if not number.is_integer():
         raise ValueError(text)
     return int(number)
+
+
+def seeds(text: str) -> list[int]:
+    """People also put commas between seeds, so here a comma never groups digits."""
+    return [count(seed) for seed in text.split(",") if seed.strip()]
 
 
 def _all_rules(options: dict[str, Any]) -> list[Rules]:
@@ -71,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("a run resumes in its own folder: to keep it as it is, resume a copy")
     if args.seeds and "seed" in settings:
         raise ValueError("give --seed or --seeds, not both")
-    given = given_permissions(args) | {"seeds": args.seeds}
+    given = given_permissions(args) | {"seeds": args.seeds and [*itertools.chain(*args.seeds)]}
     try:
         if args.resume is None:
             rules = _all_rules(given_rules(args)) if given_rules(args) else None

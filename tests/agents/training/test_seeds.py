@@ -13,6 +13,7 @@ import pytest
 from potion_agents import load, report
 from potion_agents.arena.workers import Inline, LocalWorkers, Workers
 from potion_agents.cli import main
+from potion_agents.cli.train import count
 from potion_agents.training import Settings, resume, train
 from potion_env import Rules
 from support import ROOT, TINY_RUN, python
@@ -71,6 +72,7 @@ def test_the_log_adds_the_workers_cpu_time(tmp_path, monkeypatch):
     [
         ("--seeds 1 2 --seed 0", "not both"),
         ("--seeds 1 2 1", "the seed 1 is given twice"),
+        ("--seeds 1,200, 3 200", "the seed 200 is given twice"),
         ("--seeds -1", "each seed must be"),
         ("--seeds 1 2 --opponent gredy", "did you mean 'greedy'"),
     ],
@@ -79,6 +81,13 @@ def test_bad_seeds_leave_no_folder(flags, cause, tmp_path, capsys):
     assert main(["train", "--out", str(tmp_path / "run"), *flags.split()]) == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_a_comma_in_a_number_only_groups_digits(capsys):
+    assert count("2,000,000") == 2_000_000
+    with pytest.raises(SystemExit):
+        main(["train", "--seed", "1,2,3"])
+    assert "invalid count value: '1,2,3'" in capsys.readouterr().err
 
 
 @pytest.mark.slow
