@@ -162,7 +162,8 @@ class Gumbel(BatchedAgent):
         seed: of its searches.
         evaluator: has the `evaluate` to search with.
         simulations: for each decision; with 0 it plays the action of highest logit.
-        noise, considered: as for `gumbel_search`.
+        noise: as for `gumbel_search`.
+        considered: the most actions to search at the root.
     """
 
     def __init__(

@@ -69,6 +69,15 @@ def test_a_run_resumes_and_plays_with_search_or_without(network, variant, tmp_pa
 
 
 @pytest.mark.slow
+def test_a_run_from_a_trained_network_stays_patient_when_resumed(tmp_path, monkeypatch):
+    seen, play = [], SelfPlay.__call__
+    monkeypatch.setattr(SelfPlay, "__call__", lambda *x: seen.append(x[0].impatience) or play(*x))
+    tiny(tmp_path, Rules(max_rounds=2), init="ppo-v2", steps=1)
+    resume(tmp_path, steps=500, progress=False)
+    assert len(seen) > 1 and not any(seen)
+
+
+@pytest.mark.slow
 def test_it_learns_to_beat_greedy(tmp_path):
     flags = "--steps=120000 --simulations=6 --envs=64 --batch-size=128 --workers=1 --rating-games=2"
     assert (

@@ -24,7 +24,7 @@ from ...arena.scheduling import run_tasks
 from ...evaluator import Evaluator
 from ...models.policy import Policy
 from ...models.torch_networks import MASKED
-from ...models.weights import Search, Weights
+from ...models.weights import Search, Tensors, Weights
 from ...search.gumbel import SearchResult, gumbel_search
 from ..learner import Learner, Setup
 
@@ -247,3 +247,9 @@ class AlphaZeroLearner(Learner):
         ]
         policy_loss, win_loss = np.mean(losses, axis=0)
         return len(new.masks), {"policy_loss": policy_loss, "win_loss": win_loss}
+
+    def save(self) -> tuple[Tensors, Any]:
+        return {}, self._impatience  # a resumed run is not given the network that it began with
+
+    def restore(self, tensors: Tensors, saved: Any) -> None:
+        self._impatience = saved
