@@ -14,6 +14,7 @@ _SETTINGS_START = re.compile(r":(?=\s*[\w.-]+\s*=)")
 _NEXT_SETTING = re.compile(r",(?=\s*[\w.-]+\s*=)")
 
 _AT_STEP = re.compile(r"(.+)@(\d[\d,_]*|all|latest)")
+_SEED = re.compile("0|[1-9][0-9]*")  # seed-01 is a folder that someone else made
 SNAPSHOTS = "snapshots"  # the folder within a run's
 
 
@@ -69,7 +70,7 @@ def seed_folders(folder: Path) -> dict[int, Path]:
     """The runs that `--seeds` made in a folder, by seed."""
     runs = (path.parent for path in folder.glob("seed-*/settings.json"))
     numbered = {run.name.removeprefix("seed-"): run for run in runs}
-    return dict(sorted((int(seed), run) for seed, run in numbered.items() if seed.isdecimal()))
+    return dict(sorted((int(seed), run) for seed, run in numbered.items() if _SEED.fullmatch(seed)))
 
 
 def _require_one_run(folder: Path) -> None:

@@ -117,3 +117,11 @@ def enter(
     group, named = uuid.uuid4(), zip(names, agents, strict=True)
     allowed = {"allow_pickle": allow_pickle, "allow_import": allow_import}
     return tuple(Entrant.of(name, given, group, **allowed) for name, given in named)
+
+
+def enter_one(given: Any, allow_pickle: bool = False, allow_import: bool = False) -> Entrant:
+    """For where `run@all` has no place."""
+    name = name_of_entrant(given)
+    if len(snapshots := _spread(name, given)) > 1:
+        raise ValueError(f"{name} is several agents: name one, such as {snapshots[-1][0]}")
+    return enter([given], allow_pickle, allow_import)[0]

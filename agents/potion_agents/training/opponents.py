@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arena.entrant import Entrant, enter
+from ..arena.entrant import Entrant, enter_one
 from ..loading import also_valid
 from ..models.policy import Policy
 from ..models.weights import Tensors, Weights
@@ -28,7 +28,7 @@ class Opponents:
         self.entrants: dict[str, Entrant] = {}
         for name in _SCRIPTED if self._grows else [] if self.self_play else [opponent]:
             with also_valid("self", "league"):
-                (self.entrants[name],) = enter([name], allow_pickle, allow_import)
+                self.entrants[name] = enter_one(name, allow_pickle, allow_import)
             self.league.add(self.entrants[name].fresh_agent(), name)
         self._snapshots: dict[str, Weights] = {}
         self.lineup: list[str] = []

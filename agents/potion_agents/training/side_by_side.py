@@ -92,16 +92,17 @@ def _progress(runs: list[Path]) -> float:
 
 def _results(futures: dict[Path, Future[Any]]) -> list[Any]:
     """One run's failure is raised only now, so that it has cost the others nothing."""
-    results = []
-    for run, future in futures.items():
-        try:
-            results.append(future.result())
-        except Exception as error:
-            if is_loss(error):
-                raise WorkersLost(f"the worker that trained {run} was lost.") from error
-            error.add_note(f"(That stopped {run}.)")
-            raise
-    return results
+    errors = {run: error for run, future in futures.items() if (error := future.exception())}
+    if not errors:
+        return [future.result() for future in futures.values()]
+    (run, error), *others = errors.items()
+    if is_loss(error):
+        error = WorkersLost(f"the worker that trained {run} was lost.")
+    else:
+        error.add_note(f"(That stopped {run}.)")
+    for other, cause in others:
+        error.add_note(f"{other} stopped too: {cause!r}")
+    raise error
 
 
 def run_side_by_side(

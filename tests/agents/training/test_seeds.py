@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from potion_agents import load, report
 from potion_agents.arena.workers import Inline, LocalWorkers, Workers
 from potion_agents.cli import main
 from potion_agents.cli.train import count
-from potion_agents.training import Settings, resume, train
+from potion_agents.training import Settings, resume, side_by_side, train
 from potion_env import Rules
 from support import ROOT, TINY_RUN, python
 
@@ -34,6 +35,8 @@ def test_snapshots_are_kept_unless_that_is_turned_off(tmp_path):
     kept = {path.stem: path.read_bytes() for path in (tmp_path / "snapshots").iterdir()}
     assert kept.keys() == {"256", "512"} and kept["256"] != kept["512"] == last
     assert load(f"{tmp_path}@256")
+    with pytest.raises(ValueError, match=r"is several agents: name one, such as .*@512"):
+        train(tmp_path / "next", Settings(opponent=f"{tmp_path}@all"))
 
     rows = log(tmp_path)
     seconds = [float(row["cpu_seconds"]) for row in rows]
@@ -81,6 +84,16 @@ def test_bad_seeds_leave_no_folder(flags, cause, tmp_path, capsys):
     assert main(["train", "--out", str(tmp_path / "run"), *flags.split()]) == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_every_seed_that_failed_is_named(tmp_path):
+    futures = {tmp_path / f"seed-{seed}": Future() for seed in range(3)}
+    first, second, third = futures.values()
+    first.set_exception(ValueError("one cause"))
+    second.set_result("")
+    third.set_exception(OSError("another"))
+    with pytest.raises(ValueError, match=r"(?s)one cause.*seed-0.*seed-2 stopped too: .*another"):
+        side_by_side._results(futures)
 
 
 def test_a_comma_in_a_number_only_groups_digits(capsys):
