@@ -83,9 +83,13 @@ def _differing(dicts: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def _differing_rules(runs: Sequence[RunLog]) -> list[str]:
     options = dict.fromkeys(option for run in runs for each in run.rules for option in each)
-    return _differing(
-        [{key: {repr(each.get(key)) for each in run.rules} for key in options} for run in runs]
-    )
+
+    def shares(run: RunLog, option: str) -> dict[str, float]:
+        """Of the training that each value gets: several sets of rules take turns."""
+        counts = collections.Counter(repr(each.get(option)) for each in run.rules)
+        return {value: count / len(run.rules) for value, count in counts.items()}
+
+    return _differing([{option: shares(run, option) for option in options} for run in runs])
 
 
 def _names(runs: Sequence[RunLog]) -> str:

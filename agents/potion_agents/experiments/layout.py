@@ -52,7 +52,7 @@ def _comparisons(summary: dict[str, Any], metric: str) -> Rows:
             pair["group"],
             pair["other"],
             with_interval(pair["probability_of_improvement"], ".0%"),
-            f"{pair['p_value']:.2g}",
+            "" if pair["p_value"] is None else f"{pair['p_value']:.2g}",
         ]
         for pair in summary["comparisons"]
         if pair["metric"] == metric

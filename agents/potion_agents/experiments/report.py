@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from potion_env.utils.files import FilePath, replacing, write_json
+from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
 from .. import tables
 from ..extras import needs_extra
@@ -20,7 +20,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TEXTS = "report.md", "scores.csv", "comparisons.csv"
-_FILES = *_TEXTS, "curves.png", "curves.pdf"
+_FILES = *_TEXTS, "curves.png", "curves.pdf", "report.json"
+
+
+def _is_report(path: Path) -> bool:
+    try:
+        saved = read_json(path, 256)
+    except (FileNotFoundError, ValueError):
+        return False
+    return isinstance(saved, dict) and {"format", "groups", "comparisons"} <= saved.keys()
 
 
 class Report:
@@ -58,7 +66,7 @@ class Report:
         if folder.is_file():
             raise FileExistsError(f"{folder} is a file: a report is written into a folder")
         taken = [name for name in _FILES if (folder / name).exists()]
-        if taken and not (folder / "report.json").exists():
+        if taken and not _is_report(folder / "report.json"):
             raise FileExistsError(f"a report would overwrite {folder / taken[0]}: choose another")
         scores = layout.score_records(self._summary)
         pairs = layout.comparison_records(self._summary)

@@ -54,8 +54,11 @@ def band(curves: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _share_better(first: Floats, second: Floats, axis: int) -> Any:
-    signs = np.sign(first[..., :, None] - second[..., None, :])
-    return (1 + signs.mean(axis=(-2, -1))) / 2
+    from scipy import stats  # noqa: PLC0415
+
+    count, others = first.shape[axis], second.shape[axis]
+    ranks = stats.rankdata(np.concatenate([first, second], axis), axis=axis)[..., :count]
+    return (ranks.sum(axis) - count * (count + 1) / 2) / (count * others)
 
 
 def probability_of_improvement(first: Floats, second: Floats) -> Estimate:
@@ -63,7 +66,7 @@ def probability_of_improvement(first: Floats, second: Floats) -> Estimate:
     return Estimate(*map(float, _bootstrap(_share_better, first, second)))
 
 
-def p_value(first: Floats, second: Floats) -> float:
+def p_value(first: Floats, second: Floats) -> float | None:
     """Of the two-sided Mann-Whitney test, which permutes the runs and so holds with few of them."""
     from scipy import stats  # noqa: PLC0415
 
@@ -71,7 +74,7 @@ def p_value(first: Floats, second: Floats) -> float:
         return abs(_share_better(one, other, axis) - 0.5)
 
     if min(len(first), len(second)) < 2:
-        return 1.0
+        return None
     return float(
         stats.permutation_test(
             (first, second),

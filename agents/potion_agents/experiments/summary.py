@@ -13,7 +13,7 @@ from potion_env.utils.checks import brief, suggest
 from ..arena.statistics import mean_interval, written
 from . import statistics
 from .groups import Group, notes_on
-from .logs import GAMES, HIGH, LOW, MARGIN, WIN_RATE, RunLog
+from .logs import GAMES, MARGIN, WIN_RATE, RunLog
 
 FORMAT = 1
 CLOCKS = "steps", "cpu_seconds"  # what the curves are drawn against
@@ -23,10 +23,7 @@ _POINTS = 100  # of a curve, at most
 def _chosen_metrics(groups: list[Group], wanted: Sequence[str] | None) -> list[str]:
     runs = [run for group in groups for run in group.runs]
     shared = [
-        name
-        for name in runs[0].columns
-        if not name.startswith((LOW, HIGH, GAMES))
-        and all(math.isfinite(run.last(name)) for run in runs)
+        name for name in runs[0].columns if all(math.isfinite(run.last(name)) for run in runs)
     ]
     if wanted:
         for name in wanted:

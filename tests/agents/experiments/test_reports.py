@@ -3,7 +3,6 @@
 import csv
 import json
 import runpy
-import shutil
 
 import numpy as np
 import pytest
@@ -94,6 +93,15 @@ def test_groups_that_cannot_be_compared_fairly_are_said_to_be_so(groups, tmp_pat
     for note in ("only one seed", "different rules (skills)", "a 400 steps; lone 200 steps"):
         assert note in str(made)
     assert made.to_dict()["groups"][1]["metrics"][RATE]["iqm"]["low"] is None
+    assert made.to_dict()["comparisons"][0]["p_value"] is None
+
+
+def test_another_mix_of_the_same_rules_is_named(groups):
+    for group, counts in zip(groups, ([2, 2, 3], [2, 3, 3]), strict=True):
+        for path in group.glob("*/settings.json"):
+            rules = [Rules(players=count).to_dict() for count in counts]
+            path.write_text(json.dumps(json.loads(path.read_text()) | {"rules": rules}))
+    assert "different rules (players" in report(groups).notes[0]
 
 
 def test_a_released_run_folder_is_read():
@@ -141,7 +149,7 @@ def test_the_files_keep_names_as_text(groups, tmp_path):
 
     assert main(["report", str(groups[0]), "--out", str(out)]) == 0
     assert not (out / "comparisons.csv").exists()
-    shutil.move(out / "report.json", tmp_path)
+    (out / "report.json").write_text('{"mine": 1}')
     with pytest.raises(FileExistsError, match=r"would overwrite .*report\.md"):
         made.save(out)
 
