@@ -44,7 +44,9 @@ def ratings_figure(summary: dict[str, Any]) -> "Figure":
 
     for run, snapshots in runs.items():
         steps, names = zip(*sorted(snapshots), strict=True)
-        _bars(panels[0], list(steps), [ratings[name] for name in names], fmt="o-", label=label(run))
+        given = {name.replace(f"@{step}", "") for step, name in snapshots}  # as in a dict of names
+        title = label(given.pop() if len(given) == 1 else run)
+        _bars(panels[0], list(steps), [ratings[name] for name in names], fmt="o-", label=title)
     if runs:
         panels[0].set(xlabel="training steps", xlim=(0, None))
         panels[0].legend()

@@ -60,6 +60,13 @@ def test_every_snapshot_is_rated_against_an_anchor(run, project, capsys):
     assert drawn == {"ratings.png", "ratings.pdf", "cross-play.png", "cross-play.pdf"}
 
 
+@pytest.mark.extras
+def test_a_run_is_drawn_under_the_name_that_it_was_given(run):
+    results = compare({"mine": f"{run}@all"}, 2, max_rounds=1, workers=1)
+    [title] = results.plot_ratings().axes[0].get_legend().get_texts()
+    assert title.get_text() == "mine"
+
+
 def wins_with(chances, deals, rng):
     won = np.triu(rng.random((deals, *np.shape(chances))) < chances, 1)
     return won + np.tril(~won.transpose(0, 2, 1), -1).astype(float)
