@@ -11,6 +11,7 @@ import potion_agents
 
 SEED = 2027  # used neither in training nor in choosing weights and settings
 STYLES = ["always-help", "never-help", "skill-rush", "big-tiles", "deny"]
+SLOW_GAMES = 400  # for a learned search among three or more players
 STRONG = "champion-v2:plans=160,replies=16"
 # Anchor, player counts, and the agents that play it.
 TABLES = [
@@ -21,7 +22,7 @@ TABLES = [
     ("champion-v1", [2], ["ppo-v2", STRONG]),
     ("planner", [2], ["mcts", *STYLES]),
 ]
-# In these, champion-v2 plays planner. The gaps are wide, so a fifth of the games will do.
+# In these, champion-v2 plays planner. The gaps are wide, so a tenth of the games will do.
 VARIANTS = {
     "2 players, the other Skill rule": {"skills": "achievements"},
     "2 players, Ectoplasm": {"ectoplasm": True},
@@ -38,6 +39,8 @@ VARIANTS = {
 
 def play(args, agent, anchor, games, **options):
     """The agent's win rate, and its time for a turn."""
+    if agent.startswith(("gumbel", "champion")) and options.get("players", 2) > 2:
+        games = min(games, SLOW_GAMES)
     out = args.out / re.sub(r"\W+", "-", f"{agent} {anchor} {options}").strip("-")
     results = potion_agents.compare(
         [agent, anchor], games, seed=SEED, workers=args.workers, out=out, **options
@@ -72,7 +75,7 @@ def main():
     if not args.agents or "champion-v2" in args.agents:
         print_header("`champion-v2` against `planner`", "win rate", "ms a turn")
         for name, options in VARIANTS.items():
-            print_row(name, *play(args, "champion-v2", "planner", args.games // 5, **options))
+            print_row(name, *play(args, "champion-v2", "planner", args.games // 10, **options))
 
 
 if __name__ == "__main__":
