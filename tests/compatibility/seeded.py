@@ -16,7 +16,8 @@ HAND_MADE = (
     "random-v1", "greedy-v1", "planner-v1", "mcts-v1", "always-help-v1", "never-help-v1",
     "skill-rush-v1", "big-tiles-v1", "deny-v1",
 )  # fmt: skip
-LEARNED = ("ppo-v1", "champion-v1", "ppo-v1:temperature=1")
+BASE_ONLY = ("ppo-v1", "champion-v1", "ppo-v1:temperature=1", "ppo-v2", "gumbel-v1")
+LEARNED = (*BASE_ONLY, "champion-v2", "champion-v2:replies=2")
 BASE = {"two": {}, "four": {"players": 4, "skills": "achievements", "max_rounds": 5}}
 EXPANDED = {"six": {"players": 6, "ectoplasm": True, "max_rounds": 3}}
 
@@ -112,7 +113,7 @@ def cases():
     """By name, a function that gives what must stay the same."""
     found = {"aec": aec, "batch": batch}
     for name in HAND_MADE + LEARNED:
-        for label, options in (BASE if name in LEARNED else BASE | EXPANDED).items():
+        for label, options in (BASE if name in BASE_ONLY else BASE | EXPANDED).items():
             found[f"{name} {label}"] = functools.partial(own_game, name, options)
         found[f"{name} match"] = functools.partial(match, [name, "random-v1"], 4, max_rounds=4)
     field = ["random-v1", "greedy-v1", Dice, "random-v1"]
