@@ -53,7 +53,7 @@ def _naming_slow_agents(executor: Executor) -> Iterator[None]:
         finished.set()
 
 
-def is_loss(error: Exception) -> bool:
+def is_loss(error: BaseException) -> bool:
     """Whether it comes from the executor. Dask's errors have no base class in common."""
     from_dask = type(error).__module__.startswith("distributed.")
     return from_dask or isinstance(error, BrokenExecutor | CancelledError)
