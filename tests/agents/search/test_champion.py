@@ -1,6 +1,7 @@
 """The search and the value of `champion-v2`."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from potion_agents import HandMadeValue, compare, load
 from potion_agents.models.value_network_v2 import features_of
 from potion_env import Game, GameBatch
-from support import VARIANTS, midgame, move, played, position, walk, with_other_secrets
+from support import DATA, VARIANTS, midgame, move, played, position, walk, with_other_secrets
 
 SMALL = "champion:samples=2,width=3,plans=8"
 OPTIONS = [*VARIANTS.values(), {"auto_place": False}, {"ectoplasm": True, "mandragora": True}]
@@ -73,3 +74,14 @@ def test_each_setting_takes_effect(setting):
         for settings in (usual, usual | {name: int(value)})
     ]
     assert (moves[0] != moves[1]).any()
+
+
+def test_the_shipped_value_gives_the_same_outputs():
+    """The features are part of the weights format: this fails if one of them changes."""
+    pinned, value = json.loads((DATA / "champion-v2.json").read_text()), load("champion-v2").value
+    for name, options in VARIANTS.items():
+        game = Game(seed=2, **options)
+        games = [game.copy() for _ in itertools.islice(walk(game, greedy=0.7), 150)]
+        batch = GameBatch.from_games(games)
+        chances = value.estimate(batch.take(batch.is_turn_start.nonzero()[0][::8]))[0]
+        assert chances.ravel() == pytest.approx(pinned[name], abs=2e-3)
