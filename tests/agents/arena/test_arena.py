@@ -278,13 +278,15 @@ def test_threads_leave_the_libraries_thread_counts_as_they_were():
     )
 
     class InOrder(ThreadPoolExecutor):
-        def submit(self, task, match, deals):
+        def submit(self, task, *args):
+            deals = args[-1]
+
             def run():
                 own.is_second, own.waited = deals.start > 0, False
                 while own.is_second and not both_playing.n_waiting:
                     time.sleep(0.01)
                 try:
-                    return task(match, deals)
+                    return task(*args)
                 finally:
                     first_ended.set()
 

@@ -27,7 +27,7 @@ def toy(monkeypatch):
         def weights(self):
             return self.network.weights(self.rules)
 
-    monkeypatch.setattr("potion_agents.training.launch.find", lambda _: Toy)
+    monkeypatch.setattr("potion_agents.training.request.find", lambda _: Toy)
     return Toy
 
 
