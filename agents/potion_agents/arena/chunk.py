@@ -80,9 +80,7 @@ class Chunk:
         self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
         self.seating = np.tile(seatings, (len(deals), 1))
 
-        self.batch = GameBatch.from_deals(
-            self.deal, seed=match.seed, rules=match.rules, autoreset=False
-        )
+        self.batch = match.start(self.deal)
         self.returns = np.zeros(self.seating.shape, np.float32)  # each seat's "win" reward
         self._start = self.batch.copy()
         self._history: list[NDArray[np.int16]] = []

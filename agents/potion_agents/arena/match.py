@@ -6,7 +6,9 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from potion_env import Rules
+from numpy.typing import NDArray
+
+from potion_env import GameBatch, Rules
 from potion_env.utils.checks import whole
 
 from .entrant import Entrant
@@ -37,6 +39,10 @@ class Match:
         object.__setattr__(self, "games", whole(self.games, "games", 1, MAX_GAMES))
         object.__setattr__(self, "seed", whole(self.seed, "seed", 0))
         object.__setattr__(self, "recorded_deals", whole(self.recorded_deals, "records", 0))
+
+    def start(self, deals: NDArray[Any]) -> GameBatch:
+        """A new game for each of these deals."""
+        return GameBatch.from_deals(deals, seed=self.seed, rules=self.rules, autoreset=False)
 
     def seatings(self) -> Iterator[tuple[int, ...]]:
         """The entrant in each seat, for each game of one deal."""
