@@ -55,7 +55,7 @@ def binned(rows, chances, shares):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--games", type=int, default=1000)
+parser.add_argument("--games", type=int, default=500)
 parser.add_argument("--out", default="docs/images/calibration.png")
 args = parser.parse_args()
 
