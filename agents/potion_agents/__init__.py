@@ -5,6 +5,8 @@ from .arena.dataset import dataset
 from .arena.results import Results
 from .arena.running import compare
 from .arena.statistics import Estimate
+from .benchmarking.running import benchmark
+from .benchmarking.scores import Scores
 from .evaluator import Evaluation, Evaluator
 from .experiments.report import Report, report
 from .heuristics.value import HandMadeValue
@@ -22,7 +24,9 @@ __all__ = [
     "Planner",
     "Report",
     "Results",
+    "Scores",
     "SearchResult",
+    "benchmark",
     "compare",
     "dataset",
     "gumbel_search",

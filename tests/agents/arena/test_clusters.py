@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from distributed import LocalCluster
 
-from potion_agents import compare
+from potion_agents import benchmark, compare
+from potion_agents.benchmarking import suite
 from potion_agents.training import Settings, train
 from support import TINY_RUN, games_of, potion
 
@@ -96,3 +97,13 @@ def test_seeds_on_the_threads_of_one_worker_train_as_they_would_alone(address, t
     settings = Settings(**TINY_RUN, steps=512, scheduler=address)
     out = train(tmp_path / "b", settings, seeds=[1, 2], progress=False)
     assert (out / "seed-2" / alone.name).read_bytes() == alone.read_bytes()
+
+
+@pytest.mark.slow
+def test_the_benchmark_scores_the_same_as_locally(address, monkeypatch):
+    monkeypatch.setattr(suite, "TASKS", (suite.TASKS[0], suite.TASKS[-1]))
+    there, here = (
+        benchmark("ppo-v2:temperature=1", quick=True, **on)
+        for on in ({"scheduler": address}, {"workers": 1})
+    )
+    assert there.parts == here.parts

@@ -1,0 +1,1 @@
+"""A frozen suite of tasks, which gives any agent one score."""

@@ -1,0 +1,92 @@
+"""An agent's scores on the suite."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from potion_env import __version__
+
+from ..arena.entrant import Entrant
+from ..arena.report import with_interval
+from ..arena.statistics import Estimate, written
+from ..tables import aligned, plain
+from .suite import VERSION, WEIGHTS
+
+FORMAT = 1
+
+
+def weighted_sum(estimates: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
+    """Of independent estimates. The distances to their ends add up as standard errors do."""
+    pairs = list(zip(estimates, weights, strict=True))
+    value = sum(weight * each.value for each, weight in pairs)
+    below = math.hypot(*(weight * (each.value - each.low) for each, weight in pairs))
+    above = math.hypot(*(weight * (each.high - each.value) for each, weight in pairs))
+    return Estimate(value, value - below, value + above)
+
+
+def _part(tasks: list[dict[str, Any]], part: str) -> Estimate:
+    scores = [Estimate(**task["score"]) for task in tasks if task["part"] == part]
+    return weighted_sum(scores, [1 / len(scores)] * len(scores))
+
+
+class Scores:
+    """What `benchmark` returns. Print it, or read these.
+
+    Attributes:
+        score: an `Estimate` from 0 to 100.
+        parts: one for each of "play", "generalisation" and "puzzles".
+        refused: for each task that the agent refused or failed in, why. Those score 0.
+    """
+
+    def __init__(self, agent: Entrant, quick: bool, tasks: list[dict[str, Any]]) -> None:
+        self._agent = {"name": agent.name, "identity": agent.identity}
+        self._quick, self._tasks = quick, tasks
+        self.parts = {part: _part(tasks, part) for part in WEIGHTS}
+        self.score = weighted_sum(list(self.parts.values()), list(WEIGHTS.values()))
+        self.refused = {task["name"]: task["refused"] for task in tasks if "refused" in task}
+
+    def to_dict(self) -> dict[str, Any]:
+        """All that printing shows, as JSON values."""
+        summary = {
+            "format": FORMAT,
+            "version": __version__,
+            "suite": VERSION,
+            "quick": self._quick,
+            "agent": self._agent,
+            "score": written(self.score),
+            "parts": {part: written(score) for part, score in self.parts.items()},
+            "tasks": self._tasks,
+            "refused": list(self.refused),
+        }
+        return copy.deepcopy(summary)
+
+    def __repr__(self) -> str:
+        rows = [["", "games", "score"]]
+        for part, score in self.parts.items():
+            rows.append([f"{part} ({WEIGHTS[part]:.0%})", "", with_interval(written(score), ".1f")])
+            rows += [
+                [
+                    f"- {task['name']}",
+                    f"{task['games']:,}",
+                    "refused" if "refused" in task else with_interval(task["score"], ".1f"),
+                ]
+                for task in self._tasks
+                if task["part"] == part
+            ]
+        suite = f"suite {VERSION}" + ", quick" * self._quick
+        lines = [
+            plain("{name} ({identity})".format(**self._agent)),
+            f"scores {with_interval(written(self.score), '.1f')} on {suite}; 95% intervals\n",
+            aligned(rows),
+        ]
+        lines += [
+            f"\nIt solved {task['solved']} of the puzzles, which are model-labelled, "
+            f"and gave away {task['points_given_away']:.1f} points on average."
+            for task in self._tasks
+            if "solved" in task
+        ]
+        if self.refused:
+            lines.append("\nThese count as lost:")
+            lines += [plain(f"- {name}: {cause}") for name, cause in self.refused.items()]
+        return "\n".join(lines)
