@@ -43,7 +43,7 @@ def turn(spec, game):
 
 
 def needs_no_luck(game, moves, score):
-    """What is kept and drawn at the end depends on the deal, but gains nothing."""
+    """The last moves may depend on the deal, so long as they gain nothing."""
     for deal in range(DEALS):
         other, greedy = game.determinize(deal), load("greedy-v1")
         for move in moves:
@@ -58,7 +58,7 @@ def needs_no_luck(game, moves, score):
     return True
 
 
-def only_the_best_wins(position, best):
+def level_the_scores(position, best):
     """Help tokens level the scores, so that playing to win is playing for the most points."""
     lead = best - Game.from_dict(position, 0).scores[0]
     tokens = (lead - 1) // 2  # of two points each; they leave a lead of one or two
@@ -75,7 +75,7 @@ def puzzle_from(position):
         return None
     if turn(SEARCHES[1], game.determinize(1))[0] != best:
         return None
-    cost = only_the_best_wins(position, best)
+    cost = level_the_scores(position, best)
     return {"best": best - cost, "greedy": greedy - cost, "solution": moves, "position": position}
 
 

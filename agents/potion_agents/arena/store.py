@@ -19,7 +19,7 @@ from potion_env.utils.checks import readable_format
 from potion_env.utils.files import FilePath, read_json, replacing, write_json
 
 from ..outputs import claim_folder
-from .chunk import Columns, Task
+from .chunk import Columns, EntrantError, Task
 from .match import Match
 
 FORMAT = 1
@@ -51,9 +51,9 @@ class Store:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        self._read_settings()  # first, so that nothing is touched in a folder of something else
+        self.read_settings()  # first, so that nothing is touched in a folder of something else
         with claim_folder(self.folder, "chunks", "records"):
-            self._read_settings()
+            self.read_settings()
             if not any(self._saved_deals()):
                 self._saved = {"version": __version__, "dependencies": self._dependencies}
                 write_json(self._path, self._settings | self._saved)
@@ -74,7 +74,8 @@ class Store:
             "repeat its command to resume it, or remove it, or choose another --out"
         )
 
-    def _read_settings(self) -> None:
+    def read_settings(self) -> None:
+        """Refuse a folder that holds anything but this match."""
         if not self._path.exists():
             if self.folder.is_file() or any(f.name != FAILURE for f in self.folder.glob("[!.]*")):
                 raise FileExistsError(f"{self.folder} holds other files: choose a new or empty one")
@@ -108,8 +109,12 @@ class Store:
         if not suspects or (sample := self._first_saved_chunk()) is None:
             return
         deals, saved = sample
-        if _same_games(saved, executor.submit(task, match, deals).result()):
-            return
+        try:
+            if _same_games(saved, executor.submit(task, match, deals).result()):
+                return
+        except EntrantError as error:
+            failure = f"{error.entrant!r} now fails in them: {error.cause.splitlines()[-1]}"
+            raise self._refusal(f"entrants, who played the saved games ({failure})") from error
         comparable = self._saved.get("version") == __version__
         changed = comparable and self._saved.get("dependencies") != self._dependencies
         if executor.submit(_repeats_itself, task, match, deals).result():

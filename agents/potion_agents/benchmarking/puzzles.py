@@ -1,4 +1,4 @@
-"""Last turns of a game, in which only the best turn wins. `benchmarks/puzzles.py` made them."""
+"""Last turns of a game, which the best turn wins narrowly. `benchmarks/puzzles.py` made them."""
 
 import dataclasses
 import functools

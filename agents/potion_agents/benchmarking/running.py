@@ -28,7 +28,6 @@ from .puzzles import PuzzleMatch, given_away
 from .scores import FORMAT, Scores
 
 _AGENT = "the agent"  # its name in the matches, which no opponent has
-_CHUNK_GAMES = 12  # for the quick suite, so that even its few games are shared out
 
 Judge = Callable[[Match, list[Columns]], dict[str, Any]]
 
@@ -55,18 +54,18 @@ def _judge_puzzles(match: Match, chunks: list[Columns]) -> dict[str, Any]:
 def _matches(agent: Entrant, quick: bool) -> list[tuple[str, str, Match, Judge]]:
     """The part, the name, the match and how to score it, for each task."""
     found: list[tuple[str, str, Match, Judge]] = []
+    chunk = suite.QUICK_CHUNK_GAMES if quick else suite.CHUNK_GAMES
     for seed, task in enumerate(suite.TASKS, suite.SEED):
         pair = enter({_AGENT: agent, task.opponent: task.opponent})
-        games, chunk = (task.games // suite.QUICK, _CHUNK_GAMES) if quick else (task.games, 256)
+        games = task.games // suite.QUICK if quick else task.games
         match = Match(pair, task.rules(), games, seed, chunk)
         found.append((task.part, task.name, match, _judge_games))
     count, seed = suite.QUICK_PUZZLES if quick else suite.PUZZLES, suite.SEED + len(found)
-    puzzles = PuzzleMatch(enter({_AGENT: agent}), Rules(), count, seed)
+    puzzles = PuzzleMatch(enter({_AGENT: agent}), Rules(), count, seed, chunk)
     return [*found, ("puzzles", "last turns", puzzles, _judge_puzzles)]
 
 
-def _attempt(match: Match, judge: Judge, workers: Workers, folder: Path | None) -> dict[str, Any]:
-    store = Store(folder, match) if folder else None
+def _attempt(match: Match, judge: Judge, workers: Workers, store: Store | None) -> dict[str, Any]:
     try:
         with store.claimed() if store else contextlib.nullcontext():
             return judge(match, list(run_chunks(play_chunk, match, workers, store)))
@@ -115,18 +114,22 @@ def benchmark(
     """
     quick, entrant = flag(quick, "quick"), enter_one(agent, allow_pickle, allow_import)
     folder, tasks = None if out is None else Path(out).expanduser(), []
+    matches = _matches(entrant, quick)
+    stores: dict[str, Store] = {}
     with contextlib.ExitStack() as stack:
         opened = stack.enter_context(open_workers(executor, workers, scheduler))
         if folder:
             about = {"format": FORMAT, "suite": suite.VERSION, "quick": quick}
             _require_own(folder, about)
+            for _, name, match, _ in matches:
+                stores[name] = Store(folder / "tasks" / re.sub(r"\W+", "-", name), match)
+                stores[name].read_settings()  # to refuse another agent before it saves any task
             stack.enter_context(claim_folder(folder))
             write_json(folder / "benchmark.json", about)
-        matches = tqdm(_matches(entrant, quick), unit=" tasks", disable=not progress, leave=False)
-        for part, name, match, judge in stack.enter_context(matches):
-            own_folder = folder and folder / "tasks" / re.sub(r"\W+", "-", name)
+        bar = stack.enter_context(tqdm(matches, unit=" tasks", disable=not progress, leave=False))
+        for part, name, match, judge in bar:
             task = {"name": name, "part": part, "games": match.deals * match.games_per_deal}
-            tasks.append(task | _attempt(match, judge, opened, own_folder))
+            tasks.append(task | _attempt(match, judge, opened, stores.get(name)))
         scores = Scores(entrant, quick, tasks)
         if folder:
             write_json(folder / "results.json", scores.to_dict())

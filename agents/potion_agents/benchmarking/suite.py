@@ -12,6 +12,8 @@ FILES = Path(__file__).with_name("v1")
 WEIGHTS = MappingProxyType({"play": 0.5, "generalisation": 0.25, "puzzles": 0.25})
 QUICK = 10  # the quick suite plays the first tenth of each task's games
 PUZZLES, QUICK_PUZZLES = 300, 100
+# Few, so that many workers can share a task. Agents are seeded by chunk, so these fix the scores.
+CHUNK_GAMES, QUICK_CHUNK_GAMES = 32, 12
 SEED = 14_000_000  # of the first task; each further one has the next
 
 TRAINING_KINDS = tuple(kind for kind in KINDS if kind != "balm")
@@ -30,8 +32,7 @@ class Task:
     options: dict[str, Any]
 
     def rules(self) -> Rules:
-        # Without the limit, an agent that stalls would only make the suite slow.
-        return Rules(max_rounds=40, **self.options)
+        return Rules(**self.options)
 
 
 def _play(name: str, opponent: str, games: int, **options: Any) -> Task:

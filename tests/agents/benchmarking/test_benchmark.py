@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 
 from potion_agents import Estimate, benchmark, load
+from potion_agents.arena.entrant import enter_one
 from potion_agents.arena.statistics import rate_interval
 from potion_agents.benchmarking import suite
 from potion_agents.benchmarking.puzzles import given_away, puzzles
+from potion_agents.benchmarking.running import _matches
 from potion_agents.benchmarking.scores import weighted_sum
 from potion_agents.cli import main
 from potion_env import Game, IllegalAction
@@ -36,10 +38,14 @@ def test_version_1_is_frozen():
     """If this fails, undo the change, and make a suite with a new version instead."""
     tasks = [dataclasses.replace(task, options=task.rules().to_dict()) for task in suite.TASKS]
     sizes = suite.SEED, suite.QUICK, suite.PUZZLES, suite.QUICK_PUZZLES, dict(suite.WEIGHTS)
-    text = json.dumps([[*map(dataclasses.astuple, tasks)], sizes, puzzles()], sort_keys=True)
+    matches = [each[2] for quick in (False, True) for each in _matches(enter_one("random"), quick)]
+    chunks = [(match.seed, match.deals, match.chunk_deals) for match in matches]
+    text = json.dumps(
+        [[*map(dataclasses.astuple, tasks)], sizes, chunks, puzzles()], sort_keys=True
+    )
     assert (suite.VERSION, hashlib.sha256(text.encode()).hexdigest()[:16]) == (
         1,
-        "36faac8ad41a5b01",
+        "7ffb795757ff7166",
     )
 
 
@@ -121,6 +127,22 @@ def test_a_folder_resumes_for_the_same_agent_and_suite_alone(small_suite, projec
         assert main(["benchmark", *other]) == 1
         assert cause in capsys.readouterr().err
     assert json.loads((project / "run" / "results.json").read_text()) == json.loads(out)
+
+
+def test_an_agent_that_now_crashes_does_not_replace_its_scores(small_suite, tmp_path):
+    benchmark(lambda game: first_move(game), quick=True, workers=1, out=tmp_path)
+    saved = (tmp_path / "results.json").read_text()
+    with pytest.raises(FileExistsError, match=r"other entrants.*ZeroDivisionError"):
+        benchmark(lambda _: 1 // 0, quick=True, workers=1, out=tmp_path)
+    assert (tmp_path / "results.json").read_text() == saved
+
+
+def test_another_agent_saves_no_task_in_a_folder(small_suite, tmp_path):
+    folder = shutil.copytree(DATA / "benchmark-v1", tmp_path / "run")
+    shutil.rmtree(folder / "tasks" / "base")
+    with pytest.raises(FileExistsError, match="other entrants"):
+        benchmark("random", quick=True, workers=1, out=folder)
+    assert not (folder / "tasks" / "base").exists()
 
 
 @pytest.mark.parametrize("deals", [12, 120])
