@@ -2,9 +2,7 @@
 
 import csv
 import dataclasses
-import io
 import math
-import re
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +18,6 @@ WIN_RATE, MARGIN, GAMES = "win rate against ", "margin against ", "games against
 LOW, HIGH = "low ", "high "  # before a column's name, for the ends of its interval
 
 _MEGABYTES = 32  # each set of rules may bring a tile table
-_HEADER = re.compile(r'^"?steps"?([,;\t])', re.MULTILINE)
 
 Columns = dict[str, NDArray[np.float64]]
 
@@ -38,31 +35,55 @@ def _number(cell: str, where: str) -> float:
         raise ValueError(f"{where}: {brief(cell)} is not a number") from None
 
 
-def _read_progress(path: Path) -> Columns:
-    """A spreadsheet may have saved it again, with semicolons and decimal commas."""
-    text = read_text(path, _MEGABYTES)
-    if not (header := _HEADER.search(text)):
-        raise ValueError(f"{path} has no header row that starts with the column steps")
-    lines, skipped = io.StringIO(text[header.start() :], None), text.count("\n", 0, header.start())
-    reader, rows = csv.reader(lines, delimiter=header[1], skipinitialspace=True), []
+def _header(lines: list[str], path: Path) -> tuple[int, str]:
+    """The first line with a cell "steps", and its delimiter."""
+    for index, line in enumerate(lines):
+        for delimiter in ",;\t":
+            if delimiter in line and "steps" in (c.strip(' "') for c in line.split(delimiter)):
+                return index, delimiter
+    raise ValueError(f"{path} has no header row with the column steps")
+
+
+def _read_cells(path: Path) -> dict[int, dict[str, str]]:
+    """By row and column. A spreadsheet may have saved them with semicolons and decimal commas."""
+    lines, rows = read_text(path, _MEGABYTES).splitlines(), {}
+    skipped, delimiter = _header(lines, path)
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
     try:
         names = [name.strip() for name in next(reader)]
         for cells in reader:
-            where = f"{path}, row {skipped + reader.line_num}"
+            row = skipped + reader.line_num
             if not any(cell.strip() for cell in cells):
                 continue
             if len(cells) < len(names) - names.count("") or any(cells[len(names) :]):
-                raise ValueError(f"{where}: it has {len(cells)} cells for {len(names)} columns")
-            if header[1] != ",":
+                raise ValueError(
+                    f"{path}, row {row}: it has {len(cells)} cells for {len(names)} columns"
+                )
+            if delimiter != ",":
                 cells = [cell.replace(",", ".") for cell in cells]
-            named = zip(names, cells, strict=False)
-            rows.append({name: _number(cell, f"{where}, {name}") for name, cell in named if name})
+            rows[row] = {name: cell for name, cell in zip(names, cells, strict=False) if name}
     except csv.Error as error:
         raise ValueError(f"{path} is not a CSV table: {error}") from None
-    if not all(row["steps"].is_integer() for row in rows):
+    return rows
+
+
+def _is_remarks(cells: list[str]) -> bool:
+    """Whether a column has words and no figure, as one that a reader has added may."""
+    text = "".join(cells).replace("nan", "").replace("inf", "").strip(" -")
+    return bool(text) and not any(map(str.isdigit, text))
+
+
+def _read_progress(path: Path) -> Columns:
+    rows, columns = _read_cells(path), {}
+    for name in dict.fromkeys(["steps", *(name for cells in rows.values() for name in cells)]):
+        column = {row: cells.get(name, "") for row, cells in rows.items()}
+        if name == "steps" or not _is_remarks([*column.values()]):
+            numbers = [_number(cell, f"{path}, row {row}, {name}") for row, cell in column.items()]
+            columns[name] = np.array(numbers)
+    if not all(steps.is_integer() for steps in columns["steps"]):
         raise ValueError(f"{path}: each row needs its steps, as a whole number")
-    rows.sort(key=lambda row: row["steps"])
-    return {name: np.array([row.get(name, math.nan) for row in rows]) for name in names if name}
+    order = np.argsort(columns["steps"], kind="stable")
+    return {name: values[order] for name, values in columns.items()}
 
 
 @dataclasses.dataclass(frozen=True)

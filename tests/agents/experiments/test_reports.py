@@ -118,6 +118,13 @@ def test_a_log_that_a_spreadsheet_has_saved_again(encoding, groups):
     assert report(groups).to_dict() == before
 
 
+def test_a_log_with_its_columns_moved_and_one_of_remarks(groups):
+    before, path = report(groups).to_dict(), groups[0] / "seed-2" / "progress.csv"
+    rows = zip(path.read_text().splitlines(), ["notes", "", "dips here", ""], strict=True)
+    path.write_text("\n".join(" , ".join([note, *row.split(",")[::-1]]) for row, note in rows))
+    assert report(groups).to_dict() == before
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
