@@ -1,4 +1,4 @@
-"""One writer at a time: the lock and the clean-up of every command that writes."""
+"""One writer at a time: the checks, the lock and the clean-up of every command that writes."""
 
 import contextlib
 import re
@@ -8,6 +8,12 @@ from pathlib import Path
 import filelock
 
 from potion_env.utils.files import PARTIAL, FilePath
+
+
+def require_empty(folder: Path, *allowed: str) -> None:
+    """A folder that does not exist yet, or holds only hidden files and these, counts as empty."""
+    if folder.is_file() or any(path.name not in allowed for path in folder.glob("[!.]*")):
+        raise FileExistsError(f"{folder} holds other files: choose a new or empty one")
 
 
 @contextlib.contextmanager

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from .checks import readable_format
+
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MEGABYTE = 1 << 20
@@ -78,6 +80,13 @@ def parse_json(text: str, source: object, number: Callable[[str], float] = float
 
 def read_json(path: FilePath, megabytes: int = 1) -> Any:
     return parse_json(read_text(path, megabytes), path, _number)
+
+
+def read_stored(path: Path, newest: int, megabytes: int = 1) -> dict[str, Any]:
+    """A JSON object that states its `format`, which must be no later than `newest`."""
+    saved = read_json(path, megabytes)
+    readable_format(saved.get("format") if isinstance(saved, dict) else None, str(path), newest)
+    return dict(saved)
 
 
 @contextlib.contextmanager

@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 
 from potion_env import __version__
-from potion_env.utils.checks import readable_format
-from potion_env.utils.files import FilePath, read_json, replacing, write_json
+from potion_env.utils.files import FilePath, read_stored, replacing, write_json
 
-from ..outputs import claim_folder
+from ..outputs import claim_folder, require_empty
 from .chunk import Columns, EntrantError, Task
 from .match import Match
 
@@ -77,12 +76,9 @@ class Store:
     def read_settings(self) -> None:
         """Refuse a folder that holds anything but this match."""
         if not self._path.exists():
-            if self.folder.is_file() or any(f.name != FAILURE for f in self.folder.glob("[!.]*")):
-                raise FileExistsError(f"{self.folder} holds other files: choose a new or empty one")
+            require_empty(self.folder, FAILURE)
             return
-        saved = self._saved = read_json(self._path, _MAX_MEGABYTES)
-        version = saved.get("format") if isinstance(saved, dict) else None
-        readable_format(version, str(self._path), FORMAT)
+        saved = self._saved = read_stored(self._path, FORMAT, _MAX_MEGABYTES)
         changed = [key for key, value in self._settings.items() if value != saved.get(key)]
         if "entrants" in changed and self._only_digests_differ(saved):
             changed.remove("entrants")

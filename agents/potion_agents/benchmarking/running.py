@@ -10,8 +10,8 @@ from typing import Any
 from tqdm import tqdm
 
 from potion_env import Rules
-from potion_env.utils.checks import flag, readable_format
-from potion_env.utils.files import FilePath, read_json, write_json
+from potion_env.utils.checks import flag
+from potion_env.utils.files import FilePath, read_stored, write_json
 
 from ..arena.chunk import Columns, EntrantError, joined, play_chunk
 from ..arena.entrant import Entrant, enter, enter_one
@@ -22,7 +22,7 @@ from ..arena.statistics import Estimate, rate_interval
 from ..arena.store import Store
 from ..arena.workers import Workers, open_workers
 from ..models.weights import WrongVariant
-from ..outputs import claim_folder
+from ..outputs import claim_folder, require_empty
 from . import suite
 from .puzzles import PuzzleMatch, given_away
 from .scores import FORMAT, Scores
@@ -82,12 +82,8 @@ def _require_own(folder: Path, wanted: dict[str, Any]) -> None:
     """A folder is for one suite. Each task's store checks that it is also for one agent."""
     file = folder / "benchmark.json"
     if not file.exists():
-        if folder.is_file() or any(folder.glob("[!.]*")):
-            raise FileExistsError(f"{folder} holds other files: choose a new or empty one")
-        return
-    saved = read_json(file)
-    readable_format(saved.get("format") if isinstance(saved, dict) else None, str(file), FORMAT)
-    if saved != wanted:
+        require_empty(folder)
+    elif (saved := read_stored(file, FORMAT)) != wanted:
         held = f"suite {saved.get('suite')}" + ", quick" * bool(saved.get("quick"))
         raise FileExistsError(f"{folder} holds a run of {held}: choose another --out")
 

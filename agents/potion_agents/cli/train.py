@@ -77,8 +77,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("a run resumes in its own folder: to keep it as it is, resume a copy")
     if args.seeds and "seed" in settings:
         raise ValueError("give --seed or --seeds, not both")
-    seeds = args.seeds and [*itertools.chain(*args.seeds)]
-    given: dict[str, Any] = {**given_permissions(args), "seeds": seeds}
+    all_seeds = args.seeds and [*itertools.chain(*args.seeds)]
+    given: dict[str, Any] = {**given_permissions(args), "seeds": all_seeds}
     try:
         if args.resume is None:
             rules = _all_rules(given_rules(args)) if given_rules(args) else None

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env.utils.checks import brief, listed, readable_format
-from potion_env.utils.files import read_json, read_text
+from potion_env.utils.checks import brief, listed
+from potion_env.utils.files import read_stored, read_text
 
 FORMAT = 2  # of a run folder
 # How the names of the rating columns begin. They end with the anchor's.
@@ -23,9 +23,7 @@ Columns = dict[str, NDArray[np.float64]]
 
 
 def read_saved_settings(path: Path) -> dict[str, Any]:
-    saved = read_json(path, _MEGABYTES)
-    readable_format(saved.get("format") if isinstance(saved, dict) else None, str(path), FORMAT)
-    return dict(saved)
+    return read_stored(path, FORMAT, _MEGABYTES)
 
 
 def _number(cell: str, where: str) -> float:
