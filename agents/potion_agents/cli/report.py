@@ -23,5 +23,5 @@ def add_commands(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    made = report(args.groups, args.out, metrics=args.metric)
+    made = report(args.groups, out=args.out, metrics=args.metric)
     print(json.dumps(made.to_dict(), indent=1) if args.json else made)

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from potion_env.utils.checks import brief
 from potion_env.utils.files import FilePath
 
+from ..specs import seed_folders
 from .logs import RunLog
 
 Groups: TypeAlias = FilePath | Sequence[FilePath] | Mapping[str, FilePath | Sequence[FilePath]]
@@ -31,18 +32,25 @@ class Group:
         return [run for run in self.runs if run.progress < 1]
 
 
+def _is_run(folder: Path) -> bool:
+    """Either file will do, so that a run which has lost the other is not passed over."""
+    return (folder / "settings.json").exists() or (folder / "progress.csv").exists()
+
+
 def _run_folders(given: Any) -> list[Path]:
     if not isinstance(given, str | os.PathLike):
         raise TypeError(f"runs are given by their folder, not by {brief(given)}")
     folder = Path(given).expanduser()
-    if (folder / "settings.json").exists():
+    if _is_run(folder):
         return [folder]
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder {folder}")
-    runs = [path.parent for path in folder.glob("[!.]*/settings.json")]
-    if not runs:
+    inside = sorted(folder.glob("[!.]*"), key=lambda path: (len(path.name), path.name))  # 2, 10
+    if groups := [path for path in inside if not _is_run(path) and seed_folders(path)]:
+        raise ValueError(f"{folder} holds groups of runs: name each one, such as {groups[0]}")
+    if not (runs := [path for path in inside if _is_run(path)]):
         raise FileNotFoundError(f"{folder} is no run folder, and holds none")
-    return sorted(runs, key=lambda run: (len(run.name), run.name))  # seed-2 before seed-10
+    return runs
 
 
 def _read_group(name: str, given: Any) -> Group:
@@ -59,11 +67,12 @@ def _named(folders: Sequence[Any]) -> dict[str, Any]:
     """By their own names, or by their paths where those are alike."""
     for folder in folders:
         _run_folders(folder)
-    names = [Path(folder).expanduser().resolve().name for folder in folders]
+    paths = [Path(folder).expanduser().resolve() for folder in folders]
+    if len(set(paths)) < len(paths):
+        raise ValueError(f"the group {max(paths, key=paths.count).name} is given twice")
+    names = [path.name for path in paths]
     if len(set(names)) < len(names):
         names = [str(folder) for folder in folders]
-    if len(set(names)) < len(names):
-        raise ValueError(f"the group {max(names, key=names.count)} is given twice")
     return dict(zip(names, folders, strict=True))
 
 
@@ -120,6 +129,9 @@ def _notes_on(group: Group) -> Iterator[str]:
 def notes_on(groups: list[Group]) -> list[str]:
     """What a reader must know before trusting the figures."""
     notes = [note for group in groups for note in _notes_on(group)]
+    uses = collections.Counter(run.path.resolve() for group in groups for run in group.runs)
+    if shared := [path.name for path, count in uses.items() if count > 1]:
+        notes.append(f"The groups share runs, and so are not independent: {', '.join(shared)}.")
     firsts = [group.runs[0] for group in groups]
     if rules := _differing_rules(firsts):
         notes.append(

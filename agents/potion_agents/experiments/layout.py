@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 Rows = list[list[str]]
 METHOD = (
-    "Each run counts with its last snapshot. Brackets are nominal 95% intervals across seeds: "
+    "Each run counts with its last snapshot; steps and CPU minutes are means over the runs. "
+    "Brackets are nominal 95% intervals across seeds: "
     "Student's for a mean, and otherwise percentile bootstrap intervals, which cover less than "
     "that with few seeds. IQM is the interquartile mean, and p is from the Mann-Whitney test."
 )

@@ -93,7 +93,7 @@ class Report:
 
 
 def report(
-    groups: Groups, out: FilePath | None = None, *, metrics: str | Sequence[str] | None = None
+    groups: Groups, *, out: FilePath | None = None, metrics: str | Sequence[str] | None = None
 ) -> Report:
     """Compare groups of training runs across their seeds.
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,20 +20,43 @@ CLOCKS = "steps", "cpu_seconds"  # what the curves are drawn against
 _POINTS = 100  # of a curve, at most
 
 
-def _chosen_metrics(groups: list[Group], wanted: Sequence[str] | None) -> list[str]:
-    runs = [run for group in groups for run in group.runs]
-    shared = [
-        name for name in runs[0].columns if all(math.isfinite(run.last(name)) for run in runs)
-    ]
-    if wanted:
-        for name in wanted:
-            if name not in shared:
-                raise ValueError(f"not every run has logged {brief(name)} {suggest(name, shared)}")
-        return list(dict.fromkeys(wanted))
-    rates = [name for name in shared if name.startswith(WIN_RATE)]
-    if not rates:
-        raise ValueError(f"the runs share no anchor: name a metric {suggest(None, shared)}")
+def _lacking(groups: list[Group], metric: str) -> list[str]:
+    """The groups, or else the runs, that have no such figure at their last snapshot."""
+    names = []
+    for group in groups:
+        runs = [run for run in group.runs if not math.isfinite(run.last(metric))]
+        whole_group = len(runs) == len(group.runs)
+        names += [group.name] if whole_group else [f"{group.name}/{run.path.name}" for run in runs]
+    return names
+
+
+def _logged(groups: list[Group]) -> list[str]:
+    runs = (run for group in groups for run in group.runs)
+    return list(dict.fromkeys(name for run in runs for name in run.columns))
+
+
+def _win_rates(columns: list[str]) -> list[str]:
+    rates = [name for name in columns if name.startswith(WIN_RATE)]
     return [name for name in rates if name != WIN_RATE + "random"] or rates  # all soon beat it
+
+
+def _chosen_metrics(groups: list[Group], wanted: Sequence[str] | None) -> list[str]:
+    logged = _logged(groups)
+    shared = [name for name in logged if not _lacking(groups, name)]
+    for name in wanted or []:
+        if name not in logged:
+            raise ValueError(f"no run has logged {brief(name)} {suggest(name, shared)}")
+        if runs := _lacking(groups, name):
+            raise ValueError(f"{brief(name)} is not in the last row of {', '.join(runs)}")
+    if not (metrics := list(dict.fromkeys(wanted or _win_rates(shared)))):
+        raise ValueError(f"the runs share no anchor: name a metric {suggest(None, shared)}")
+    return metrics
+
+
+def _notes_on_anchors(groups: list[Group]) -> Iterator[str]:
+    for name in _win_rates(_logged(groups)):
+        if runs := _lacking(groups, name):
+            yield f"The {name} is left out, since it is not in the last row of {', '.join(runs)}."
 
 
 def _number(value: float) -> float | None:
@@ -102,19 +125,31 @@ def _comparison(first: Group, second: Group, metric: str) -> dict[str, Any]:
     }
 
 
+def _notes_on_figures(group: dict[str, Any]) -> Iterator[str]:
+    """On curves that are missing, and on intervals that have no width."""
+    name, metrics = group["name"], group["metrics"]
+    for clock, words in zip(CLOCKS, ("steps", "CPU time"), strict=True):
+        if any(run[clock] is None for run in group["runs"]):
+            yield f"{name} has runs that logged no {words}, so it has no curve against that."
+        elif any(found["curves"][clock] is None for found in metrics.values()):
+            yield f"The runs of {name} do not overlap in {words}, so it has no curve against that."
+    for metric, found in metrics.items():
+        if group["seeds"] > 1 and len(set(found["scores"])) == 1:
+            yield f"The runs of {name} all tie in {metric}, so its intervals there say nothing."
+
+
 def summarise(groups: list[Group], wanted: Sequence[str] | None) -> dict[str, Any]:
     metrics, notes = _chosen_metrics(groups, wanted), notes_on(groups)
-    notes += [
-        f"{group.name} has runs that logged no CPU time, so it has no curve against that."
-        for group in groups
-        if any(math.isnan(run.last("cpu_seconds")) for run in group.runs)
-    ]
+    figures = [_group(group, metrics) for group in groups]
+    if not wanted:
+        notes += _notes_on_anchors(groups)
+    notes += [note for group in figures for note in _notes_on_figures(group)]
     pairs = list(itertools.combinations(groups, 2))
     return {
         "format": FORMAT,
         "version": __version__,
         "metrics": metrics,
-        "groups": [_group(group, metrics) for group in groups],
+        "groups": figures,
         "comparisons": [_comparison(*pair, metric) for metric in metrics for pair in pairs],
         "notes": notes,
     }

@@ -104,6 +104,36 @@ def test_another_mix_of_the_same_rules_is_named(groups):
     assert "different rules (players" in report(groups).notes[0]
 
 
+def test_a_run_that_has_lost_its_settings_is_not_passed_over(groups):
+    (groups[0] / "seed-2" / "settings.json").unlink()
+    with pytest.raises(FileNotFoundError, match=r"seed-2.settings\.json"):
+        report(groups)
+
+
+def test_an_anchor_that_a_run_lacks_is_left_out_with_a_note(groups):
+    path = groups[1] / "seed-4" / "progress.csv"
+    path.write_text(path.read_text().replace("1.0,0.5,", "1.0,,"))
+    assert f"{RATE} is left out, since it is not in the last row of b/seed-4." in str(
+        report(groups)
+    )
+    with pytest.raises(ValueError, match=r"is not in the last row of b/seed-4$"):
+        report(groups, metrics=RATE)
+
+
+def test_missing_curves_ties_and_shared_runs_are_said_to_be_so(tmp_path):
+    write_run(tmp_path / "early", 0.0, 1, logged=(100, 200))
+    write_run(tmp_path / "late", 0.0, 2, logged=(300, 400))
+    text = str(report({"both": tmp_path, "one": tmp_path / "late"}))
+    assert "The runs of both do not overlap in CPU time" in text
+    assert f"The runs of both all tie in {RATE}" in text
+    assert "The groups share runs, and so are not independent: late." in text
+
+
+def test_a_second_group_is_not_taken_for_the_output(groups):
+    with pytest.raises(TypeError, match="1 positional argument"):
+        report(*groups)
+
+
 def test_a_released_run_folder_is_read():
     made = report(DATA / "run-ppo-v1", metrics="margin against greedy")
     assert made.to_dict()["groups"][0]["metrics"]["margin against greedy"]["scores"] == [-29.5]
@@ -130,7 +160,9 @@ def test_a_log_with_its_columns_moved_and_one_of_remarks(groups):
     [
         ("a nowhere", "there is no folder nowhere"),
         ("a a", "given twice"),
-        (".", "is no run folder, and holds none"),
+        ("a ./a/", "the group a is given twice"),
+        (".", "holds groups of runs: name each one, such as a"),
+        ("empty", "is no run folder, and holds none"),
         ("a --metric retrun", "did you mean 'return'"),
         ("b", "progress.csv, row 3, seconds: 'forty' is not a number"),
     ],
@@ -138,6 +170,7 @@ def test_a_log_with_its_columns_moved_and_one_of_remarks(groups):
 def test_bad_input_is_explained(flags, cause, groups, project, capsys):
     path = groups[1] / "seed-0" / "progress.csv"
     path.write_text(path.read_text().replace("200,40.0", "200,forty"))
+    (project / "empty").mkdir()
     assert main(["report", *flags.split()]) == 1
     assert cause in capsys.readouterr().err
 
@@ -145,7 +178,7 @@ def test_bad_input_is_explained(flags, cause, groups, project, capsys):
 @pytest.mark.extras
 def test_the_files_keep_names_as_text(groups, tmp_path):
     out, names = tmp_path / "paper", ["=1+1|*x*", "_$a^$"]
-    made = report(dict(zip(names, groups, strict=True)), out)
+    made = report(dict(zip(names, groups, strict=True)), out=out)
     assert json.loads((out / "report.json").read_text()) == made.to_dict()
     assert r"=1+1\|\*x\*" in (out / "report.md").read_text()
     rows = list(csv.DictReader((out / "scores.csv").read_text().splitlines()))
