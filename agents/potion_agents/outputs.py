@@ -12,7 +12,9 @@ from potion_env.utils.files import PARTIAL, FilePath
 
 def require_empty(folder: Path, *allowed: str) -> None:
     """A folder that does not exist yet, or holds only hidden files and these, counts as empty."""
-    if folder.is_file() or any(path.name not in allowed for path in folder.glob("[!.]*")):
+    if folder.is_file():
+        raise FileExistsError(f"{folder} is a file: choose a new or empty folder")
+    if any(path.name not in allowed for path in folder.glob("[!.]*")):
         raise FileExistsError(f"{folder} holds other files: choose a new or empty one")
 
 

@@ -74,6 +74,8 @@ def seed_folders(folder: Path) -> dict[int, Path]:
 
 
 def _require_one_run(folder: Path) -> None:
+    if not folder.is_dir():
+        raise FileNotFoundError(f"there is no run folder {folder}")
     if not (folder / "agent.safetensors").exists() and (runs := seed_folders(folder)):
         example = next(iter(runs.values()))
         raise ValueError(f"{folder} holds a run for each seed: name one, such as {example}")
@@ -81,8 +83,6 @@ def _require_one_run(folder: Path) -> None:
 
 def _kept_steps(run: Path) -> list[int]:
     _require_one_run(run)
-    if not run.is_dir():
-        raise FileNotFoundError(f"there is no run folder {run}")
     files = (run / SNAPSHOTS).glob("*.safetensors")
     if not (steps := sorted(int(file.stem) for file in files if file.stem.isdecimal())):
         raise FileNotFoundError(f"{run} has kept no snapshots")
@@ -126,7 +126,11 @@ def weights_path(name: str) -> Path:
     """The file that a path, a run folder or `run@step` stands for."""
     if at := split_step(name):
         return _snapshot(Path(at[0]).expanduser(), at[1])
-    path = Path(name).expanduser()
+    run, path = name.rpartition("@")[0], Path(name).expanduser()
+    if run and _exists(run) and not _exists(name):
+        raise ValueError(
+            f"{name}: after the @ comes a step, latest or all; {run} is the best agent"
+        )
     if not path.is_dir():
         return path
     _require_one_run(path)

@@ -37,6 +37,8 @@ def test_a_snapshot_is_named_by_its_step(run):
         ("runs/seed-1@1000", "no snapshot at step 1000: the nearest are 900, 10000"),
         ("runs/seed-1@all", "several agents: name one, such as runs/seed-1@10000"),
         ("runs/seed-2@900", "no run folder runs/seed-2"),
+        ("ppo@latest", "no run folder ppo"),
+        ("runs/seed-1@best", "after the @ comes a step, latest or all"),
         ("runs/seed-1/snapshots@900", "has kept no snapshots"),
         ("runs", "a run for each seed: name one, such as runs/seed-1"),
     ],
