@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeVar
 
 import loky
 import psutil
+from tqdm import tqdm
 
 from potion_env.utils.checks import whole
 from potion_env.utils.memory import require_memory
@@ -80,6 +81,8 @@ def _start_worker(parent: int, folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us
     threading.Thread(target=_end_with, args=(parent, folder), daemon=True).start()
     activity.publish_in(folder)
+    # Even a hidden bar would make a semaphore, which a killed worker leaks with a warning.
+    tqdm.set_lock(threading.RLock())
 
 
 class LocalWorkers(Executor):

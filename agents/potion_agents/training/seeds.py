@@ -15,7 +15,7 @@ from potion_env.utils.checks import brief, whole
 from potion_env.utils.memory import require_memory
 
 from ..experiments.report import report
-from ..specs import split_import, split_settings
+from ..specs import seed_folders, split_import, split_settings
 from ..user_code import adopt, defined_by_script
 from .folder import RunFolder
 from .request import Request, go_on, opened, start
@@ -83,7 +83,8 @@ def _run(out: Path, requests: dict[int, Request], at_once: int) -> None:
     }
     closing_reports = run_side_by_side(jobs, at_once, first.settings.scheduler, first.progress)
     if first.progress:
-        print(*closing_reports, "Across the seeds, on the rating deals:", report(out), sep="\n\n")
+        across = report({out.resolve().name: list(seed_folders(out).values())})
+        print(*closing_reports, "Across the seeds, on the rating deals:", across, sep="\n\n")
 
 
 def train_seeds(out: Path, request: Request, seeds: list[int]) -> None:
@@ -104,6 +105,11 @@ def train_seeds(out: Path, request: Request, seeds: list[int]) -> None:
 def resume_seeds(out: Path, saved: dict[int, Request], seeds: list[int]) -> None:
     """A seed that is not among the saved ones is added, with the settings of the first of those."""
     model_seed, model = next(iter(saved.items()))
+    lengths = {(each.settings.steps, each.settings.minutes) for each in saved.values()}
+    if len(lengths) > 1 and set(seeds) - set(saved):
+        raise ValueError(
+            f"the runs in {out} differ in length: give a new seed its steps or minutes"
+        )
     requests = {seed: saved.get(seed) or _with_seed(model, seed) for seed in seeds}
     at_once, starts = _at_once(model, len(seeds)), _folder(out, model_seed).starts
     with opened(_folder(out, model_seed), model, one_process=True):

@@ -122,6 +122,8 @@ def test_a_seed_trains_as_it_would_alone_and_more_can_be_added(tmp_path, capsys)
     resume(out, seeds=[2, 3], steps=768, progress=False)
     runs = report(out).to_dict()["groups"][0]["runs"]
     assert [(run["seed"], run["steps"]) for run in runs] == [(1, 512), (2, 768), (3, 768)]
+    with pytest.raises(ValueError, match="differ in length"):
+        resume(out, seeds=[4])
 
 
 @pytest.mark.slow
@@ -158,7 +160,8 @@ def test_a_scripts_own_network_and_reward_reach_the_seeds(project):
         f"settings = Settings(steps=1, network=Net, reward=gain, **{TINY_RUN})\n"
         "train('out', settings, potion_env.Rules(max_rounds=6), seeds=[5], progress=False)\n"
     )
-    assert python("mine.py").stdout == "ran\n"
+    done = python("mine.py")
+    assert (done.stdout, done.stderr) == ("ran\n", "")
     saved = json.loads((project / "out" / "seed-5" / "settings.json").read_text())
     assert (saved["network"], saved["settings"]["reward"]) == ("mine:Net", "mine:gain")
     assert log(project / "out" / "seed-5")
