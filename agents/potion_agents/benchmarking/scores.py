@@ -69,7 +69,7 @@ class Scores:
                 [
                     f"- {task['name']}",
                     f"{task['games']:,}",
-                    "refused" if "refused" in task else with_interval(task["score"], ".1f"),
+                    "lost" if "refused" in task else with_interval(task["score"], ".1f"),
                 ]
                 for task in self._tasks
                 if task["part"] == part
@@ -87,6 +87,6 @@ class Scores:
             if "solved" in task
         ]
         if self.refused:
-            lines.append("\nThese count as lost:")
+            lines.append("\nIt refused these or failed in them, so they count as lost:")
             lines += [plain(f"- {name}: {cause}") for name, cause in self.refused.items()]
         return "\n".join(lines)
