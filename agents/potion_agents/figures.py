@@ -23,6 +23,20 @@ def label(name: str) -> str:
     return " " * name.startswith("_") + name.replace("$", r"\$")
 
 
+def add_legend(figure: "Figure", title: str | None = None) -> None:
+    """Of the first panel's lines, above all the panels. The figure grows to hold it."""
+    lines, (width, height) = figure.axes[0].get_lines(), figure.get_size_inches()
+    for columns in (4, 3, 2, 1):
+        legend = figure.legend(
+            handles=lines, title=title, loc="outside upper center", ncols=columns, frameon=False
+        )
+        needed = legend.get_window_extent().size / figure.dpi
+        if needed[0] <= width or columns == 1:
+            break
+        legend.remove()
+    figure.set_size_inches(max(width, needed[0]), height + needed[1])
+
+
 def save_figure(figure: "Figure", folder: Path, name: str) -> None:
     """As PNG and as PDF."""
     from matplotlib import rc_context  # noqa: PLC0415

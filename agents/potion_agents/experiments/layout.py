@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arena.report import with_interval
-from ..figures import label, new_figure
+from ..figures import add_legend, label, new_figure
 from .logs import MARGIN, WIN_RATE
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _draw(axes: Any, groups: list[dict[str, Any]], metric: str, clock: str) -> N
 def curves_figure(summary: dict[str, Any]) -> "Figure":
     """A row for each metric: against steps, and against CPU time."""
     metrics, groups = summary["metrics"], summary["groups"]
-    figure = new_figure(8, 0.6 + 2.7 * len(metrics))
+    figure = new_figure(8, 0.3 + 2.7 * len(metrics))
     grid = figure.subplots(len(metrics), 2, sharex="col", sharey="row", squeeze=False)
     for row, metric in zip(grid, metrics, strict=True):
         for axes, clock in zip(row, _AXES, strict=True):
@@ -132,8 +132,5 @@ def curves_figure(summary: dict[str, Any]) -> "Figure":
         row[0].set_ylabel(label(name), fontsize="small")
     for axes, (name, _) in zip(grid[-1], _AXES.values(), strict=True):
         axes.set(xlabel=name, xlim=(0, None))
-    lines = grid[0, 0].get_lines()
-    figure.legend(
-        handles=lines, loc="outside upper center", ncols=min(4, len(lines)), frameon=False
-    )
+    add_legend(figure)
     return figure

@@ -22,7 +22,7 @@ from potion_env.utils.checks import brief, keyed, listed
 from potion_env.utils.files import FilePath, replacing, write_json
 
 from ..experiments.logs import FORMAT, HIGH, LOW, WIN_RATE, read_saved_settings
-from ..figures import label
+from ..figures import add_legend, label
 from ..models.torch_modules import load_into, tensors_of
 from ..models.weights import MAX_RULES, Tensors, read_tensors, write_tensors
 from ..outputs import claim_folder
@@ -181,5 +181,5 @@ def _learning_curve(rows: list[dict[str, float]]) -> Figure:
             axes.fill_between(steps, lows, highs, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel="steps", ylabel="win rate (%)", ylim=(-2, 102), xlim=(0, None))
     axes.grid(alpha=0.3)
-    figure.legend(title="against", loc="outside upper center", ncols=4, frameon=False)
+    add_legend(figure, "against")
     return figure

@@ -194,6 +194,16 @@ def test_the_files_keep_names_as_text(groups, tmp_path):
         made.save(out)
 
 
+@pytest.mark.extras
+@pytest.mark.parametrize("letters", [20, 150])
+def test_the_legend_stays_inside_the_figure(letters, tmp_path):
+    groups = {name * letters: write_group(tmp_path / name, [0.5]) for name in "abcd"}
+    figure = report(groups).plot()
+    figure.draw_without_rendering()
+    box = figure.legends[0].get_window_extent()
+    assert -1 < box.x0 < box.x1 < figure.bbox.x1 + 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seeds", [3, 5])
 def test_the_intervals_cover_as_the_manual_says(seeds):
