@@ -30,11 +30,11 @@ def add_legend(figure: "Figure", title: str | None = None) -> None:
         legend = figure.legend(
             handles=lines, title=title, loc="outside upper center", ncols=columns, frameon=False
         )
-        needed = legend.get_window_extent().size / figure.dpi
-        if needed[0] <= width or columns == 1:
+        box = legend.get_window_extent()  # in pixels
+        if box.width / figure.dpi <= width or columns == 1:
             break
         legend.remove()
-    figure.set_size_inches(max(width, needed[0]), height + needed[1])
+    figure.set_size_inches(max(width, box.width / figure.dpi), height + box.height / figure.dpi)
 
 
 def save_figure(figure: "Figure", folder: Path, name: str) -> None:
