@@ -22,7 +22,7 @@ from potion_env.utils.checks import brief, keyed, listed
 from potion_env.utils.files import FilePath, replacing, write_json
 
 from ..experiments.logs import FORMAT, HIGH, LOW, WIN_RATE, read_saved_settings
-from ..figures import add_legend, label
+from ..figures import add_legend, label, new_figure
 from ..models.torch_modules import load_into, tensors_of
 from ..models.weights import MAX_RULES, Tensors, read_tensors, write_tensors
 from ..outputs import claim_folder
@@ -166,7 +166,7 @@ def _columns(rows: list[dict[str, float]]) -> list[str]:
 
 
 def _learning_curve(rows: list[dict[str, float]]) -> Figure:
-    figure = Figure(figsize=(7, 4), layout="constrained")
+    figure = new_figure(7, 4)
     axes = figure.subplots()
     for column in _columns(rows):
         if column.startswith(WIN_RATE):
