@@ -1,6 +1,5 @@
 """The search of `champion`: list many plans, screen them, then look closely at the best few."""
 
-import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -9,120 +8,20 @@ from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env.batch import batch_of, structs_of
-from potion_env.engine.api import DRAWING, GAME, OVER, Array, take
+from potion_env.engine.api import DRAWING, OVER, Array, take
 from potion_env.utils.checks import whole
 
-from ..evaluator import Evaluator, Value, as_evaluator, blind_side, values_of
+from ..evaluator import Evaluator, Value, values_of
 from ..heuristics.value import HandMadeValue
-from . import plan_beam, plans
 from .beam import Planner
 from .beam_kernels import FREE
+from .worlds import Floats, Scored, Worlds
 
-_LEAVES = 512  # to evaluate at once: they should fit the processor's cache
 _PLANS = 4096  # about how many to list at once
 _RIVALS = 8  # first moves that are sampled further
 _ANSWERED = 16  # plans that the next player answers at first
 _REPLY_WIDTH, _REPLY_PLANS = 32, 8
 _SCEPTICISM = 2  # a few replies are trusted as if so many more had changed nothing
-
-Floats = NDArray[np.float64]
-
-
-class Scored(NamedTuple):
-    """Plans for several games, each with its value for the player to move."""
-
-    plans: Array
-    values: Floats
-
-    def take(self, rows: NDArray[Any]) -> "Scored":
-        return Scored(self.plans.take(rows), self.values[rows])
-
-    def best_rows(self, count: int, groups: NDArray[Any] | None = None) -> NDArray[np.intp]:
-        """The rows of the best plans of each game, or of each group. The best come first."""
-        groups = self.plans["root"] if groups is None else groups
-        order = np.lexsort((-self.values, groups))
-        ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-        return order[ranks < count]
-
-    def best(self, count: int) -> "Scored":
-        return self.take(self.best_rows(count))
-
-
-@dataclasses.dataclass(frozen=True)
-class Worlds:
-    """Determinizations of some games, in which plans are listed and judged."""
-
-    rules: Rules
-    evaluator: Evaluator
-    blind: Evaluator | None  # if the evaluator has such a side
-    structs: Array  # (games, samples)
-
-    def movers(self, found: Array) -> NDArray[np.intp]:
-        return self.structs[:, 0]["seat"][found["root"]]
-
-    def list_plans(self, width: int, count: int, help_mode: int, order: HandMadeValue) -> Array:
-        scratch = np.empty(1, plan_beam.SCRATCH)
-        scratch["help_mode"], scratch["coefficients"] = help_mode, order._coefficients()
-        nodes = np.empty((2, width), plans.NODE)
-        heaps = np.empty(width, plan_beam.CANDIDATE), np.empty(count, plan_beam.CANDIDATE)
-        found = np.empty(len(self.structs) * (plan_beam.LEVELS * count + 1), plans.PLAN)
-        return found[: plan_beam.list_plans(self.structs, scratch, nodes, *heaps, found)]
-
-    def leaves(self, found: Array, samples: range, blind: bool = False) -> Array:
-        """(plans, samples) games at the start of the next turn."""
-        leaves = np.empty((len(found), len(samples)), GAME)
-        plans.play_plans(self.structs, found, samples.start, blind, leaves)
-        return leaves
-
-    def values(self, found: Array, samples: range | None) -> Floats:
-        """(plans, samples, players). With None for samples, one value from the blind game."""
-        evaluator, blind = self.evaluator, False
-        if samples is None and self.blind is not None:
-            evaluator, blind = self.blind, True
-        samples = samples or range(1)
-        values = np.empty((len(found), len(samples), self.rules.players))
-        step = max(1, _LEAVES // len(samples))
-        for first in range(0, len(found), step):
-            leaves = self.leaves(found[first : first + step], samples, blind)
-            judged = values_of(evaluator, batch_of(self.rules, leaves.ravel()))
-            values[first : first + step] = judged.reshape(*leaves.shape, -1)
-        return values
-
-    def own_values(self, found: Array, samples: range | None) -> Floats:
-        """(plans, samples) for the player to move."""
-        return self.values(found, samples)[np.arange(len(found)), :, self.movers(found)]
-
-    def screen(self, found: Array) -> Scored:
-        return Scored(found, self.own_values(found, None)[:, 0])
-
-    def with_endings(self, found: Array) -> Scored:
-        """Each plan with its best way to keep and draw. If that is all it does, with every way."""
-        endings = np.empty(len(found) * plans.MAX_ENDINGS, plans.PLAN)
-        counts = np.empty(len(found), np.int64)
-        plans.list_endings(self.structs, found, np.empty(2, plans.NODE), endings, counts)
-        ended = self.screen(endings[: counts.sum()])
-        groups = np.repeat(np.arange(len(found)), counts)
-        alone = found["length"][groups] == 0
-        return ended.take(ended.best_rows(1, np.where(alone, ~np.arange(len(groups)), groups)))
-
-    def expectations(self, found: Array) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """See `plans.expected_keys`."""
-        keys = np.zeros((len(found), plans.MAX_ACTIONS), np.int64)
-        steps = np.empty((len(found), 2), np.int64)
-        plans.expected_keys(self.structs, found, np.empty(1, plans.NODE), keys, steps)
-        return keys, steps
-
-    def first_moves(self, found: Array) -> NDArray[np.intp]:
-        """A number for each plan, which is the same for those of a game that start alike."""
-        within = np.arange(plans.MAX_ACTIONS) < self.expectations(found)[1][:, :1]
-        moves = np.column_stack([found["root"], (found["actions"] + 1) * within])
-        return np.unique(moves, axis=0, return_inverse=True)[1].ravel()
-
-    def outcomes(self, found: Array) -> NDArray[np.intp]:
-        """A number for each plan, which is the same for those of a game that end alike."""
-        keys = batch_of(self.rules, self.leaves(found, range(1)).ravel()).keys()
-        ends = np.column_stack([found["root"], keys])
-        return np.unique(ends, axis=0, return_inverse=True)[1].ravel()
 
 
 class Sampled(NamedTuple):
@@ -181,14 +80,10 @@ class Champion(Planner):
         self._finalists = max(2, self._plans // 4)
         self._games_at_once = max(1, _PLANS // (4 * self._plans + self._samples + self._replies))
 
-    def _worlds(self, rules: Rules, games: Array, samples: int) -> Worlds:
-        structs = np.empty((len(games), samples), GAME)
-        plans.deal_worlds(games, self._seed, structs)
-        return Worlds(rules, as_evaluator(self.value), blind_side(self.value), structs)
-
     def _decide(self, batch: GameBatch, rows: list[int], seat: int) -> list[int]:
         games = take(structs_of(batch), rows)
-        worlds = self._worlds(batch.rules, games, max(self._samples, self._replies))
+        samples = max(self._samples, self._replies)
+        worlds = Worlds.deal(batch.rules, games, self.value, self._seed, samples)
         chosen = self._choose(worlds)
         keys, steps = worlds.expectations(chosen)
         for row, plan, expected, length in zip(rows, chosen, keys, steps[:, 1], strict=True):
@@ -250,7 +145,7 @@ class Champion(Planner):
 
     def _after_reply(self, rules: Rules, games: Array) -> Floats:
         """(games, players) the values after the turn that a small search would play."""
-        worlds = self._worlds(rules, games, 1)
+        worlds = Worlds.deal(rules, games, self.value, self._seed, 1)
         found = worlds.list_plans(_REPLY_WIDTH, _REPLY_PLANS, FREE, HandMadeValue())
         values = worlds.values(found, None)[:, 0]
         own = values[np.arange(len(found)), worlds.movers(found)]
