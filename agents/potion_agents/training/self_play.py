@@ -14,7 +14,8 @@ from ..arena.match import Match
 from ..evaluator import Value, results_of
 from ..models import value_network, value_network_v2
 from ..search.beam import Planner
-from ..search.champion import Champion, Worlds
+from ..search.champion import Champion
+from ..search.worlds import Worlds
 
 Describe = Callable[[GameBatch, np.random.Generator], Columns]  # a network's inputs, by name
 
