@@ -195,12 +195,30 @@ def play_plans(worlds: Array, plans: Array, first: int, blind: bool, leaves: Arr
                 _blindfold(game)
             step = 0
             while same_turn(game, world) or game.phase == DRAFT or game.phase == TIEBREAK:
-                if step < plan.length and same_turn(game, world):
+                # A tie-break pick is no part of a turn, but a plan may consist of one.
+                if step < plan.length and (step == 0 or same_turn(game, world)):
                     action, step = _follow(game, plan, step)
                 else:
                     action, step = usual_action(game), plan.length
                 if action >= 0:
                     _play(game, action, blind)
+
+
+@entry
+def play_blind(worlds: Array, plans: Array, path: Array, games: Array) -> None:
+    """Fill `games` with the blind game after each action of one plan, which is in one game.
+
+    If there is room for more games and the turn goes on, the plan gets the usual actions too.
+    """
+    node, plan, world = path[0], plans[0], worlds[0, 0]
+    start(world, 0, node)
+    for step in range(len(games)):
+        if step == plan.length:
+            if world.phase == DRAFT or not same_turn(node.game, world):
+                return
+            append(plan, usual_action(node.game))
+        advance(node, plan.actions[step])
+        overwrite(games[step], node.game)
 
 
 @routine

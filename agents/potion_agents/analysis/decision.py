@@ -1,0 +1,198 @@
+"""The search behind `analyse` and `review`: `champion`'s, made wider and keeping its rivals."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from potion_env import ACTIONS, Game, GameBatch, Rules
+from potion_env.batch import batch_of, structs_of
+from potion_env.engine.api import GAME, Array, margin, take
+from potion_env.spaces.actions import NAMES
+
+from ..heuristics.value import HandMadeValue
+from ..loading import load
+from ..models.value_network_v2 import LearnedValueV2
+from ..search import plans
+from ..search.beam import Planner
+from ..search.beam_kernels import FREE
+from ..search.champion import Sampled
+from ..search.worlds import Floats, Scored, Worlds
+from .story import TurnId, action_named
+
+ADVISER = "champion"
+SAMPLES = 128  # worlds that the last plans are valued in
+DIGITS = 3  # of a chance of winning; between plans that agree in these, the margin decides
+
+_WIDTH, _PLANS = 384, 96  # of the beam
+_FINALISTS, _ENDINGS = 28, 56  # the plans that get their endings; the ended ones that are sampled
+_HALVINGS = (12, 12), (36, 4)  # after so many samples, so many plans are left
+_CHECKED = 512  # worlds in which a line must hold
+_DESK_FIELDS = "score", "completed", "drunk", "held", "tile", "needs"
+
+
+@functools.cache
+def advisers_value() -> LearnedValueV2:
+    return cast(LearnedValueV2, cast(Planner, load(ADVISER)).value)
+
+
+def estimates(rules: Rules, leaves: Array) -> tuple[Floats, Floats]:
+    """(leaves, players) chances of winning, and final margins."""
+    chances, centred = advisers_value().estimate(batch_of(rules, leaves))
+    return chances, margin(centred, 0, rules.players)
+
+
+def standard_error(samples: Floats) -> float:
+    return float(samples.std(ddof=1) / math.sqrt(len(samples)))
+
+
+def desk_rows(games: Array, seat: int) -> NDArray[np.int64]:
+    """(games, some) numbers that are the same where the seat has the same on its desk."""
+    return np.column_stack([games["desks"][name][:, seat] for name in _DESK_FIELDS])
+
+
+def _numbered(rows: NDArray[Any]) -> NDArray[np.intp]:
+    return np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+
+
+def _plans_of(*turns: Sequence[int]) -> Array:
+    found = np.zeros(len(turns), plans.PLAN)
+    for plan, actions in zip(found, turns, strict=True):
+        actions = actions[: plans.MAX_ACTIONS]
+        plan["length"], plan["actions"][: len(actions)] = len(actions), actions
+    return found
+
+
+def _actions_of(plan: Array) -> list[int]:
+    return plan["actions"][: plan["length"]].tolist()  # type: ignore[no-any-return]
+
+
+def _every_way(game: Game) -> Iterator[list[int]]:
+    """To play a turn of the draft, which has one or two choices, or a tie-break pick."""
+    for action in game.legal_actions():
+        after = game.copy()
+        after.play(action)
+        goes_on = TurnId.of(after) == TurnId.of(game)
+        yield from ([action, *rest] for rest in (_every_way(after) if goes_on else [[]]))
+
+
+def _shortlist(scored: Scored, groups: NDArray[np.intp], most: int, kinds: int) -> NDArray[np.intp]:
+    """The rows of the best plans, and of the best plan in each of the `kinds` best groups."""
+    leaders = scored.best_rows(1, groups)
+    return np.union1d(scored.best_rows(most), leaders[scored.take(leaders).best_rows(kinds)])
+
+
+class Candidate(NamedTuple):
+    """A plan, with what it leads to in each world."""
+
+    actions: list[int]
+    chances: Floats  # (samples, players)
+    margins: Floats  # (samples, players)
+
+    def standing(self, seat: int) -> tuple[float, float]:
+        """The mean chance and margin. The higher pair is the better plan."""
+        chance, points = self.chances[:, seat].mean(), self.margins[:, seat].mean()
+        return round(float(chance), DIGITS), float(points)
+
+
+class Decision:
+    """A game that is not over, as the player to move sees it."""
+
+    def __init__(self, game: Game, seed: int) -> None:
+        self.game, self.seat = game, game.current_player
+        advisers_value().accept(game.rules)
+        structs = structs_of(GameBatch.from_games([game]))
+        self._worlds = Worlds.deal(game.rules, structs, advisers_value(), seed, _CHECKED)
+        self._turn, self._world = TurnId.of(game), game.determinize(0)
+
+    def best(self, kinds: int) -> list[Candidate]:
+        """Plans, best first. About `kinds` of them leave the player with different desks."""
+        if self._turn.phase != "turn":
+            return self._ranked(_plans_of(*_every_way(self._world)))
+        found = self._worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())
+        return self._ranked(self._narrowed(found, kinds))
+
+    def best_with(self, played: Sequence[int]) -> Candidate:
+        """The best plan that starts with the first of these actions. They are a plan too."""
+        first, own = played[0], _plans_of(played)
+        if self._turn.phase != "turn":
+            ways = [way for way in _every_way(self._world) if way[0] == first]
+            return self._ranked(_plans_of(*ways))[0]
+        after = self._blind(_plans_of([first]), 1)
+        if self._has_ended(after):
+            return self._ranked(own)[0]
+        # From the blind game, the search cannot use what the action brought into view.
+        onward = dataclasses.replace(self._worlds, structs=after[None])
+        found = onward.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())
+        found["actions"] = np.roll(found["actions"], 1, axis=1)
+        found["actions"][:, 0] = first
+        found["length"] += 1
+        return self._ranked(np.concatenate([own, self._narrowed(found, 1)]))[0]
+
+    def boards(self, moves: Sequence[str]) -> list[Game]:
+        """The game now and after each move, in which no marble comes into view."""
+        plan = _plans_of([action_named(move).number for move in moves])
+        return [self.game, *batch_of(self.game.rules, self._blind(plan, len(moves)))]
+
+    def spell_out(self, actions: Sequence[int]) -> tuple[list[str], list[str]]:
+        """A plan's moves that hold whatever is hidden, and those that follow in the blind game."""
+        plan = _plans_of(actions)
+        blind = self._blind(plan, plans.MAX_ACTIONS)
+        actions = _actions_of(plan[0])
+        if ACTIONS[actions[-1]].verb == "draw" and actions[-2:] == [actions[-1]] * 2:
+            actions.pop()  # the second tile of that stack is still buried
+        names, count = [NAMES[action] for action in actions], self._count_certain(actions, blind)
+        return names[:count], names[count:]
+
+    def _count_certain(self, actions: list[int], blind: Array) -> int:
+        """Up to the first action that may turn out otherwise than in the blind game."""
+        worlds = take(self._worlds.structs[0], range(_CHECKED))
+        batch = batch_of(self.game.rules, worlds)
+        for step, action in enumerate(actions):
+            if not batch.action_mask()[:, action].all():
+                return step
+            batch.play(np.full(_CHECKED, action))
+            expected = blind[step : step + 1]
+            differs = desk_rows(worlds, self.seat) != desk_rows(expected, self.seat)
+            if differs.any() or (worlds["phase"] != expected["phase"]).any():
+                return step + 1
+        return len(actions)
+
+    def _has_ended(self, struct: Array) -> bool:
+        return TurnId.of(batch_of(self.game.rules, struct)[0]) != self._turn
+
+    def _blind(self, plan: Array, steps: int) -> Array:
+        games = np.empty(steps, GAME)
+        plans.play_blind(self._worlds.structs, plan, np.empty(1, plans.NODE), games)
+        return games
+
+    def _by_desk(self, found: Array) -> NDArray[np.intp]:
+        """A number for each plan, which is the same for those that leave the player the same."""
+        return _numbered(desk_rows(self._worlds.leaves(found, range(1), True)[:, 0], self.seat))
+
+    def _narrowed(self, found: Array, kinds: int) -> Array:
+        """The few plans, ended, that deserve all the samples."""
+        worlds, groups = self._worlds, self._by_desk(found)
+        rows = _shortlist(worlds.screen(found), groups, _FINALISTS, 3 * kinds)
+        ended, parents = worlds.endings(found.take(rows))
+        only_endings = len(found) == 1
+        groups = self._by_desk(ended.plans) if only_endings else groups[rows][parents]
+        rows = ended.best_rows(max(2, _ENDINGS // len(rows), kinds * only_endings), parents)
+        sampled, groups = Sampled.none(ended.take(rows)), groups[rows]
+        for samples, left in _HALVINGS:
+            sampled = sampled.up_to(samples, worlds)
+            rows = _shortlist(sampled.scored(), groups, left, 2 * kinds)
+            sampled, groups = sampled.take(rows), groups[rows]
+        return sampled.plans
+
+    def _ranked(self, found: Array) -> list[Candidate]:
+        """Valued in worlds that had no say in choosing them, so that no lucky one is flattered."""
+        first, candidates = _HALVINGS[-1][0], []
+        for plan in found:
+            leaves = self._worlds.leaves(plan[None], range(first, first + SAMPLES))[0]
+            candidates.append(Candidate(_actions_of(plan), *estimates(self.game.rules, leaves)))
+        return sorted(candidates, key=lambda each: each.standing(self.seat), reverse=True)
