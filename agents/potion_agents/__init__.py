@@ -1,5 +1,8 @@
 """Agents for potion-env, the arena that compares them, and their training."""
 
+from .analysis.judging import Turn
+from .analysis.lines import Line, analyse
+from .analysis.reviewing import Review, review
 from .arena.chunk import EntrantError
 from .arena.dataset import dataset
 from .arena.results import Results
@@ -21,15 +24,20 @@ __all__ = [
     "Evaluation",
     "Evaluator",
     "HandMadeValue",
+    "Line",
     "Planner",
     "Report",
     "Results",
+    "Review",
     "Scores",
     "SearchResult",
+    "Turn",
+    "analyse",
     "benchmark",
     "compare",
     "dataset",
     "gumbel_search",
     "load",
     "report",
+    "review",
 ]

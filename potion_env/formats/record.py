@@ -16,7 +16,7 @@ from .position.notation import pack_track, read_marbles, write_track
 
 FORMAT = 1
 _KEYS = ("start", "tiles", "moves", "result", "format", "names", "notes")
-_MAX_MOVES, _MAX_NAME, _MAX_MEGABYTES = 200_000, 200, 16
+_MAX_MOVES, _MAX_NAME, MAX_MEGABYTES = 200_000, 200, 16
 # Where a marble can land: the Bell dispenser as it stands after the move, then the other.
 _SPOTS = {
     prefix + name: (side, track)
@@ -195,7 +195,7 @@ class Record:
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """A record from a JSON file, checked as by `from_dict`."""
-        return cls.from_dict(read_json(path, _MAX_MEGABYTES))
+        return cls.from_dict(read_json(path, MAX_MEGABYTES))
 
 
 def _read_move(written: object, colours: int) -> tuple[str, dict[str, str]]:
