@@ -67,7 +67,7 @@ def _tracks(
     lid = Box(
         left - 2, top - 2, pitch * TRACKS + 4, row_pitch * 0.45 + 2, 3, _LID
     )  # over half of row 9
-    return [*grooves, *marbles, lid]
+    return [*grooves, Group(marbles, f"{prefix}marbles"), lid]
 
 
 def dispenser_panel(game: GameView) -> Drawing:
@@ -121,7 +121,10 @@ def supply_panel(game: GameView) -> Drawing:
     if game.rules.ectoplasm:
         shapes.append(Text(14, height - 23, "Cauldron", 12, FAINT, "start"))
         shapes.append(
-            Group(heap(game.cauldron, 72, height - 35, 278, 24), label=in_words(game.cauldron))
+            Group(
+                heap(game.cauldron, 72, height - 35, 278, 24, "cauldron"),
+                label=in_words(game.cauldron),
+            )
         )
     return _panel(height, shapes)
 
@@ -156,7 +159,9 @@ def _potions(desk: Desk, kinds: Sequence[str]) -> list[Shape]:
                     ink,
                 )
             )
-        shapes.append(Group(parts, label=f"{POTIONS[kind]} ({ready} ready, {drunk} drunk)"))
+        shapes.append(
+            Group(parts, f"drink {kind}", f"{POTIONS[kind]} ({ready} ready, {drunk} drunk)")
+        )
     return shapes
 
 
@@ -172,10 +177,13 @@ def desk_panel(game: GameView, seat: int, desk: Desk, name: str) -> Drawing:
         Text(14, 20, _clipped(name, 20), 15, INK, "start"),
         Text(262, 20, note, 12, "#91661a", "end"),
         Text(346, 20, f"{desk.score} pts", 18, INK, "end"),
-        *(flask(burner, 12 + 116 * n, 36, 108, 114) for n, burner in enumerate(desk.brewing)),
+        *(
+            flask(burner, 12 + 116 * n, 36, 108, 114, f"burner {n + 1}")
+            for n, burner in enumerate(desk.brewing)
+        ),
         Text(246, 45, "Hand and Pool" if moving else "Pool", 11, FAINT, "start"),
         Box(244, 54, 104, 66, 10, "#e9dfc9"),
-        Group(heap(desk.held, 248, 57, 98, 60), label=f"holds {in_words(desk.held)}"),
+        Group(heap(desk.held, 248, 57, 98, 60, "held"), label=f"holds {in_words(desk.held)}"),
         Group(
             [*skill_token(256, 138, 10), Text(270, 138, f"x{desk.skills}", 13, INK, "start")],
             label="Skill tokens",

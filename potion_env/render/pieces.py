@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..desks import Burner
-from ..engine.state import COLOURS, GREEN, KINDS
+from ..engine.state import BLACK, BLUE, COLOURS, GREEN, KINDS, RED, WHITE, YELLOW
 from ..tiles import Tile
 from .shapes import Box, Group, Polygon, Shape, Text, circle
 
@@ -45,9 +45,10 @@ _MARBLES = [
     ("#2b7bd6", "#19508f", "#ffffff", _DROP),
     ("#33303a", "#121016", "#ffffff", [(0.0, -1.0), (0.8, 0.0), (0.0, 1.0), (-0.8, 0.0)]),
     ("#f6c62e", "#ad8209", "#5c4300", [(1.15 * x, 1.15 * y) for x, y in _STAR]),
-    ("#ffffff", "#8d8798", "#6f6579", _star(4, 0.35, turn=1)),
+    ("#d9d4e6", "#4a4358", "#4a4358", [(1.3 * x, 1.3 * y) for x, y in _star(4, 0.35, turn=1)]),
     ("#35994a", "#1f652e", "#ffffff", [(-0.68, -0.68), (0.68, -0.68), (0.68, 0.68), (-0.68, 0.68)]),
 ]
+_HOLE_TINTS = {RED: "#fde6e2", BLUE: "#e0eefc", BLACK: CARD, YELLOW: "#fff5cc", GREEN: "#e1f3e1"}
 
 
 def _stamp(
@@ -58,15 +59,19 @@ def _stamp(
 
 def marble(colour: int, x: float, y: float, radius: float) -> list[Shape]:
     fill, rim, ink, symbol = _MARBLES[colour]
-    return [
-        circle(x, y, radius, fill, rim, max(1, radius / 12)),
-        _stamp(symbol, x, y, 0.55 * radius, ink),
-    ]
+    ball = [circle(x, y, radius, fill, rim, max(1, radius / 12))]
+    if colour == WHITE:  # a shaded pearl: flat white would pass for an empty hole
+        ball.append(circle(x - 0.14 * radius, y - 0.14 * radius, 0.68 * radius, "#ffffff"))
+    return [*ball, _stamp(symbol, x, y, 0.55 * radius, ink)]
 
 
 def hole(colour: int, x: float, y: float, radius: float) -> list[Shape]:
-    fill, rim, _, symbol = _MARBLES[colour]
-    return [circle(x, y, radius - 0.5, CARD, fill, 1.5), _stamp(symbol, x, y, 0.42 * radius, rim)]
+    """Smaller than a marble, and pale."""
+    fill, _, _, symbol = _MARBLES[colour]
+    return [
+        circle(x, y, 0.84 * radius, _HOLE_TINTS[colour], fill, 1.2),
+        _stamp(symbol, x, y, 0.38 * radius, _MARBLES[colour][1]),
+    ]
 
 
 def skill_token(x: float, y: float, radius: float) -> list[Shape]:
@@ -81,15 +86,18 @@ def in_words(counts: Sequence[int]) -> str:
     return ", ".join(f"{n} {COLOURS[colour]}" for colour, n in enumerate(counts) if n) or "nothing"
 
 
-def heap(counts: Sequence[int], x: float, y: float, width: float, height: float) -> list[Shape]:
-    """Marbles in rows, as large as the space allows."""
+def heap(
+    counts: Sequence[int], x: float, y: float, width: float, height: float, name: str
+) -> list[Shape]:
+    """Marbles in rows, as large as the space allows. Each is named as in "held red"."""
     colours, pitch = [c for c, count in enumerate(counts) for _ in range(count)], 28.0
     while (width // pitch) * (height // pitch) < len(colours):
         pitch -= 1
     shapes: list[Shape] = []
     for i, colour in enumerate(colours):
         row, column = divmod(i, int(width // pitch))
-        shapes += marble(colour, x + pitch * (column + 0.5), y + pitch * (row + 0.5), 0.45 * pitch)
+        spot = x + pitch * (column + 0.5), y + pitch * (row + 0.5), 0.45 * pitch
+        shapes.append(Group(marble(colour, *spot), f"{name} {COLOURS[colour]}"))
     return shapes
 
 
@@ -113,7 +121,9 @@ def _layers(burner: Burner) -> dict[int, list[int | None]]:
     }
 
 
-def _holes(burner: Burner, x: float, y: float, width: float, height: float) -> list[Shape]:
+def _holes(
+    burner: Burner, x: float, y: float, width: float, height: float, name: str
+) -> list[Shape]:
     layers = _layers(burner)
     pitch = min(25, width / max(map(len, layers.values())), height / len(layers))
     shapes: list[Shape] = []
@@ -122,14 +132,20 @@ def _holes(burner: Burner, x: float, y: float, width: float, height: float) -> l
         for i, held in enumerate(layer):
             spot = x + width / 2 + pitch * (i + 0.5 - len(layer) / 2), middle, 0.44 * pitch
             wanted = GREEN if colour in burner.green_layers else colour
-            shapes += hole(wanted, *spot) if held is None else marble(held, *spot)
+            if held is None:
+                shapes.append(Group(hole(wanted, *spot), f"{name} {COLOURS[colour]}"))
+            else:
+                shapes += marble(held, *spot)
     return shapes
 
 
 def flask(
     piece: Tile | Burner | None, x: float, y: float, width: float, height: float, name: str = ""
 ) -> Group:
-    """A tile: its points on the stopper, its holes in layers, and its kind at the foot."""
+    """A tile: its points on the stopper, its holes in layers, and its kind at the foot.
+
+    An empty hole is named after the tile and its colour, as in "burner 1 red".
+    """
     neck, foot, middle = 18, 17, x + width / 2
     if piece is None:
         return Group(
@@ -146,6 +162,6 @@ def flask(
         Box(x + 1, y + neck + 1, width - 2, height - neck - foot - 1, 11, CARD),
         Text(middle, y + neck / 2 + 1, str(tile.points), 14, CARD),
         Text(middle, y + height - foot / 2 - 0.5, tile.kind, min(12, width / 6.4), CARD),
-        *_holes(burner, x + 3, y + neck + 4, width - 6, height - neck - foot - 7),
+        *_holes(burner, x + 3, y + neck + 4, width - 6, height - neck - foot - 7, name),
     ]
     return Group(shapes, name, f"{tile.kind}, {tile.points} points, needs {in_words(burner.needs)}")

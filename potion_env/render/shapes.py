@@ -44,7 +44,7 @@ class Text:
 @dataclasses.dataclass(frozen=True)
 class Group:
     shapes: Sequence["Shape"]
-    name: str = ""  # lets the page find it: the move that clicking it makes
+    name: str = ""  # lets the page find it
     label: str = ""  # what it is, in words
     x: float = 0
     y: float = 0
