@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from potion_env import ACTIONS, Game, GameBatch, Rules
 from potion_env.batch import batch_of, structs_of
-from potion_env.engine.api import GAME, Array, margin, take
+from potion_env.engine.api import GAME, OTHER, Array, margin, take
 from potion_env.spaces.actions import NAMES
 
 from ..heuristics.value import HandMadeValue
@@ -136,7 +136,10 @@ class Decision:
     def boards(self, moves: Sequence[str]) -> list[Game]:
         """The game now and after each move, in which no marble comes into view."""
         plan = _plans_of([action_named(move).number for move in moves])
-        return [self.game, *batch_of(self.game.rules, self._blind(plan, len(moves)))]
+        blind = self._blind(plan, len(moves))
+        # With two dispensers, the blind game lets returned marbles land where a sample put them.
+        blind["tracks"][:, OTHER] = self._worlds.structs[0, 0]["tracks"][OTHER]
+        return [self.game, *batch_of(self.game.rules, blind)]
 
     def spell_out(self, actions: Sequence[int]) -> tuple[list[str], list[str]]:
         """A plan's moves that hold whatever is hidden, and those that follow in the blind game."""
