@@ -13,7 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import potion_agents
-from potion_env import Game
+from potion_agents.analysis.story import Story
+from potion_agents.play.session import Session
+from potion_env import Game, Record
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -127,6 +129,15 @@ def serving(*arguments):
             yield server.stdout.readline().split()[1]
         finally:
             server.terminate()
+
+
+def session_at(game, *agents):
+    """A session that goes on from a game. People sit in the seats before the agents'."""
+    seats = ["human"] * (game.rules.players - len(agents)) + list(agents)
+    session = Session(seats, game.rules, 0, {})
+    session.record = Record(game, session.record.names)
+    session.story = Story.of_record(session.record)
+    return session
 
 
 def any_legal(masks, rng):

@@ -7,10 +7,11 @@ from typing import Any
 
 from potion_env import Record, Rules
 
+from ..analysis.decision import ADVISER
 from ..extras import needs_extra
 from ..loading import also_valid, load
 from ..outputs import claim_file
-from ..play.session import ADVISER, HUMAN, Session
+from ..play.session import HUMAN, Session
 from ..play.terminal import play_in_terminal
 from .options import (
     AGENTS,
@@ -54,7 +55,7 @@ def add_commands(commands: Any) -> None:
     parser.set_defaults(run=run_play)
 
     parser = add_command(
-        commands, "replay", "step through a recorded game, with the champion's opinion"
+        commands, "replay", "step through a recorded game, with a review of each turn"
     )
     parser.add_argument(
         "record", metavar="RECORD", help="a file saved by `potion play` or `potion arena`"

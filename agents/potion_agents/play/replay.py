@@ -1,56 +1,82 @@
-"""The champion's opinion of a recorded game."""
+"""A record on the page, with its review."""
 
-from typing import Any, cast
+import bisect
+from typing import Any
 
-from potion_env import Game, GameBatch, Record
+from potion_env import GameBatch, Record
+from potion_env.utils.checks import whole
 
-from ..loading import load
-from ..models.value_network import LearnedValue
-from ..search.beam import Planner
-from .session import ADVISER, advice
+from ..analysis.decision import ADVISER
+from ..analysis.judging import Turn, judge
+from ..analysis.story import Story
+from ..analysis.summary import by_seat
+from ..evaluator import results_of
+from . import coaching, views
 
 
-def _can_be_estimated(game: Game) -> bool:
-    return game.is_over or bool(GameBatch.from_games([game]).is_turn_start[0])
+def _departure(turn: Turn) -> int:
+    """The place in the record of the first move that the better turn does not have."""
+    pairs = enumerate(zip(turn.played, turn.best, strict=False))
+    return turn.first_move + next((step for step, (own, best) in pairs if own != best), 0)
 
 
-class Review:
+class Replay:
     def __init__(self, record: Record) -> None:
-        self.record, self.games = record, list(record.replay())
-        self.adviser, self._agent = ADVISER, cast(Planner, load(ADVISER, seed=0))
-        self.chances, self.differences = self._chances(), self._differences()
+        self._record, self._games = record, list(record.replay())
+        self._moves = [move.name for move in record.moves]
+        self._story = Story.of(self._games, self._moves, record.names)
+        self._turns: list[Turn] = []
+        self._judging = judge(record, seed=0)
 
-    def _turn_starts(self) -> list[int]:
-        games = self.games
-        turns = [(game.round, game.current_player, game.phase == "draft") for game in games]
-        return [
-            i
-            for i, game in enumerate(games)
-            if game.phase == "turn" and (i == 0 or turns[i] != turns[i - 1])
-        ]
+    def judge_next(self) -> dict[str, int]:
+        """One turn at a time, so that the page can show how many moves are done."""
+        if turn := next(self._judging, None):
+            self._turns.append(turn)
+        done = turn.first_move + len(turn.played) if turn else len(self._moves)
+        return {"done": done, "total": len(self._moves)}
 
     def _chances(self) -> list[dict[str, Any]]:
-        """Each seat's chance of winning at the start of each turn."""
-        value = cast(LearnedValue, self._agent.value)
-        moments = self._turn_starts() + [len(self.games) - 1] * self.games[-1].is_over
-        if moments and not _can_be_estimated(self.games[moments[0]]):
-            del moments[0]  # the record starts in mid-turn
-        if not moments:
-            return []
-        chances, _ = value.estimate(GameBatch.from_games(self.games[at] for at in moments))
-        return [
-            {"at": at, "seats": seats}
-            for at, seats in zip(moments, chances.round(3).tolist(), strict=True)
+        chances = [{"at": turn.first_move, "seats": turn.chances} for turn in self._turns]
+        if self._games[-1].is_over:
+            shares = results_of(GameBatch.from_games(self._games[-1:]))[0]
+            chances.append({"at": len(self._moves), "seats": shares.round(3).tolist()})
+        return chances
+
+    def _better(self, at: int) -> dict[str, Any] | None:
+        """If the move at this place is in a marked turn."""
+        if at == len(self._moves):
+            return None
+        turn = self._turns[bisect.bisect(self._turns, at, key=lambda t: t.first_move) - 1]
+        if turn.grade == "good":
+            return None
+        start = _departure(turn)
+        moves = turn.best[start - turn.first_move :]
+        return coaching.line_view(self._games[start], moves, turn.sequel, self._record.names)
+
+    def state(self, at: int) -> dict[str, Any]:
+        """The page after so many moves."""
+        game, names = self._games[whole(at, "at", 0, len(self._moves))], self._record.names
+        self._turns += self._judging
+        marked = [turn for turn in self._turns if turn.grade != "good"]
+        turns = [
+            {key: getattr(turn, key) for key in ("seat", "grade", "chance_lost", "points_lost")}
+            | {"at": turn.first_move, "departure": _departure(turn)}
+            for turn in self._turns
         ]
-
-    def _differences(self) -> dict[int, str]:
-        """In each turn, the first move that the adviser would have played otherwise.
-
-        Later ones would mostly repeat it, as the adviser tries to get back to its own plan.
-        """
-        found, starts, looking = {}, set(self._turn_starts()), True
-        for at, (game, move) in enumerate(zip(self.games, self.record.moves, strict=False)):
-            looking = looking or at in starts or game.phase == "draft"
-            if looking and (better := advice(self._agent, game)) != move.name:
-                found[at], looking = better, False
-        return found
+        return {
+            **views.board_state(game, names, False),
+            **views.story_state(game, self._story),
+            **(views.motion(self._games[at - 1], self._moves[at - 1]) if at else {}),
+            "mode": "replay",
+            "at": at,
+            "names": names,
+            "log": views.log(self._record),
+            "adviser": ADVISER,
+            "chances": self._chances(),
+            "differences": {
+                _departure(turn): turn.best[_departure(turn) - turn.first_move] for turn in marked
+            },
+            "turns": turns,
+            "better": self._better(at),
+            "summary": by_seat(0, names, self._turns),
+        }

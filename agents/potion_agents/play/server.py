@@ -19,8 +19,8 @@ from potion_env.rules import OPTIONS
 from potion_env.utils.checks import keyed, whole
 
 from .. import activity
-from . import views
-from .review import Review
+from . import coaching, views
+from .replay import Replay
 from .session import Session
 
 HOST = "127.0.0.1"
@@ -62,18 +62,20 @@ class _Playing:
     session: Session
     folder: Path
     version: int = 0  # counts changes, so that a second tab or a double click cannot move twice
+    _replay: Replay | None = None  # of the finished game
 
     async def state(self) -> Json:
         session, record = self.session, self.session.record
         rules = session.rules.to_dict()
         return views.board_state(record.game, record.names, not session.agent_to_move) | {
+            **views.story_state(record.game, session.story),
             "mode": "play",
             "version": self.version,
             "names": record.names,
             "log": views.log(record),
-            "marbles": views.MARBLES,
             "agent_to_move": session.agent_to_move,
             "can_undo": session.last_human_move is not None,
+            "saved": session.is_saved,
             "setup": {
                 "seats": session.seats,
                 "players": session.choices,
@@ -87,7 +89,7 @@ class _Playing:
             raise ValueError("the game has moved on since this page was drawn")
 
     async def _changed(self) -> Json:
-        self.version += 1
+        self.version, self._replay = self.version + 1, None
         return await self.state()
 
     async def move(
@@ -115,11 +117,17 @@ class _Playing:
         return await self._changed()
 
     async def hint(self) -> Json:
-        return dict(zip(("adviser", "move"), self.session.hint(), strict=True))
+        return coaching.hint(self.session.record) | {"version": self.version}
 
     async def save(self) -> Json:
         """On disk and not as a download, because a record shows what is hidden."""
         return {"path": str(self.session.save(self.folder))}
+
+    def replay(self) -> Replay:
+        if not self.session.record.game.is_over:
+            raise ValueError("the game can be reviewed once it is over")
+        self._replay = self._replay or Replay(self.session.record)
+        return self._replay
 
 
 class _Page(StaticFiles):
@@ -148,8 +156,30 @@ def _app(routes: APIRouter) -> FastAPI:
     return app
 
 
+def _review_routes(mode: str, replay: Callable[[], Replay]) -> APIRouter:
+    """Both commands have these. Only in `potion replay` is the review also the `/state`."""
+    routes = APIRouter()
+
+    @routes.get("/mode")
+    async def which() -> Json:
+        return {"mode": mode}
+
+    @routes.post("/review/progress")
+    async def progress() -> Json:
+        return replay().judge_next()
+
+    @routes.get("/review/state")
+    async def state(at: int = 0) -> Json:
+        return replay().state(at)
+
+    if mode == "replay":
+        routes.add_api_route("/state", state)
+    return routes
+
+
 def play_app(session: Session, folder: Path) -> FastAPI:
-    playing, routes = _Playing(session, folder), APIRouter()
+    playing = _Playing(session, folder)
+    routes = _review_routes("play", playing.replay)
     routes.add_api_route("/state", playing.state)
     for route in (playing.move, playing.undo, playing.new, playing.hint, playing.save):
         routes.add_api_route(f"/{route.__name__}", route, methods=["POST"])
@@ -157,27 +187,8 @@ def play_app(session: Session, folder: Path) -> FastAPI:
 
 
 def replay_app(record: Record) -> FastAPI:
-    review, routes = Review(record), APIRouter()
-
-    @routes.get("/state")
-    async def state(at: int = 0) -> Json:
-        game = review.games[whole(at, "at", 0, len(record.moves))]
-        moved = views.motion(review.games[at - 1], record.moves[at - 1].name) if at else {}
-        return (
-            views.board_state(game, record.names, False)
-            | moved
-            | {
-                "mode": "replay",
-                "at": at,
-                "names": record.names,
-                "log": views.log(record),
-                "adviser": review.adviser,
-                "chances": review.chances,
-                "differences": review.differences,
-            }
-        )
-
-    return _app(routes)
+    replay = Replay(record)
+    return _app(_review_routes("replay", lambda: replay))
 
 
 def serve(app: FastAPI, port: int | None, open_browser: bool) -> None:

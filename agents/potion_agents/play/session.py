@@ -13,14 +13,10 @@ from potion_env.envs.player import copy_if_possible
 from potion_env.utils.checks import brief, listed, suggest
 
 from .. import activity
+from ..analysis.story import Story
 from ..loading import BUILT_IN, load
 
 HUMAN = "human"
-ADVISER = "champion"
-
-
-def advice(adviser: Agent, game: Game) -> str:
-    return game.action_names[adviser.act(game.determinize(0))]
 
 
 def _names(seats: Sequence[str]) -> list[str]:
@@ -40,6 +36,8 @@ class Session:
         self.named, self.rules = named, rules
         self.seats: list[str] = listed(seats, "seats", rules.players, rules.players)
         self.record = Record(Game(rules, seed=seed), _names(self.seats))
+        self.story = Story.of_record(self.record)
+        self._saved = self.record.moves
         self._rng = np.random.default_rng(seed)
         self._agents = {
             seat: self._seat(seat, name) for seat, name in enumerate(seats) if name != HUMAN
@@ -72,7 +70,11 @@ class Session:
     def play(self, move: str) -> None:
         if self.agent_to_move:
             raise IllegalAction("it is an agent's move")
+        self._play(move)
+
+    def _play(self, move: int | str) -> None:
         self.record.play(move)
+        self.story.add(self.record.moves[-1].name, self.record.game)
 
     def advance(self) -> None:
         """Let the agent whose move it is play one action."""
@@ -82,7 +84,7 @@ class Session:
         agent, name = self._agents[game.current_player], self.record.names[game.current_player]
         try:
             with activity.running(name):
-                self.record.play(agent.act(game.determinize(self._seed())))
+                self._play(agent.act(game.determinize(self._seed())))
         except Exception as error:
             where = traceback.extract_tb(error.__traceback__)[-1]
             cause = f"{type(error).__name__}: {error} ({Path(where.filename).name}:{where.lineno})"
@@ -98,10 +100,11 @@ class Session:
         if self.last_human_move is None:
             raise IllegalAction("there is no move to take back")
         self.record = self.record.first(self.last_human_move)
+        self.story = Story.of_record(self.record)
 
-    def hint(self) -> tuple[str, str]:
-        """Who advises, and the move."""
-        return ADVISER, advice(load(ADVISER, seed=0), self.record.game)
+    @property
+    def is_saved(self) -> bool:
+        return self.record.moves == self._saved
 
     def save(self, folder: Path) -> Path:
         stamp = time.strftime("potion-%Y%m%d-%H%M%S")
@@ -110,4 +113,5 @@ class Session:
         )
         path = next(path for path in paths if not path.exists())
         self.record.save(path)
+        self._saved = self.record.moves
         return path.resolve()

@@ -4,9 +4,22 @@ from pathlib import Path
 
 from potion_env import IllegalAction
 
+from ..analysis.advice import Advice
+from ..analysis.decision import ADVISER
+from ..analysis.lines import analyse
+from ..tables import plain
 from .session import Session
 
 _COMMANDS = "or: hint, undo, save, quit"
+
+
+def _hint(session: Session) -> str:
+    game = session.record.game
+    (line,) = analyse(game, top=1)
+    words = Advice(game, line.moves, line.sequel, session.record.names).text()
+    return plain(
+        f"{ADVISER} would play {', '.join(line.moves)}, to win {line.win_chance:.0%}: {words}"
+    )
 
 
 def _ask(session: Session, folder: Path) -> bool:
@@ -19,7 +32,7 @@ def _ask(session: Session, folder: Path) -> bool:
         case "quit" | "exit":
             return False
         case "hint":
-            print("{} would play {}".format(*session.hint()))
+            print(_hint(session))
         case "undo":
             session.undo()
         case "save":
@@ -49,4 +62,4 @@ def play_in_terminal(session: Session, folder: Path) -> None:
                 return
         except (IllegalAction, OSError) as error:
             print(error)
-    print(f"\n{game}\nSaved {session.save(folder)}")
+    print(f"\n{game}\nSaved {session.save(folder)}, which potion review can explain")

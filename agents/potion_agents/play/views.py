@@ -3,120 +3,102 @@
 from collections.abc import Sequence
 from typing import Any
 
-from potion_env import COLOURS, Action, Game, Record
-from potion_env.engine.api import SEEN
-from potion_env.explosions import blasts
+from potion_env import COLOURS, Game, Record
+from potion_env.engine.api import HELP_COST, REACH, SEEN, SKILL_POINTS
 from potion_env.render import board, pieces, text
 from potion_env.render.shapes import Drawing, to_svg
-from potion_env.render.words import LITTLE_HELP, POTIONS
-from potion_env.spaces.actions import TRACK_NAMES
+from potion_env.render.words import POTIONS
+
+from ..analysis.narration import Words
+from ..analysis.story import Story, action_named
+from .choices import cell_name, choices, instruction, takes
 
 MARBLES = [
     to_svg(Drawing(22, 22, pieces.marble(colour, 11, 11, 10))) for colour in range(len(COLOURS))
 ]
 
 
-def _cell(track: int, row: int) -> str:
-    return f"{TRACK_NAMES[track]}{row + 1}"
-
-
-def _takes(game: Game, action: Action) -> list[list[tuple[int, int]]]:
-    """The visible cells that a pick would take, blast by blast; for a mark, just its own."""
-    if action.cell is None:
-        return []
-    track, row = action.cell
-    rows = [[row]] if game.effect else blasts(game.visible_tracks[track], row)
-    return [[(track, row) for row in blast] for blast in rows]
-
-
-def _wording(game: Game, action: Action, names: Sequence[str]) -> tuple[list[str | int], str]:
-    """A button's label, with numbers standing for marbles, and what the move does."""
-    colours, side = action.colours, "right" if action.index else "left"
-    match action.verb:
-        case "cell" if game.effect is None:
-            return [], f"{action.name} takes {pieces.in_words(game.preview(action).tolist())}"
-        case "help":
-            return ["Little Help (-2)"], LITTLE_HELP
-        case "drink":
-            verb = "Repeat" if game.phase == "sands" else "Drink"
-            return [f"{verb} {action.kind}"], POTIONS[action.kind or ""]
-        case "done":
-            return ["No Exchange" if game.phase in ("explosiwa", "thriftymind") else "Done"], ""
-        case "place":
-            hole = "" if colours[0] == colours[1] else f", {COLOURS[colours[1]]} hole"
-            return [colours[0], f"on the {side} tile{hole}"], ""
-        case "end":
-            return ["End turn"], ""
-        case "keep":
-            return ["End turn, keep", *colours], "The other marbles return to the dispenser."
-        case "opponent":
-            victim = names[(game.current_player + (action.index or 0) + 1) % len(names)]
-            return [f"Take the Pool of {victim}"], ""
-        case "exchange":
-            return ["Give", colours[0], "for", colours[1]], ""
-        case "cell" | "draw" | "draft":  # these are clicked on the board
-            return [], ""
-    raise ValueError(f"unknown action {action.name!r}")
-
-
-def _choice(game: Game, action: Action, names: Sequence[str]) -> dict[str, Any]:
-    label, explanation = _wording(game, action, names)
-    takes = [_cell(*cell) for blast in _takes(game, action) for cell in blast]
-    return {
-        "name": action.name,
-        "verb": action.verb,
-        "label": label,
-        "explanation": explanation,
-        "takes": takes,
-    }
-
-
-def _instruction(game: Game, actions: Sequence[Action]) -> str:
-    if game.effect or game.phase in ("prismatic", "love", "sands"):
-        return POTIONS.get(game.effect or game.phase, LITTLE_HELP)
-    verbs = {action.verb for action in actions}
-    if verbs & {"draft", "draw"}:
-        return "Choose one of the outlined tiles."
-    if "cell" in verbs:
-        return "Pick a marble. If two alike then collide, they explode and are yours too."
-    if "place" in verbs and not verbs & {"end", "keep"}:
-        return "Marbles that match a hole must be placed: choose the tile."
-    return ""
-
-
 def motion(before: Game, move: str) -> dict[str, Any]:
     """The marbles that a move takes, blast by blast, and how far the others then roll."""
-    action, after = before.actions[before.action_names.index(move)], before.copy()
+    action, after = action_named(move), before.copy()
     after.play(move)
-    taken = _takes(before, action)
+    taken = takes(before, action)
     if before.effect:
-        marked = [divmod(cell, 8) for cell in before.marks]
+        marked = [divmod(cell, REACH) for cell in before.marks]
         taken = [] if after.effect else [marked + (taken[0] if taken else [])]
     gone = {cell for blast in taken for cell in blast}
     rolls: dict[str, float] = {}
     for track in {track for track, _ in gone}:
         staying = [row for row in range(2 * SEEN) if (track, row) not in gone][:SEEN]
         rolls |= {
-            _cell(track, row): (old - row) * board.ROW
+            cell_name(track, row): (old - row) * board.ROW
             for row, old in enumerate(staying)
             if old > row
         }
-    return {"blasts": [[_cell(*cell) for cell in blast] for blast in taken], "rolls": rolls}
+    return {"blasts": [[cell_name(*cell) for cell in blast] for blast in taken], "rolls": rolls}
 
 
 def board_state(game: Game, names: Sequence[str], offer_moves: bool) -> dict[str, Any]:
-    actions = [game.actions[number] for number in game.legal_actions()] if offer_moves else []
+    offered = offer_moves and not game.is_over
     return {
         "dispenser": to_svg(board.dispenser_panel(game)),
         "supply": to_svg(board.supply_panel(game)),
         "desks": [to_svg(desk) for desk in board.desk_panels(game, names)],
         "seat": game.current_player,
         "status": text.status(game, names),
-        "instruction": _instruction(game, actions) if actions else "",
-        "choices": [_choice(game, action, names) for action in actions],
+        "instruction": instruction(game) if offered else "",
+        "choices": choices(game, names) if offered else [],
         "potions": [POTIONS[kind] for kind in game.kinds],
+        "marbles": MARBLES,
         "over": game.is_over,
     }
+
+
+def sentence(words: Sequence[Words]) -> list[dict[str, Any]]:
+    """The page puts a marble before a colour's name, and a potion's name in its tile's colour."""
+    return [
+        {"text": word.text, "marble": word.marble, "tile": pieces.KIND_COLOURS.get(word.kind or "")}
+        for word in words
+    ]
+
+
+def _result(game: Game, story: Story) -> list[dict[str, Any]]:
+    """For each seat, what its score is made of, and the sizes of its tie-break hauls."""
+    hauls: list[list[int]] = [[] for _ in game.desks]
+    for turn, steps in story.turns:
+        if turn.phase == "tiebreak":
+            hauls[turn.seat].append(sum(len(event.marbles) for event in steps[0].events))
+    return [
+        {
+            "potions": sum(tile.points for tile in desk.completed),
+            "skills": SKILL_POINTS * desk.skills,
+            "helps": -HELP_COST * desk.helps,
+            "score": desk.score,
+            "hauls": hauls[seat],
+            "won": seat in game.winners,
+        }
+        for seat, desk in enumerate(game.desks)
+    ]
+
+
+def story_state(game: Game, story: Story) -> dict[str, Any]:
+    turns = [
+        {
+            "seat": turn.seat,
+            "round": turn.round,
+            "phase": turn.phase,
+            "steps": [
+                {
+                    "at": step.moves.start,
+                    "end": step.moves.stop,
+                    "words": sentence(step.words(True)),
+                }
+                for step in steps
+            ],
+        }
+        for turn, steps in story.turns
+    ]
+    return {"story": turns, "result": _result(game, story) if game.is_over else None}
 
 
 def log(record: Record) -> list[dict[str, Any]]:

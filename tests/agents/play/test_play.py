@@ -1,21 +1,26 @@
-"""`potion play` and `potion replay`: the server, the terminal, and the page in a real browser."""
+"""`potion play` and `potion replay`: the server and the terminal."""
 
 import io
+import itertools
 import mimetypes
-import os
-import shutil
+import re
 import sys
+from collections import Counter
 
 import pytest
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
 
+from potion_agents import analyse, review
 from potion_agents.cli import main
-from potion_agents.play import views
-from potion_agents.play.server import play_app
+from potion_agents.play import coaching, views
+from potion_agents.play.server import play_app, replay_app
 from potion_agents.play.session import Session
-from potion_env import Record, Rules
-from support import played, position, serving, with_other_secrets
+from potion_env import Game, Record, Rules
+from support import DATA, VARIANTS, midgame, played, position, session_at, walk, with_other_secrets
+
+
+def marbles_in(svg):
+    return Counter(re.findall(r"<title>[\w ]+, (\w+)</title>", svg))
 
 
 def client_for(session, folder=None):
@@ -69,16 +74,11 @@ def test_the_page_starts_whatever_the_system_says_of_its_files(client, monkeypat
 
 
 def test_nothing_hidden_reaches_the_page():
-    session = Session(["human"] * 5, Rules(5, ectoplasm=True), 0, {})
-    for _ in range(14):
-        session.play(session.hint()[1])
-    answers, game = [], session.record.game
+    game, answers = midgame(moves=40, players=5, ectoplasm=True), []
     for secrets in (game, with_other_secrets(game)):
-        session.record = Record(secrets)
-        answers.append(
-            [client_for(session).get("/api/state").text, client_for(session).post("/api/hint").text]
-        )
-    assert answers[0] == answers[1]
+        client = client_for(session_at(secrets))
+        answers.append([client.get("/api/state").json(), client.post("/api/hint").json()])
+    assert answers[0] == answers[1] and answers[0][1]["lines"]
 
 
 def test_an_explosion_is_sent_blast_by_blast():
@@ -103,76 +103,70 @@ def test_the_terminal_saves_the_game_when_an_agent_fails(tmp_path, capsys):
     assert len(Record.load(next(tmp_path.iterdir())).moves) == 1
 
 
-@pytest.fixture
-def page():
-    chromium = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if not chromium and not os.environ.get("POTION_REQUIRE_BROWSER"):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        page, problems = playwright.chromium.launch(executable_path=chromium).new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "request",
-            lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or problems.append(r.url),
-        )
-        yield page
-    assert problems == []
+def test_a_hint_is_the_analysis_and_numbers_marbles_where_they_lie_now():
+    start = position(["KRBRYKB", "", "", "", "Y"], {"brewing": ["wisdom-4"], "held": ""})
+    game = played(start)
+    answer = client_for(session_at(game)).post("/api/hint").json()
+    assert [line["moves"] for line in answer["lines"]] == [line.moves for line in analyse(game, 3)]
+    assert answer["move"] == answer["lines"][0]["moves"][0]
+
+    # After a1 has gone, the blue that was in a3 is picked as a2.
+    view = coaching.line_view(game, ["help", "a1", "a2"], [], ["Ann", "Bob"])
+    assert [step["numbered"] for step in view["steps"]] == [["a1"], ["a3"]]
+    assert [step["takes"] for step in view["steps"]] == [["a1"], ["a1", "a2", "a3"]]
 
 
-def settled(page):
-    page.wait_for_selector("body[aria-busy=false]")
-    return page.locator(".legal").evaluate_all("all => all.map(each => each.dataset.name)")
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_lines_boards_show_no_marble_that_is_not_in_view_now(variant):
+    game, names = Game(seed=2, **VARIANTS[variant]), list("abcdef")
+    for step, _ in zip(range(60), walk(game, greedy=1), strict=False):
+        if step % 10 == 9:
+            now = marbles_in(views.board_state(game, names, False)["dispenser"])
+            for line in coaching.hint(Record(game))["lines"]:
+                for panels in [*line["steps"], line["end"]]:
+                    assert marbles_in(panels["dispenser"]) <= now
 
 
-@pytest.mark.slow
-def test_a_whole_game_by_clicking_and_its_replay(page, tmp_path):
-    with serving(
-        "play", "human", "greedy", "--seed=3", "--countdown=1", "--out", tmp_path
-    ) as address:
-        page.goto(address)
-        page.select_option("#pace", "instant")
-        page.locator(".legal").first.press("Enter")
-        moves = settled(page)
-        page.keyboard.press("u")
-        expect(page.locator(".legal")).to_have_count(4)
-        page.click("[data-name='draft 1']")
-        assert settled(page) == moves
-        page.reload()
-        assert settled(page) == moves
-        page.click(".legal")
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_move_has_its_own_clicks_and_they_are_on_the_board(variant):
+    game, names = Game(seed=1, auto_place=False, **VARIANTS[variant]), list("abcdef")
+    for step, _ in enumerate(walk(game, greedy=0.6)):
+        if step % 5 == 0:
+            state = views.board_state(game, names, True)
+            panels = state["dispenser"] + state["supply"] + state["desks"][game.current_player]
+            there = Counter(re.findall(r'data-name="(.*?)"', panels))
+            there.update(choice["clicks"][-1] for choice in state["choices"] if choice["label"])
+            clicks = [Counter(choice["clicks"]) for choice in state["choices"]]
+            assert len(clicks) == len(game.legal_actions())
+            assert all(each <= there for each in clicks)
+            assert not any(one <= other for one, other in itertools.permutations(clicks, 2))
 
-        settled(page)
-        page.hover("[data-name=c4]")
-        expect(page.locator("#message")).to_contain_text("c4 takes")
-        expect(page.locator(".taken[data-name=c4]")).to_have_count(1)
-        page.focus("[data-name=c4]")
-        page.keyboard.press("ArrowUp")
-        expect(page.locator("[data-name=c5]")).to_be_focused()
 
-        while moves := settled(page):
-            drinks = [move for move in moves if move.startswith("drink")]
-            if not drinks:
-                page.click("#hint")
-            page.click(f"[data-name='{drinks[0]}']" if drinks else ".hinted")
-        expect(page.locator("#status")).to_have_text("Player wins")
-        page.click("#save")
-        expect(page.locator("#message")).to_contain_text("potion replay")
+def test_only_a_finished_game_is_reviewed(client):
+    assert "once it is over" in client.get("/api/review/state").json()["error"]
 
-    (path,) = tmp_path.iterdir()
-    record = Record.load(path)
-    assert record.game.winners == [0]
-    assert len(record.game.desks[0].drunk) > 2
-    record.names[1] = "<img src=x>"
-    record.save(path)
-    with serving("replay", path) as address:
-        page.goto(address)
-        expect(page.locator("#chart polyline")).to_have_count(2)
-        expect(page.locator("#log")).to_contain_text("<img src=x>: draft")
-        expect(page.locator("#log em").first).to_contain_text("champion: ")
-        expect(page.locator("img")).to_have_count(0)
-        page.click("#forward")
-        expect(page.locator("#message")).to_contain_text("Move 2 of")
-        page.locator("#position").press("End")
-        expect(page.locator("#status")).to_have_text("Player wins")
+
+def test_a_replay_has_the_review_of_the_command():
+    record = Record.load(DATA / "record-v1.json").first(30)
+    server = TestClient(replay_app(record), base_url="http://127.0.0.1:8642")
+    assert server.post("/api/review/progress").json() == {"done": 1, "total": 30}
+    state, turns = server.get("/api/state").json(), review(record).turns
+    assert [(t["grade"], t["points_lost"]) for t in state["turns"]] == [
+        (turn.grade, turn.points_lost) for turn in turns
+    ]
+    assert len(state["differences"]) == sum(turn.grade != "good" for turn in turns) > 0
+    for at, better in state["differences"].items():
+        assert better != record.moves[int(at)].name
+        record.first(int(at)).play(better)
+    assert server.post("/api/review/progress").json() == {"done": 30, "total": 30}
+
+
+def test_a_game_counts_as_saved_until_the_next_move(client):
+    def saved():
+        return client.get("/api/state").json()["saved"]
+
+    assert saved()
+    client.post("/api/move", json={"version": 0, "move": "draft 1"})
+    assert not saved()
+    client.post("/api/save")
+    assert saved()
