@@ -1,77 +1,86 @@
-// Showing what the server sends. The page knows no rules.
+// Showing the board that the server sends. The page knows no rules.
 
-export const $ = (id) => document.getElementById(id);
+import { $, element, shape, signed, table } from "./dom.js";
 
-// Anything from a user or a file goes in through `append`, so it stays text.
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-// A GET, or with a body a POST. A refusal becomes an Error with the server's words.
-export async function ask(route, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${route}`, body ? post : {}).catch(() => {
-    throw new Error("The server does not answer. Is it still running?");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.error ?? response.statusText);
-  return answer;
-}
-
-export const named = (name) => document.querySelector(`[data-name="${CSS.escape(name)}"]`);
 const paced = (milliseconds) => milliseconds * $("pace").value;
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, paced(milliseconds)));
 const mayMove = () => paced(1) > 0 && !matchMedia("(prefers-reduced-motion)").matches;
 
-export function say(text, isError = false) {
-  $("message").textContent = text;
-  $("message").classList.toggle("error", isError);
+// The pieces or buttons of this name. Of the desks, only the one in front counts.
+export function named(name) {
+  return [...document.querySelectorAll(`:is(#dispenser, #supply, #desk, #choices) [data-name="${CSS.escape(name)}"]`)];
+}
+
+// A piece for each name. A name that comes twice gives two pieces.
+export function pieces(names) {
+  const found = new Set();
+  for (const name of names) found.add(named(name).find((piece) => !found.has(piece)));
+  return [...found].filter(Boolean);
 }
 
 export function highlight(className, names) {
   for (const old of document.querySelectorAll(`.${className}`)) old.classList.remove(className);
-  for (const name of names) named(name)?.classList.add(className);
+  for (const piece of pieces(names)) piece.classList.add(className);
+}
+
+// Put 1 on the pieces in the first list of names, 2 on those in the second, and so on.
+export function number(lists) {
+  for (const old of document.querySelectorAll(".badge")) old.remove();
+  const onPiece = new Map();
+  lists.forEach((names, index) => {
+    for (const piece of pieces(names)) {
+      const earlier = onPiece.get(piece) ?? 0;
+      onPiece.set(piece, earlier + 1);
+      const box = piece.getBBox();
+      const [x, y] = [box.x + box.width - 6 - 15 * earlier, box.y + 5];
+      const digits = shape("text", { x, y: y + 4 }, index + 1);
+      piece.ownerSVGElement.append(shape("g", { class: "badge" }, shape("circle", { cx: x, cy: y, r: 8 }), digits));
+    }
+  });
 }
 
 // Burst the marbles that the next state no longer has, one blast after another.
+// They are found first, so that an explosion that is cut short cannot touch a later board.
 export async function explode({ blasts = [] }) {
-  for (const blast of paced(1) ? blasts : []) {
-    highlight("taken", blast);
+  for (const marbles of paced(1) ? blasts.map(pieces) : []) {
+    for (const marble of marbles) marble.classList.add("taken");
     await pause(250);
-    const swell = mayMove() ? 1.5 : 1;
-    const burst = [{}, { transform: `scale(${swell})`, opacity: 0 }];
-    for (const cell of blast) named(cell)?.animate(burst, { duration: paced(250), fill: "forwards" });
+    const burst = [{}, { transform: `scale(${mayMove() ? 1.5 : 1})`, opacity: 0 }];
+    for (const marble of marbles) marble.animate(burst, { duration: paced(250), fill: "forwards" });
     await pause(250);
   }
 }
 
-// `ownSeat` is the desk that a narrow screen shows first.
-export function draw(state, ownSeat) {
-  // The server draws these, and escapes every name in them.
+function drawResult({ result, names }) {
+  const tied = result.some(({ hauls }) => hauls.length);
+  const rows = result.map((seat, index) => [
+    element(seat.won ? "b" : "span", {}, names[index]),
+    seat.potions,
+    signed(seat.skills),
+    signed(seat.helps),
+    element("b", {}, seat.score),
+    ...(tied ? [seat.hauls.length ? `took ${seat.hauls.join(", then ")}` : ""] : []),
+  ]);
+  $("result").replaceChildren(table(["", "Potions", "Skill", "Help", "Score", ...(tied ? ["Tie-break"] : [])], rows));
+}
+
+// The server draws the panels, and escapes every name in them. `front` is the seat beside the dispenser.
+export function draw(state, front) {
   $("dispenser").innerHTML = state.dispenser;
   $("supply").innerHTML = state.supply;
-  $("desks").replaceChildren(
-    ...state.desks.map((innerHTML, seat) => element("section", { innerHTML, className: seat === ownSeat ? "desk own" : "desk" })),
-  );
+  $("desk").innerHTML = state.desks[front];
+  const others = [...state.desks.slice(front + 1), ...state.desks.slice(0, front)];
+  $("others").replaceChildren(...others.map((innerHTML) => element("section", { innerHTML, className: "panel" })));
   $("status").textContent = state.status;
   $("potions").replaceChildren(...state.potions.map((text) => element("li", {}, text)));
-  for (const [cell, distance] of Object.entries(mayMove() ? (state.rolls ?? {}) : {})) {
-    named(cell)?.animate([{ transform: `translateY(${-distance}px)` }, {}], { duration: paced(300), easing: "ease-in" });
-  }
-}
 
-// A line for each turn. `entry(move, index)` gives the nodes that show a move.
-export function drawLog(state, entry) {
-  const lines = [];
-  state.log.forEach(({ seat, move }, index) => {
-    const newTurn = state.log[index - 1]?.seat !== seat;
-    if (newTurn) lines.push(element("li", {}, element("b", {}, state.names[seat])));
-    lines.at(-1).append(newTurn ? ": " : ", ", ...entry(move, index));
-  });
-  const log = $("log");
-  log.replaceChildren(...lines);
-  const current = log.querySelector(".current");
-  log.scrollTop = state.mode === "play" ? log.scrollHeight : (current?.offsetTop ?? 0) - 60;
+  [$("supply").hidden, $("result").hidden] = [state.over, !state.over];
+  if (state.over) drawResult(state);
+  // A narrow screen shares its height among the panels, and this one's height varies.
+  const height = state.over ? 70 + 30 * state.names.length : $("supply").firstChild.viewBox.baseVal.height;
+  document.body.style.setProperty("--supply", height);
+
+  for (const [cell, distance] of Object.entries(mayMove() ? (state.rolls ?? {}) : {})) {
+    named(cell)[0]?.animate([{ transform: `translateY(${-distance}px)` }, {}], { duration: paced(300), easing: "ease-in" });
+  }
 }

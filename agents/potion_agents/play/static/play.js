@@ -1,89 +1,84 @@
-// Playing: offering the legal moves, and pacing the agents.
+// Playing: sending moves, pacing the agents, and showing hints.
 
-import { $, ask, draw, drawLog, element, explode, highlight, named, pause, say } from "./board.js";
+import { draw, explode, pause } from "./board.js";
+import { offer } from "./choosing.js";
+import { drawLine, isWalking, listSteps, stopWalking, walk } from "./coach.js";
+import { $, ask, clearError, element, notify, percent, report, say, signed } from "./dom.js";
+import { isShortcut, moveFocus } from "./input.js";
 import { openSetup } from "./setup.js";
+import { drawLog, sentence } from "./story.js";
+
+const narrow = matchMedia("(max-width: 860px)");
 
 let state;
 let epoch = 0; // counts the user's commands, so that a newer one cuts an animation short
-let touched = null; // with no hovering on a touch screen, the first tap on a marble previews
 let focused = null; // where the keyboard was, to put it back after drawing
+let hintedSeat = null; // a hint follows its player to the end of the turn
+let line = null; // the hinted line that is on the board
 
-function preview(choice) {
-  highlight("taken", choice?.takes ?? []);
-  say(choice?.explanation || state.instruction);
+const isBusy = () => document.body.ariaBusy === "true";
+
+// With room for all the desks, a person's stays in front while the agents move.
+function frontSeat() {
+  const isPerson = (seat) => state.setup.seats[seat] === "human";
+  if (isPerson(state.seat) || (narrow.matches && !state.over)) return state.seat;
+  const last = state.log.findLast(({ seat }) => isPerson(seat))?.seat ?? state.setup.seats.indexOf("human");
+  return last < 0 ? state.seat : last;
 }
 
-function button(choice) {
-  const parts = choice.label.map((part) =>
-    typeof part === "string" ? part : element("span", { innerHTML: state.marbles[part], ariaHidden: "true" }).firstChild,
-  );
-  const made = element("button", {}, ...parts);
-  if (choice.label.some(Number.isInteger)) made.ariaLabel = choice.name;
-  Object.assign(made.dataset, { name: choice.name, verb: choice.verb });
-  $("choices").append(made);
-  return made;
+function usualMessage() {
+  const turn = state.story.at(-1);
+  if (line) return ["Hint: ", ...sentence(state, line.steps[0].words), "."];
+  if (state.instruction) return [state.instruction];
+  if (state.over) return ["See where the game was won and lost."];
+  return turn ? [`${state.names[turn.seat]} `, ...sentence(state, turn.steps.at(-1).words), "."] : [];
 }
 
-function offer(choice) {
-  const target = choice.label.length ? button(choice) : named(choice.name);
-  target.classList.add("legal");
-  if (!choice.label.length) {
-    target.setAttribute("role", "button");
-    // The marbles are one stop for Tab; the arrows move among them.
-    target.tabIndex = choice.verb === "cell" && choice !== state.choices[0] ? -1 : 0;
-    target.onkeydown = (event) => onKey(event, choice);
-  }
-  target.addEventListener("focus", () => preview(choice));
-  target.onpointerenter = () => preview(choice);
-  target.onpointerleave = (event) => event.pointerType !== "touch" && preview(null);
-  target.onclick = (event) => {
-    const needsPreview = choice.explanation && ["cell", "drink"].includes(choice.verb);
-    if (event.pointerType === "touch" && needsPreview && touched !== choice) {
-      touched = choice;
-      say(`${choice.explanation.replace(/\.?$/, ".")} Tap again to play it.`);
-    } else {
-      move(choice, event.detail === 0);
-    }
+function showHint(lines, chosen = lines[0]) {
+  line = chosen ?? null;
+  drawLine(line);
+  say(...usualMessage());
+  $("coach").hidden = $("step-through").hidden = !line;
+  $("hint").ariaPressed = String(hintedSeat !== null);
+  if (!line) return;
+  const tabs = lines.map((each, rank) => {
+    const onclick = () => {
+      if (isWalking()) show({ ...state, rolls: {} });
+      showHint(lines, each);
+    };
+    const label = `${["Best", "2nd", "3rd"][rank]}: ${percent(each.win_chance)}, ${signed(each.margin, 1)}`;
+    return element("button", { ariaPressed: String(each === line), title: "Chance of winning, and margin in points", onclick }, label);
+  });
+  $("coach").replaceChildren(element("div", { className: "tabs" }, ...tabs), listSteps(state, line));
+  $("step-through").onclick = () => {
+    if (isBusy()) return;
+    walk(state, line, "Hint", () => {
+      show({ ...state, rolls: {} });
+      showHint(lines, chosen);
+    });
   };
 }
 
-function onKey(event, choice) {
-  const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] }[event.key];
-  if (event.key === "Enter" || event.key === " ") {
-    move(choice, true);
-  } else if (step) {
-    const place = (name) => named(name).getBoundingClientRect();
-    const from = place(choice.name);
-    const distance = ({ name }) => {
-      const [dx, dy] = [place(name).x - from.x, from.y - place(name).y];
-      const ahead = dx * step[0] + dy * step[1];
-      return ahead > 10 ? ahead + 3 * Math.abs(dx * step[1] + dy * step[0]) : Infinity;
-    };
-    const others = state.choices.filter((other) => other.verb === choice.verb && distance(other) < Infinity);
-    const [nearest] = others.sort((a, b) => distance(a) - distance(b));
-    if (nearest) named(nearest.name).focus();
-  } else {
-    return;
-  }
-  event.preventDefault();
+async function fetchHint() {
+  const { lines, version } = await ask("hint", {});
+  if (version === state.version && hintedSeat !== null) showHint(lines);
 }
 
 function show(next) {
+  const sameTurn = next.seat === hintedSeat && next.story.length - state?.story.length <= 1 && !next.over;
+  if (!sameTurn) hintedSeat = null;
   state = next;
-  const people = state.setup.seats.flatMap((player, seat) => (player === "human" ? [seat] : []));
-  draw(state, people.includes(state.seat) && matchMedia("(max-width: 700px)").matches ? state.seat : people[0]);
-  drawLog(state, (name) => [name]);
-  $("choices").replaceChildren();
-  state.choices.forEach(offer);
-  const offered = (...verbs) => state.choices.some((choice) => verbs.includes(choice.verb));
-  $("dispenser").classList.toggle("choosing", offered("cell"));
-  $("supply").classList.toggle("choosing", offered("draft", "draw"));
+  stopWalking();
+  draw(state, frontSeat());
+  drawLog(state);
+  offer(state, move, usualMessage);
+  showHint([]);
   $("undo").disabled = !state.can_undo;
   $("hint").disabled = !state.choices.length;
-  const last = state.log.at(-1);
-  say(state.instruction || (last ? `${state.names[last.seat]}: ${last.move}` : ""));
-  if (state.over) say("Save the game to go through it with the champion.");
-  if (focused && state.choices.length) (document.querySelector(`.legal[data-name="${focused}"]`) ?? named(state.choices[0].name)).focus();
+  $("review").hidden = !state.over;
+  if (!focused) return;
+  const target = [`.legal[data-name="${focused}"]`, "main .legal", "#review:not([hidden])"].map((selector) => document.querySelector(selector));
+  target.find(Boolean)?.focus({ preventScroll: true });
 }
 
 // Show the answer to a command, then the agents' moves one by one.
@@ -92,49 +87,68 @@ async function follow(request) {
   document.body.ariaBusy = "true";
   try {
     for (let next = await request; ; next = await ask("move", { version: state.version })) {
-      await explode(next);
+      if (mine === epoch) await explode(next);
       if (mine !== epoch) return;
+      clearError();
       show(next);
       if (!state.agent_to_move) break;
       await pause(700);
       if (mine !== epoch) return;
     }
+    if (hintedSeat !== null) await fetchHint();
   } catch (error) {
-    if (mine !== epoch) return;
     const current = await ask("state").catch(() => state);
-    if (current.version !== state.version) return follow(current); // another tab has moved
-    show(current);
-    say(error.message, true);
+    if (mine !== epoch) return;
+    if (current && current.version !== state?.version) return follow(current); // another tab has moved
+    if (current) show({ ...current, rolls: {} });
+    report(error);
   }
-  document.body.ariaBusy = "false";
+  if (mine === epoch) document.body.ariaBusy = "false";
 }
 
 function move(choice, byKeyboard) {
-  if (document.body.ariaBusy === "true") return;
-  focused = byKeyboard ? choice.name : null;
+  if (isBusy() || isWalking()) return;
+  focused = byKeyboard ? choice.clicks.at(-1) : null;
   follow(ask("move", { version: state.version, move: choice.name }));
 }
 
-async function hint() {
-  const { adviser, move: name } = await ask("hint", {});
-  highlight("hinted", [name]);
-  say(`The ${adviser} would play ${name}, ringed in green.`);
+async function toggleHint() {
+  if (isWalking()) show({ ...state, rolls: {} });
+  hintedSeat = hintedSeat === null ? state.seat : null;
+  showHint([]);
+  if (hintedSeat === null || isBusy()) return;
+  say("The champion is thinking...");
+  await fetchHint().catch((error) => {
+    hintedSeat = null;
+    showHint([]);
+    report(error);
+  });
 }
 
 async function save() {
   const { path } = await ask("save", {});
-  say(`Saved. To go through it: potion replay ${path}`);
+  notify(`Saved as ${path}`);
 }
 
-export function startPlaying(first) {
-  const reporting = (command) => () => command().catch((error) => say(error.message, true));
-  $("hint").onclick = reporting(hint);
-  $("save").onclick = reporting(save);
+function startNew(first) {
+  hintedSeat = null;
+  follow(first);
+}
+
+export function startPlaying() {
+  $("hint").onclick = toggleHint;
+  $("save").onclick = () => save().catch(report);
   $("undo").onclick = () => follow(ask("undo", {}));
-  $("new").onclick = () => openSetup(state.setup, follow);
+  $("new").onclick = () => openSetup(state.setup, startNew);
+  $("review").onclick = () => {
+    history.pushState(null, "", "#move=0");
+    location.reload();
+  };
+  narrow.onchange = () => isBusy() || follow({ ...state, blasts: [], rolls: {} });
   document.onkeydown = (event) => {
-    if ($("setup").open || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!isShortcut(event)) return;
+    moveFocus(event);
     ({ h: $("hint"), u: $("undo") })[event.key.toLowerCase()]?.click();
   };
-  follow(first);
+  follow(ask("state"));
 }

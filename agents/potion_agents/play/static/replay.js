@@ -1,82 +1,100 @@
-// Stepping through a record, with the adviser's opinion.
+// Stepping through a record, with the review of each turn.
 
-import { $, ask, draw, drawLog, element, explode, highlight, pause, say } from "./board.js";
-
-const LINES = [["#6b4fa8", "none"], ["#b8431c", "6 3"], ["#0f6f78", "2 2"], ["#6f6579", "8 3 2 3"]];
-const CHART = { width: 330, height: 110, left: 32, top: 8 };
+import { draw, explode, highlight, pause } from "./board.js";
+import { drawChart } from "./chart.js";
+import { drawLine, listSteps, stopWalking, walk } from "./coach.js";
+import { $, ask, clearError, element, percent, report, say, signed, table } from "./dom.js";
+import { isShortcut } from "./input.js";
+import { drawLog, sentence } from "./story.js";
 
 let state;
-let wanted = 0; // the move last asked for; answers about any other are out of date
+let wanted = 0; // the move last asked for
+let epoch = 0; // counts the requests, so that only the last one is shown
 let running = false;
 
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
+const isMarked = (turn) => turn && turn.grade !== "good";
+const isCurrent = (step) => step.at <= state.at && state.at < step.end;
+const currentTurn = () => state.at < state.log.length && state.turns.findLast((turn) => turn.at <= state.at);
+const gradeOf = (turn) => element("span", { className: `grade ${turn.grade}` }, turn.grade);
+const costOf = (turn) => `lost ${percent(turn.chance_lost)} and ${turn.points_lost.toFixed(1)} points`;
+
+function linkToStep(step, nodes) {
+  return [element("a", { className: isCurrent(step) ? "current" : "", onclick: () => jump(step.at) }, ...nodes)];
 }
 
-function drawChart() {
-  const { chances, names, log, at } = state;
-  if (!chances.length) {
-    $("chart").replaceChildren("There is no win estimate: no turn starts in this record.");
-    return;
-  }
-  const x = (move) => CHART.left + ((CHART.width - CHART.left) * move) / Math.max(1, log.length);
-  const y = (chance) => CHART.top + (CHART.height - 2 * CHART.top) * (1 - chance);
-  const grid = [0, 0.5, 1].flatMap((chance) => [
-    shape("path", { d: `M${x(0)} ${y(chance)}H${CHART.width}`, stroke: "#d5c9b1" }),
-    shape("text", { x: x(0) - 4, y: y(chance) + 3, "font-size": 10, "text-anchor": "end", fill: "#6f6579" }, `${100 * chance}%`),
+function noteOn({ steps }) {
+  const turn = state.turns.find(({ at }) => at === steps[0].at);
+  return isMarked(turn) ? [element("a", { onclick: () => jump(turn.departure) }, gradeOf(turn), ` ${costOf(turn)}`)] : [];
+}
+
+function drawSummary() {
+  const rows = state.summary.map(({ name, grades, points_lost, luck }) => [
+    name, grades.inaccuracy, grades.mistake, grades.blunder, points_lost.toFixed(1), `${signed(100 * luck)}%`,
   ]);
-  const lines = names.map((_, seat) => {
-    const points = chances.map((moment) => `${x(moment.at)},${y(moment.seats[seat])}`).join(" ");
-    return shape("polyline", { points, fill: "none", stroke: LINES[seat][0], "stroke-dasharray": LINES[seat][1], "stroke-width": 2 });
-  });
-  const cursor = shape("path", { d: `M${x(at)} 0V${CHART.height}`, stroke: "#f0b429", "stroke-width": 2 });
-  const now = chances.findLast((moment) => moment.at <= at) ?? chances[0];
-  const legend = names.map((name, seat) => {
-    const entry = element("b", {}, `${name} ${Math.round(100 * now.seats[seat])}%\u2003`);
-    entry.style.color = LINES[seat][0];
-    return entry;
-  });
-  $("chart").replaceChildren(
-    element("h2", {}, "The champion's win estimate"),
-    shape("svg", { viewBox: `0 0 ${CHART.width} ${CHART.height}`, role: "img" }, ...grid, cursor, ...lines),
-    element("p", {}, ...legend),
-  );
+  const grades = ["inaccuracy", "mistake", "blunder"].map((grade) => gradeOf({ grade }));
+  $("summary").replaceChildren(table(["", ...grades, "Points lost", "Luck"], rows));
 }
 
-function logEntry(move, index) {
-  const className = index === state.at ? "current" : "";
-  const link = element("button", { className, tabIndex: -1, onclick: () => jump(index) }, move);
-  const better = state.differences[index];
-  return better ? [link, element("em", {}, ` (${state.adviser}: ${better})`)] : [link];
+function drawVerdict() {
+  const turn = currentTurn();
+  const step = state.story.flatMap(({ steps }) => steps).find(isCurrent);
+  $("coach").hidden = !turn;
+  $("better").disabled = !isMarked(turn);
+  $("next-error").disabled = !nextError();
+  if (!turn) return say("The record ends here.");
+  say(...(isMarked(turn) ? [gradeOf(turn), " "] : []), `Next, ${state.names[turn.seat]} `, ...sentence(state, step.words), ".");
+  highlight("taken", [state.log[state.at].move]);
+  if (!isMarked(turn)) return $("coach").replaceChildren(element("p", {}, gradeOf(turn), ` This turn ${costOf(turn)}.`));
+  const where = state.at === turn.departure ? "From here, better" : `Better, from move ${turn.departure + 1}`;
+  $("coach").replaceChildren(element("p", {}, gradeOf(turn), ` It ${costOf(turn)}. ${where}:`), listSteps(state, state.better));
+  if (state.at === turn.departure) drawLine(state.better);
 }
 
 function show(next) {
   state = next;
-  draw(state, 0);
-  drawLog(state, logEntry);
-  drawChart();
-  $("position").max = state.log.length;
-  $("position").value = state.at;
-  const [coming, better] = [state.log[state.at], state.differences[state.at]];
-  highlight("taken", coming ? [coming.move] : []);
-  highlight("hinted", better ? [better] : []);
-  const opinion = better ? ` The ${state.adviser} would play ${better}.` : "";
-  say(coming ? `Move ${state.at + 1} of ${state.log.length} is ${coming.move}.${opinion}` : "The record ends here.");
+  stopWalking();
+  draw(state, state.seat);
+  drawLog(state, linkToStep, noteOn);
+  drawChart(state, jump);
+  drawSummary();
+  drawVerdict();
+  if (!state.over) $("status").prepend(`Move ${state.at + 1}: `);
+  Object.assign($("position"), { max: state.log.length, value: state.at });
+}
+
+// The address holds the move, so that a reload comes back to it.
+let remembering;
+function remember(at) {
+  const write = () => history.replaceState(null, "", `#move=${at}`);
+  // Browsers limit how often a page may do this, so a dragged slider waits.
+  if (!remembering) write();
+  clearTimeout(remembering);
+  remembering = setTimeout(() => {
+    write();
+    remembering = null;
+  }, 150);
 }
 
 async function go(at) {
+  const mine = ++epoch;
   wanted = at = Math.max(0, Math.min(state.log.length, at));
+  remember(at);
+  document.body.ariaBusy = "true";
   try {
-    const next = await ask(`state?at=${at}`);
-    if (at === state.at + 1) await explode(next);
-    if (at === wanted) show(at === state.at + 1 ? next : { ...next, rolls: {} });
+    const next = await ask(`review/state?at=${at}`);
+    const isNextMove = at === state.at + 1;
+    if (isNextMove && mine === epoch) await explode(next);
+    if (mine !== epoch) return;
+    clearError();
+    show(isNextMove ? next : { ...next, rolls: {} });
   } catch (error) {
+    if (mine !== epoch) return;
     setRunning(false);
-    say(error.message, true);
+    wanted = state.at;
+    show({ ...state, rolls: {} });
+    report(error);
   }
+  document.body.ariaBusy = "false";
 }
 
 function setRunning(on) {
@@ -86,7 +104,7 @@ function setRunning(on) {
 
 function jump(at) {
   setRunning(false);
-  go(at);
+  return go(at);
 }
 
 async function run() {
@@ -99,14 +117,36 @@ async function run() {
   }
 }
 
-export function startReplay(first) {
+const nextError = () => state.turns.find((turn) => isMarked(turn) && turn.departure > wanted);
+
+async function walkBetterTurn() {
+  const { departure } = currentTurn();
+  await jump(departure);
+  if (wanted === departure && state.at === departure) walk(state, state.better, "Better turn", () => show({ ...state, rolls: {} }));
+}
+
+async function waitForReview() {
+  $("status").textContent = "The champion is reviewing the game...";
+  const bar = element("progress", { value: 0 });
+  say(bar);
+  for (;;) {
+    const { done, total } = await ask("review/progress", {});
+    if (done === total) return total;
+    Object.assign(bar, { max: total, value: done });
+  }
+}
+
+export async function startReplay(firstMove) {
+  wanted = Math.min(firstMove, await waitForReview());
+  show({ ...(await ask(`review/state?at=${wanted}`)), rolls: {} });
+  document.body.ariaBusy = "false";
   $("back").onclick = () => jump(wanted - 1);
   $("forward").onclick = () => jump(wanted + 1);
   $("run").onclick = run;
+  $("better").onclick = walkBetterTurn;
+  $("next-error").onclick = () => nextError() && jump(nextError().departure);
   $("position").oninput = () => jump(Number($("position").value));
   document.onkeydown = (event) => {
-    if (event.target.matches("input, select")) return;
-    ({ ArrowLeft: $("back"), ArrowRight: $("forward") })[event.key]?.click();
+    if (isShortcut(event)) ({ ArrowLeft: $("back"), ArrowRight: $("forward"), n: $("next-error"), b: $("better") })[event.key]?.click();
   };
-  show(first);
 }

@@ -1,0 +1,49 @@
+// A line from the analysis: numbered on the board, listed in words, and walked through.
+
+import { highlight, number } from "./board.js";
+import { $, element, say } from "./dom.js";
+import { sentence } from "./story.js";
+
+export function drawLine(line) {
+  number(line?.steps.map((step) => step.numbered) ?? []);
+  highlight("hinted", line?.first ?? []);
+}
+
+export function listSteps(state, line) {
+  return element("ol", { className: "steps" }, ...line.steps.map((step) => element("li", {}, ...sentence(state, step.words))));
+}
+
+export const isWalking = () => document.body.classList.contains("walking");
+
+export function stopWalking() {
+  document.body.classList.remove("walking");
+}
+
+// Show the board before each step of the line, and after the last. `onClose` draws the real one.
+export function walk(state, line, title, onClose) {
+  const count = line.steps.length;
+  function show(index) {
+    const step = line.steps[index];
+    $("dispenser").innerHTML = (step ?? line.end).dispenser;
+    $("desk").innerHTML = (step ?? line.end).desk;
+    number([]);
+    highlight("taken", step?.takes ?? []);
+    highlight("hinted", step?.clicks ?? []);
+    $("status").textContent = step ? `${title}: step ${index + 1} of ${count}` : `${title}: the outcome`;
+    say(...(step ? sentence(state, step.words) : ["Marbles that are hidden now are left out."]));
+    $("walk-back").onclick = () => show(Math.max(0, index - 1));
+    $("walk-next").onclick = () => show(Math.min(count, index + 1));
+    $("coach").querySelectorAll(".steps li").forEach((item, place) => item.classList.toggle("current", place === index));
+  }
+  $("walk-close").onclick = onClose;
+  document.body.classList.add("walking");
+  show(0);
+  $("walk-next").focus({ preventScroll: true });
+}
+
+addEventListener("keydown", (event) => {
+  const button = { ArrowLeft: "walk-back", ArrowRight: "walk-next", Escape: "walk-close" }[event.key];
+  if (!isWalking() || !button || $("setup").open) return;
+  $(button).click();
+  event.stopImmediatePropagation();
+}, true);

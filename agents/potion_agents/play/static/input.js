@@ -1,0 +1,54 @@
+// Habits of the mouse and the keyboard that hold all over the page.
+
+import { $ } from "./dom.js";
+
+let committed = null; // the last click, if it played a move or started a game
+
+// The second half of a double click would land on whatever has taken the first one's place.
+export function commit(event) {
+  committed = event?.detail ? event : null;
+}
+
+addEventListener("click", (event) => {
+  const near = committed && Math.hypot(event.clientX - committed.clientX, event.clientY - committed.clientY) < 12;
+  if (near && (event.detail > 1 || event.timeStamp - committed.timeStamp < 300)) {
+    event.stopImmediatePropagation();
+    event.preventDefault();
+  } else {
+    committed = null;
+  }
+}, true);
+
+// Likewise a key that is held down.
+addEventListener("keydown", (event) => {
+  if (!event.repeat || !["Enter", " "].includes(event.key) || !event.target.closest("#dispenser, #supply, #desk, #choices")) return;
+  event.stopImmediatePropagation();
+  event.preventDefault();
+}, true);
+
+export const isShortcut = (event) => !($("setup").open || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"));
+
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+function centre(target) {
+  const box = target.getBoundingClientRect();
+  return [box.x + box.width / 2, box.y + box.height / 2];
+}
+
+// Move the focus to the nearest piece or button that lies in an arrow's direction.
+export function moveFocus(event) {
+  const direction = DIRECTIONS[event.key];
+  if (!direction) return;
+  const targets = [...document.querySelectorAll("g.legal, button:enabled")].filter((target) => target.getClientRects().length);
+  const from = centre(event.target);
+  const distance = (target) => {
+    const [dx, dy] = centre(target).map((place, axis) => place - from[axis]);
+    const ahead = dx * direction[0] + dy * direction[1];
+    return ahead > 8 ? ahead + 3 * Math.abs(dx * direction[1] + dy * direction[0]) : Infinity;
+  };
+  const [nearest] = targets.includes(event.target)
+    ? targets.filter((target) => distance(target) < Infinity).sort((a, b) => distance(a) - distance(b))
+    : document.querySelectorAll(".legal");
+  nearest?.focus();
+  event.preventDefault();
+}
