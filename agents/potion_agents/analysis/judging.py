@@ -20,8 +20,9 @@ from .lines import TOP
 from .luck import luck
 from .story import TurnId, action_named
 
-# The chance of winning, or else the points, that a turn must lose for each grade.
-THRESHOLDS = {"inaccuracy": (0.04, 2.5), "mistake": (0.08, 5.0), "blunder": (0.16, 8.0)}
+# The chance of winning, or else the points, that a turn must lose for each grade. Below the first,
+# the value network is too often wrong about which of two turns is better.
+THRESHOLDS = {"inaccuracy": (0.05, 2.5), "mistake": (0.1, 5.0), "blunder": (0.2, 8.0)}
 GRADES = ("good", *THRESHOLDS)
 AREAS = "picks", "help", "potions", "placing", "keeping", "draws", "exchanges"
 

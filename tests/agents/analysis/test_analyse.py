@@ -20,11 +20,11 @@ def last_turn(tracks, desk, lead):
     return played(position(tracks, leader, desk, current_player=1, countdown=0))
 
 
-def test_the_one_winning_turn_comes_first():
+def test_a_winning_turn_comes_first():
     # Only with Little Help on the blue do the two reds collide when the black is picked.
     desk = {"brewing": [{"tile": "wisdom-7", "needs": "RRKB"}, None]}
     game = last_turn(["YRBKRK", "KYKY"], desk, 8)
-    best, *others = analyse(game)
+    best, *others = analyse(game, top=100)
     assert (best.win_chance, best.margin, best.error, best.sequel) == (1, 1, 0, [])
     assert others[-1].win_chance == 0
     for move in best.moves:

@@ -105,7 +105,7 @@ def test_a_poor_second_starter_is_counted_once():
 
 @pytest.mark.parametrize(
     ("chance", "points", "grade"),
-    [(0.039, 2.4, "good"), (0.04, 0, "inaccuracy"), (0.05, 5, "mistake"), (0, 8, "blunder")],
+    [(0.049, 2.4, "good"), (0.05, 0, "inaccuracy"), (0.05, 5, "mistake"), (0, 8, "blunder")],
 )
 def test_the_worse_loss_decides_the_grade(chance, points, grade):
     assert grade_of(chance, points) == grade

@@ -23,7 +23,7 @@ both_sizes = pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "ph
 FULL = ["YKYYRYKBB", "RBRBRBRBR", "KYKYKYKYK", "BRBRBRBRB", "YKYKYKYKY"]  # a5 explodes twice
 TWO_TILES = {"brewing": ["wisdom-7", "balm-7"]}
 INVISIBLE = """[...document.querySelectorAll("#dispenser g")]
-    .filter(g => getComputedStyle(g).opacity == 0 || g.matches(".taken:not([data-name=a5])")).length"""
+    .filter(g => getComputedStyle(g).opacity == 0).length"""
 OUT_OF_VIEW = """
     [...document.querySelectorAll(".legal, #desk, #message, #buttons button")]
     .filter(each => each.getClientRects().length).filter(each => {
@@ -221,7 +221,7 @@ def test_stepping_during_an_explosion_hides_no_marble(page, visit, button):
     page.wait_for_function("() => document.getAnimations().length")
     page.click(button)
     page.wait_for_timeout(1600)
-    assert page.evaluate(INVISIBLE.replace(".taken", ".none")) == 0
+    assert page.evaluate(INVISIBLE) == 0
     expect(page.locator("#status")).to_contain_text("Move 3" if button == "#forward" else "Move 1")
 
 
