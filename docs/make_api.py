@@ -38,7 +38,7 @@ CONSTANTS = {
 # Users never construct these.
 UNCONSTRUCTED = (
     "Agent", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue", "Policy",
-    "Report", "Results", "Scores", "SharedScorerPolicy",
+    "Report", "Results", "Review", "Scores", "SharedScorerPolicy",
 )  # fmt: skip
 
 
