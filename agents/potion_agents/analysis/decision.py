@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -32,6 +33,7 @@ _WIDTH, _PLANS = 384, 96  # of the beam
 _FINALISTS, _ENDINGS = 28, 56  # the plans that get their endings; the ended ones that are sampled
 _HALVINGS = (12, 12), (36, 4)  # after so many samples, so many plans are left
 _CHECKED = 512  # worlds in which a line must hold
+_LONG_GAME = 12  # rounds, between good players
 _DESK_FIELDS = "score", "completed", "drunk", "held", "tile", "needs"
 
 
@@ -105,6 +107,12 @@ class Decision:
     def __init__(self, game: Game, seed: int) -> None:
         self.game, self.seat = game, game.current_player
         advisers_value().accept(game.rules)
+        if game.rules.max_rounds - game.round < _LONG_GAME and not game.is_last_round:
+            warnings.warn(
+                f"the game stops after round {game.rules.max_rounds} with no winner, "
+                "but the chances and points are those of a game that is played to its end",
+                stacklevel=1,
+            )
         structs = structs_of(GameBatch.from_games([game]))
         self._worlds = Worlds.deal(game.rules, structs, advisers_value(), seed, _CHECKED)
         self._turn, self._world = TurnId.of(game), game.determinize(0)

@@ -10,7 +10,6 @@ from ..analysis.decision import ADVISER
 from ..analysis.judging import Turn, judge
 from ..analysis.story import Story
 from ..analysis.summary import by_seat
-from ..evaluator import results_of
 from . import coaching, views
 
 
@@ -37,8 +36,8 @@ class Replay:
 
     def _chances(self) -> list[dict[str, Any]]:
         chances = [{"at": turn.first_move, "seats": turn.chances} for turn in self._turns]
-        if self._games[-1].is_over:
-            shares = results_of(GameBatch.from_games(self._games[-1:]))[0]
+        if self._games[-1].winners:
+            shares = GameBatch.from_games(self._games[-1:]).win_shares[0]
             chances.append({"at": len(self._moves), "seats": shares.round(3).tolist()})
         return chances
 

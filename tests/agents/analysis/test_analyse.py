@@ -63,9 +63,7 @@ def test_lines_are_ranked_different_legal_and_blind_in_every_phase(variant):
 
 
 def test_taking_the_same_marble_elsewhere_is_no_other_line():
-    game = played(
-        position(["RBRB", "RBRB", "YK"], {"brewing": ["love-7", None]}, {}), "c1", "help"
-    )
+    game = played(position(["RBRB", "RBRB", "YK"], {"brewing": ["love-7", None]}, {}), "c1", "help")
     taken = [
         game.visible_tracks[game.actions[game.action_names.index(line.moves[0])].cell]
         for line in analyse(game, 10)
@@ -102,6 +100,11 @@ def test_fewer_lines_have_the_same_best_and_a_seed_changes_the_samples():
 def test_refusals(arguments, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         analyse(*arguments())
+
+
+def test_a_round_limit_that_the_network_does_not_know_gets_a_warning():
+    with pytest.warns(UserWarning, match="stops after round 4"):
+        analyse(Game(seed=0, max_rounds=4))
 
 
 def test_the_command(capsys):

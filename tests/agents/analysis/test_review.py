@@ -172,6 +172,7 @@ def test_names_stay_text():
     assert "\x1b" not in str(review([record, record], workers=1)) + str(review(record))
 
 
+@pytest.mark.filterwarnings("ignore:the game stops")
 def test_an_arenas_folder_on_any_number_of_workers(tmp_path):
     compare(["greedy", "random"], 2, max_rounds=2, records=1, out=tmp_path, workers=1)
     made = review(tmp_path, workers=2)

@@ -195,6 +195,39 @@ def test_a_double_click_plays_one_move(page, visit, gap):
     assert moves_of(session) == ["draw 1", "draw 1"]
 
 
+def test_stepping_through_a_hint_plays_nothing(page, visit):
+    session = visit(played(position(FULL, {"brewing": ["wisdom-7", None]}), "b1"))
+    page.focus("#pace")
+    page.keyboard.press("H")
+    page.click("#step-through")
+    page.click("#walk-next")
+    page.dblclick("#walk-close")
+    settle(page)
+    expect(page.locator(legal("end"))).to_be_visible()
+    assert moves_of(session) == []
+
+
+def test_a_steps_words_outlast_hovering(page, visit):
+    visit(played(position(["RB"]), "a1", "end"))
+    page.click("#hint")
+    page.click("#step-through")
+    page.click("#walk-next")
+    step = page.inner_text("#message")
+    page.hover(legal("draw 1"))
+    assert page.inner_text("#message") == step
+
+
+def test_a_failed_save_outlasts_the_agents_moves(page, visit):
+    session = visit(played(position(FULL, TWO_TILES, TWO_TILES), "c1"), "greedy", pace="fast")
+    page.route("**/api/save", lambda route: route.fulfill(status=400, json={"error": "disk full"}))
+    page.click(legal("end"))
+    expect(page.locator("#log")).to_contain_text("ended the turn")
+    page.click("#save")
+    settle(page)
+    assert len(moves_of(session)) > 2
+    expect(page.locator("#notice")).to_be_visible()
+
+
 def test_a_first_tap_only_previews(page, visit):
     session = visit(played(position(FULL, TWO_TILES)))
     page.tap(legal("a5"))

@@ -1,6 +1,7 @@
 // Turning clicks on the board into a move. The server lists what must be clicked for each.
 
 import { highlight, named } from "./board.js";
+import { isWalking } from "./coach.js";
 import { $, element, say } from "./dom.js";
 import { commit } from "./input.js";
 import { marble } from "./story.js";
@@ -42,6 +43,7 @@ export function offer(state, play, idle) {
   const completed = (pieces) => state.choices.find((choice) => missing(choice, pieces)?.length === 0);
 
   function preview(piece) {
+    if (isWalking()) return;
     const choice = piece && !selected.includes(piece) && completed(adding(piece));
     highlight("taken", choice?.takes ?? []);
     say(...(choice?.explanation ? [choice.explanation] : idle()));

@@ -2,6 +2,7 @@
 
 import { highlight, number } from "./board.js";
 import { $, element, say } from "./dom.js";
+import { commit } from "./input.js";
 import { sentence } from "./story.js";
 
 export function drawLine(line) {
@@ -33,9 +34,15 @@ export function walk(state, line, title, onClose) {
     say(...(step ? sentence(state, step.words) : ["Marbles that are hidden now are left out."]));
     $("walk-back").onclick = () => show(Math.max(0, index - 1));
     $("walk-next").onclick = () => show(Math.min(count, index + 1));
-    $("coach").querySelectorAll(".steps li").forEach((item, place) => item.classList.toggle("current", place === index));
+    const items = $("coach").querySelectorAll(".steps li");
+    items.forEach((item, place) => item.classList.toggle("current", place === index));
+    if (step) $("coach").scrollTop = items[index].offsetTop - $("coach").clientHeight / 2;
   }
-  $("walk-close").onclick = onClose;
+  $("walk-close").onclick = (event) => {
+    commit(event);
+    onClose();
+    document.querySelector("[data-mode]:not([hidden]) > :is(#step-through, #better)").focus({ preventScroll: true });
+  };
   document.body.classList.add("walking");
   show(0);
   $("walk-next").focus({ preventScroll: true });

@@ -2,7 +2,7 @@
 
 import { $ } from "./dom.js";
 
-let committed = null; // the last click, if it played a move or started a game
+let committed = null; // the last click, if it changed what lies under the pointer
 
 // The second half of a double click would land on whatever has taken the first one's place.
 export function commit(event) {
@@ -26,7 +26,17 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
 }, true);
 
-export const isShortcut = (event) => !($("setup").open || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"));
+// `buttons` has the id of a button for each key. The slider and the Pace list keep their own arrows.
+export function onShortcuts(buttons, onOtherKey = () => {}) {
+  document.onkeydown = (event) => {
+    const isOwnKey = event.key.startsWith("Arrow") && event.target.matches("input, select");
+    if ($("setup").open || event.ctrlKey || event.metaKey || event.altKey || isOwnKey) return;
+    const id = buttons[event.key.toLowerCase()];
+    if (!id) return onOtherKey(event);
+    event.preventDefault();
+    $(id).click();
+  };
+}
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 

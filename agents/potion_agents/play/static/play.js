@@ -4,7 +4,7 @@ import { draw, explode, pause } from "./board.js";
 import { offer } from "./choosing.js";
 import { drawLine, isWalking, listSteps, stopWalking, walk } from "./coach.js";
 import { $, ask, clearError, element, notify, percent, report, say, signed } from "./dom.js";
-import { isShortcut, moveFocus } from "./input.js";
+import { commit, moveFocus, onShortcuts } from "./input.js";
 import { openSetup } from "./setup.js";
 import { drawLog, sentence } from "./story.js";
 
@@ -28,7 +28,7 @@ function frontSeat() {
 
 function usualMessage() {
   const turn = state.story.at(-1);
-  if (line) return ["Hint: ", ...sentence(state, line.steps[0].words), "."];
+  if (line) return [`Hint, to win ${percent(line.win_chance)}: `, ...sentence(state, line.steps[0].words), "."];
   if (state.instruction) return [state.instruction];
   if (state.over) return ["See where the game was won and lost."];
   return turn ? [`${state.names[turn.seat]} `, ...sentence(state, turn.steps.at(-1).words), "."] : [];
@@ -50,8 +50,9 @@ function showHint(lines, chosen = lines[0]) {
     return element("button", { ariaPressed: String(each === line), title: "Chance of winning, and margin in points", onclick }, label);
   });
   $("coach").replaceChildren(element("div", { className: "tabs" }, ...tabs), listSteps(state, line));
-  $("step-through").onclick = () => {
+  $("step-through").onclick = (event) => {
     if (isBusy()) return;
+    commit(event);
     walk(state, line, "Hint", () => {
       show({ ...state, rolls: {} });
       showHint(lines, chosen);
@@ -86,10 +87,11 @@ async function follow(request) {
   const mine = ++epoch;
   document.body.ariaBusy = "true";
   try {
-    for (let next = await request; ; next = await ask("move", { version: state.version })) {
+    let next = await request;
+    clearError();
+    for (; ; next = await ask("move", { version: state.version })) {
       if (mine === epoch) await explode(next);
       if (mine !== epoch) return;
-      clearError();
       show(next);
       if (!state.agent_to_move) break;
       await pause(700);
@@ -132,6 +134,7 @@ async function save() {
 
 function startNew(first) {
   hintedSeat = null;
+  notify("");
   follow(first);
 }
 
@@ -145,10 +148,6 @@ export function startPlaying() {
     location.reload();
   };
   narrow.onchange = () => isBusy() || follow({ ...state, blasts: [], rolls: {} });
-  document.onkeydown = (event) => {
-    if (!isShortcut(event)) return;
-    moveFocus(event);
-    ({ h: $("hint"), u: $("undo") })[event.key.toLowerCase()]?.click();
-  };
+  onShortcuts({ h: "hint", u: "undo" }, moveFocus);
   follow(ask("state"));
 }

@@ -4,7 +4,7 @@ import { draw, explode, highlight, pause } from "./board.js";
 import { drawChart } from "./chart.js";
 import { drawLine, listSteps, stopWalking, walk } from "./coach.js";
 import { $, ask, clearError, element, percent, report, say, signed, table } from "./dom.js";
-import { isShortcut } from "./input.js";
+import { commit, onShortcuts } from "./input.js";
 import { drawLog, sentence } from "./story.js";
 
 let state;
@@ -42,7 +42,7 @@ function drawVerdict() {
   $("better").disabled = !isMarked(turn);
   $("next-error").disabled = !nextError();
   if (!turn) return say("The record ends here.");
-  say(...(isMarked(turn) ? [gradeOf(turn), " "] : []), `Next, ${state.names[turn.seat]} `, ...sentence(state, step.words), ".");
+  say(...(isMarked(turn) ? [gradeOf(turn), ` ${costOf(turn)}. `] : []), `Next, ${state.names[turn.seat]} `, ...sentence(state, step.words), ".");
   highlight("taken", [state.log[state.at].move]);
   if (!isMarked(turn)) return $("coach").replaceChildren(element("p", {}, gradeOf(turn), ` This turn ${costOf(turn)}.`));
   const where = state.at === turn.departure ? "From here, better" : `Better, from move ${turn.departure + 1}`;
@@ -119,7 +119,8 @@ async function run() {
 
 const nextError = () => state.turns.find((turn) => isMarked(turn) && turn.departure > wanted);
 
-async function walkBetterTurn() {
+async function walkBetterTurn(event) {
+  commit(event);
   const { departure } = currentTurn();
   await jump(departure);
   if (wanted === departure && state.at === departure) walk(state, state.better, "Better turn", () => show({ ...state, rolls: {} }));
@@ -146,7 +147,5 @@ export async function startReplay(firstMove) {
   $("better").onclick = walkBetterTurn;
   $("next-error").onclick = () => nextError() && jump(nextError().departure);
   $("position").oninput = () => jump(Number($("position").value));
-  document.onkeydown = (event) => {
-    if (isShortcut(event)) ({ ArrowLeft: $("back"), ArrowRight: $("forward"), n: $("next-error"), b: $("better") })[event.key]?.click();
-  };
+  onShortcuts({ arrowleft: "back", arrowright: "forward", n: "next-error", b: "better" });
 }
