@@ -10,10 +10,11 @@ from .engine import calls, fields, state
 from .engine.state import Array
 from .formats import position as positions
 from .render import board, shapes
+from .render.prompt import prompt
 from .render.text import describe
 from .rules import Rules, blank_structs, resolve
 from .spaces.actions import NAMES, Action, IllegalAction, action_number
-from .utils.checks import seed_bits
+from .utils.checks import flag, seed_bits
 from .utils.files import FilePath, read_json, write_json
 from .view import ONLY, GameView
 
@@ -71,6 +72,14 @@ class Game(GameView):
 
     def __str__(self) -> str:
         return describe(self)
+
+    def prompt(self, rules: bool = True) -> str:
+        """The game for a language model: rules, legend, position, how to reply and legal moves.
+
+        Args:
+            rules: whether to explain the rules of the variant in play.
+        """
+        return prompt(self, flag(rules, "rules"))
 
     def _repr_svg_(self) -> str:
         return shapes.to_svg(board.picture(self))

@@ -60,7 +60,8 @@ def _dispenser(tracks: NDArray[np.int8], marks: Sequence[int]) -> list[str]:
 
 
 def _tile(tile: Tile) -> str:
-    return f"{tile.name} {letters(tile.recipe)}, {tile.points} points"
+    kind = "" if tile.name.startswith(tile.kind) else f" ({tile.kind})"  # a user's own name
+    return f"{tile.name}{kind} {letters(tile.recipe)}, {tile.points} points"
 
 
 def _burner(burner: Burner | None) -> str:
@@ -86,6 +87,12 @@ def describe(game: GameView) -> str:
         other = _dispenser(game.visible_other_tracks, ())
         board = [f"{'   Bell':22}other", *(f"{a}  {b}" for a, b in zip(board, other, strict=True))]
     lines = [f"Round {game.round}, countdown {game.countdown}. {status(game)}.", *board]
+    return "\n".join(line.rstrip() for line in [*lines, *table_lines(game)])
+
+
+def table_lines(game: GameView) -> list[str]:
+    """All but the dispensers: the Cauldron, the tiles on offer and the desks."""
+    lines = []
     if game.rules.ectoplasm:
         lines.append(f"Cauldron: {letters(game.cauldron)}")
     if game.offer:
@@ -97,4 +104,4 @@ def describe(game: GameView) -> str:
             lines.append(f"stack {n}: " + (f"{_tile(tile)} ({height} high)" if tile else "empty"))
     for seat, desk in enumerate(game.desks):
         lines += _desk(desk, seat)
-    return "\n".join(line.rstrip() for line in lines)
+    return lines
