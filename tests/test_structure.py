@@ -64,6 +64,7 @@ def agents(names):
         ("potion_agents.arena", agents("training experiments benchmarking play cli")),
         ("potion_agents.experiments", ["torch", *agents("training play cli")]),
         ("potion_agents.benchmarking", ["torch", *agents("training play cli")]),
+        ("potion_agents.text", agents("search models loading arena training play cli")),
         ("potion_agents.analysis", ["torch", *agents("training play cli")]),
         ("potion_agents.training.run", agents("training.algorithms")),
         ("potion_agents.training.launch", agents("training.algorithms")),

@@ -16,6 +16,7 @@ from .heuristics.value import HandMadeValue
 from .loading import BUILT_IN, load
 from .search.beam import Planner
 from .search.gumbel import SearchResult, gumbel_search
+from .text.agent import TextAgent
 
 __all__ = [
     "BUILT_IN",
@@ -31,6 +32,7 @@ __all__ = [
     "Review",
     "Scores",
     "SearchResult",
+    "TextAgent",
     "Turn",
     "analyse",
     "benchmark",

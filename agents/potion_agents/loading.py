@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from potion_env import Agent, Game
+from potion_env import Agent, BatchedAgent, Game, Rules
 from potion_env.agent import require_agent
 from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath
@@ -20,6 +20,7 @@ from .extras import needs_extra
 from .models.weights import Weights
 from .registry import AGENTS, ARCHITECTURES, find
 from .specs import spec_of, split_import, split_settings, weights_path
+from .text.agent import TextAgent
 from .user_code import NoSuchModule, import_attribute, with_settings
 
 PRETRAINED = Path(__file__).with_name("pretrained")
@@ -199,6 +200,12 @@ def load(
     if "value" in settings and "evaluator" in valid:
         settings.setdefault("evaluator", None)  # the function replaces any trained network
     return make(seed=seed, **settings)
+
+
+def warm_up(agent: Agent, rules: Rules) -> None:
+    """Have a batched agent load its kernels, or refuse the rules. A text agent's calls may cost."""
+    if isinstance(agent, BatchedAgent) and not isinstance(agent, TextAgent):
+        agent.act(Game(rules, seed=0))
 
 
 @contextlib.contextmanager

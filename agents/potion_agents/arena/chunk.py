@@ -14,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from potion_env import BatchedAgent, Game, GameBatch, IllegalAction, Record
+from potion_env import Game, GameBatch, IllegalAction, Record
 from potion_env.engine.api import CELLS
 from potion_env.envs.player import Player, ShownGames
 
+from ..loading import warm_up
 from ..models.weights import WrongVariant
+from ..text.agent import COUNTS, TextAgent
 from .match import Match
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -90,13 +92,19 @@ class Chunk:
         self._shown_games = ShownGames(self.batch)
         self._players = [Player(each.fresh_agent(), self._shown_games) for each in match.entrants]
         self._seconds, self._moves = np.zeros(entrants), np.zeros(entrants, np.int64)
-        self._last_asked: dict[
-            int, tuple[NDArray[np.bool_], int]
-        ] = {}  # games and seed, by entrant
+        self._earlier_replies = self._replies()
+        # By entrant, the games and the seed.
+        self._last_asked: dict[int, tuple[NDArray[np.bool_], int]] = {}
         self._chains = np.zeros((*self.seating.shape, LONGEST_CHAIN + 1), np.int32)
 
     def _seed(self) -> int:
         return int(self._rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
+
+    def _replies(self) -> NDArray[np.int64]:
+        """(entrants, COUNTS) of the text agents, and 0 for the others."""
+        agents = (player.agent for player in self._players)
+        counts = (agent.counts if isinstance(agent, TextAgent) else {} for agent in agents)
+        return np.array([[own.get(name, 0) for name in COUNTS] for own in counts])
 
     def record(self, row: int) -> Record:
         names = [self.match.entrants[index].name[:200] for index in self.seating[row]]
@@ -117,8 +125,7 @@ class Chunk:
         )
 
     def _seat(self, player: Player, row: int, seat: int) -> None:
-        if isinstance(player.agent, BatchedAgent):  # load its kernels before the timing starts
-            player.agent.act(Game(self.match.rules, seed=0))
+        warm_up(player.agent, self.match.rules)  # before the timing starts
         if player.batched:
             player.sit_at_batch(seat, self._seed())
         else:
@@ -141,8 +148,10 @@ class Chunk:
         try:
             with self.match.entrants[index].running():
                 np.copyto(actions, player.choose(self.batch, active, seed), where=active)
-        except (Exception, SystemExit):
-            row = self._first_failing_game(player, active, seed) if player.batched else player.asked
+        except (Exception, SystemExit) as error:
+            row = getattr(error, "failed_row", None) if player.batched else player.asked
+            if row is None or row >= len(active) or not active[row]:
+                row = self._first_failing_game(player, active, seed)
             shown = self._shown_games.show(self.batch, active, seed)
             raise self._crash(index, row, shown[row]) from None
         self._seconds[index] += time.perf_counter() - started
@@ -220,6 +229,7 @@ class Chunk:
             "drunk": batch.drunk.astype(np.uint8),
             "seconds": self._seconds[None],
             "moves": self._moves[None],
+            "replies": (self._replies() - self._earlier_replies)[None],
             "records": np.array(
                 [json.dumps(self.record(row).to_dict()) for row in recorded], bytes
             ),
@@ -227,7 +237,15 @@ class Chunk:
 
 
 def joined(parts: list[Columns]) -> Columns:
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    """Chunks that release 0.1.0 saved have no "replies"."""
+    keys = dict.fromkeys(key for part in parts for key in part)
+    return {key: np.concatenate([part[key] for part in parts if key in part]) for key in keys}
+
+
+def reply_counts(columns: Columns, entrant: int) -> dict[str, int]:
+    """A text agent's calls, bad replies and random moves. Empty if it made no call."""
+    totals = columns["replies"][:, entrant].sum(axis=0).tolist() if "replies" in columns else []
+    return dict(zip(COUNTS, totals, strict=True)) if any(totals) else {}
 
 
 def play_chunk(match: Match, deals: range) -> Columns:

@@ -1,9 +1,11 @@
 """A match's summary as text."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from ..tables import aligned, plain
+from ..text.agent import COUNTS
 from .statistics import EVEN
 
 _SWEEP = "Some entrants won every game against the rest, so the ratings' true gap may be any size."
@@ -34,6 +36,10 @@ def _entrants(summary: dict[str, Any]) -> str:
         for entrant in summary["entrants"]
     ]
     return aligned(rows)
+
+
+def replies(counts: Mapping[str, Any]) -> str:
+    return ", ".join(f"{counts[name]:,} {name.replace('_', ' ')}" for name in COUNTS)
 
 
 def _ratings(summary: dict[str, Any]) -> str:
@@ -88,6 +94,8 @@ def report(summary: dict[str, Any]) -> str:
         _entrants(summary),
         aligned([["", "win rate"], *seats]),
     ]
+    if lines := [f"{plain(e['name'])}: {replies(e)}" for e in summary["entrants"] if "calls" in e]:
+        parts.append("\n".join(lines))
     if summary["unfinished"]:
         parts.append(f"{summary['unfinished']:,} games reached max_rounds, and nobody won them.")
     if "ratings" in summary:

@@ -13,7 +13,7 @@ from potion_env.engine.api import margin
 
 from ..extras import needs_extra
 from . import plots, statistics
-from .chunk import Columns, joined
+from .chunk import Columns, joined, reply_counts
 from .match import Match
 from .report import report
 from .statistics import Estimate, written
@@ -112,6 +112,7 @@ class Results:
             "potions": float(columns["completed"][seats].sum(axis=1).mean()),
             "ms_per_move": milliseconds / int(columns["moves"][:, index].sum()),
             "ms_per_turn": milliseconds / turns,
+            **reply_counts(columns, index),
         }
 
     @functools.cached_property

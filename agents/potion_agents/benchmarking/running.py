@@ -13,7 +13,7 @@ from potion_env import Rules
 from potion_env.utils.checks import flag
 from potion_env.utils.files import FilePath, read_stored, write_json
 
-from ..arena.chunk import Columns, EntrantError, joined, play_chunk
+from ..arena.chunk import Columns, EntrantError, joined, play_chunk, reply_counts
 from ..arena.entrant import Entrant, enter, enter_one
 from ..arena.match import Match
 from ..arena.results import Results
@@ -68,7 +68,8 @@ def _matches(agent: Entrant, quick: bool) -> list[tuple[str, str, Match, Judge]]
 def _attempt(match: Match, judge: Judge, workers: Workers, store: Store | None) -> dict[str, Any]:
     try:
         with store.claimed() if store else contextlib.nullcontext():
-            return judge(match, list(run_chunks(play_chunk, match, workers, store)))
+            chunks = list(run_chunks(play_chunk, match, workers, store))
+            return judge(match, chunks) | reply_counts(joined(chunks), 0)
     except WrongVariant as error:
         cause = str(error)
     except EntrantError as error:

@@ -8,9 +8,10 @@ from typing import Any
 from potion_env import __version__
 
 from ..arena.entrant import Entrant
-from ..arena.report import with_interval
+from ..arena.report import replies, with_interval
 from ..arena.statistics import Estimate, written
 from ..tables import aligned, plain
+from ..text.agent import COUNTS
 from .suite import VERSION, WEIGHTS
 
 FORMAT = 1
@@ -86,6 +87,9 @@ class Scores:
             for task in self._tasks
             if "solved" in task
         ]
+        if texts := [task for task in self._tasks if "calls" in task]:
+            totals = {name: sum(task[name] for task in texts) for name in COUNTS}
+            lines.append(f"\nIn the tasks that it finished: {replies(totals)}.")
         if self.refused:
             lines.append("\nIt refused these or failed in them, so they count as lost:")
             lines += [plain(f"- {name}: {cause}") for name, cause in self.refused.items()]

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from potion_env import Agent, BatchedAgent, Game, IllegalAction, Record, Rules
+from potion_env import Agent, Game, IllegalAction, Record, Rules
 from potion_env.envs.player import copy_if_possible
 from potion_env.utils.checks import brief, listed, suggest
 
 from .. import activity
 from ..analysis.story import Story
-from ..loading import BUILT_IN, load
+from ..loading import BUILT_IN, load, warm_up
 
 HUMAN = "human"
 
@@ -56,8 +56,7 @@ class Session:
         agent = copy_if_possible(self.named[name]) if name in self.named else load(name)
         if agent is self.named.get(name) and hasattr(agent, "reset") and self.seats.count(name) > 1:
             raise ValueError(f"{name} cannot be copied for several seats: give it a __deepcopy__")
-        if isinstance(agent, BatchedAgent):  # compile now, and refuse a wrong variant
-            agent.act(Game(self.rules, seed=0))
+        warm_up(agent, self.rules)
         if hasattr(agent, "reset"):
             agent.reset(seat, self._seed())
         return agent
