@@ -39,7 +39,7 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-api: $(VENV)/has-train  ## docs/api.md, from the docstrings
+api: $(VENV)/has-test  ## docs/api.md, from the docstrings
 	$(BIN)/python docs/make_api.py
 
 notebooks: $(VENV)/has-notebooks

@@ -11,8 +11,8 @@ from potion_agents import HandMadeValue, load
 from potion_env import GameBatch
 
 NEED_EXTRAS = (
-    "alphazero", "clusters", "datasets", "imitation", "learner", "manual", "own_parts", "page",
-    "play", "rollouts", "sb3", "sb3_agents", "seeds", "training",
+    "alphazero", "clusters", "datasets", "imitation", "learner", "manual", "open_spiel",
+    "own_parts", "page", "play", "rollouts", "sb3", "sb3_agents", "seeds", "training",
 )  # fmt: skip
 
 

@@ -1,1 +1,1 @@
-"""Adapters to PettingZoo and Gymnasium. They hold no rules."""
+"""Adapters to PettingZoo, Gymnasium and OpenSpiel. They hold no rules."""

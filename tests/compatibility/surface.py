@@ -9,7 +9,7 @@ import potion_agents
 import potion_env
 from potion_agents.cli import parser
 
-PACKAGES = ("potion_env", "potion_agents", "potion_agents.training")
+PACKAGES = ("potion_env", "potion_agents", "potion_agents.training", "potion_env.open_spiel")
 
 
 def parameters(function):

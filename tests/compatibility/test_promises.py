@@ -49,11 +49,14 @@ def test_the_comparison_of_parameters(new, accepted):
 @each_release
 @pytest.mark.parametrize(
     "package",
-    [*surface.PACKAGES[:-1], pytest.param(surface.PACKAGES[-1], marks=pytest.mark.extras)],
+    [
+        *surface.PACKAGES[:2],
+        *(pytest.param(p, marks=pytest.mark.extras) for p in surface.PACKAGES[2:]),
+    ],
 )
 def test_names_and_arguments(pins, package):
     now = surface.names(package)
-    for name, old in pins["names"][package].items():
+    for name, old in pins["names"].get(package, {}).items():
         assert name in now
         assert old is None or accepts_the_same_calls(old, now[name]), (name, old, now[name])
 
