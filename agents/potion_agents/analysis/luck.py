@@ -9,12 +9,13 @@ from potion_env.engine.api import OVER, TIEBREAK, Array, take
 from ..heuristics.value import HandMadeValue
 from ..search.beam_kernels import FREE
 from ..search.plans import PLAN
-from ..search.worlds import Floats, Worlds
+from ..search.worlds import Floats, Scored, Worlds
 from .decision import advisers_value
 from .story import action_named
 
 _OUTCOMES = 16  # that the real one is compared with
 _WIDTH, _PLANS = 48, 12  # of the small search that values each
+_TILE_SAMPLES = 25  # with few, the tiles that its draws uncover would pass for luck
 
 
 def _at_the_end(rules: Rules, games: Array, seed: int) -> Floats:
@@ -26,10 +27,13 @@ def _at_the_end(rules: Rules, games: Array, seed: int) -> Floats:
 
 def _after_a_turn(rules: Rules, games: Array, seed: int) -> Floats:
     """(games, players) chances, after the turn that a small search would play."""
-    worlds = Worlds.deal(rules, games, advisers_value(), seed, 1)
-    best = worlds.screen(worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())).best(1)
-    leaves = batch_of(rules, worlds.leaves(best.plans, range(1), blind=True).ravel())
-    return advisers_value()._blind_side().estimate(leaves)[0]
+    worlds = Worlds.deal(rules, games, advisers_value(), seed, _TILE_SAMPLES)
+    found = worlds.screen(worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())).best(2).plans
+    leaves = worlds.leaves(found, range(1, _TILE_SAMPLES), blind=True)
+    chances = advisers_value()._blind_side().estimate(batch_of(rules, leaves.ravel()))[0]
+    means = chances.reshape(*leaves.shape, -1).mean(axis=1)
+    own = means[np.arange(len(found)), worlds.movers(found)]
+    return means[Scored(found, own).best_rows(1)]  # type: ignore[no-any-return]
 
 
 def _chances(rules: Rules, games: Array, seed: int) -> Floats:
