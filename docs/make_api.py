@@ -22,6 +22,7 @@ comes first in a description; *size* is the length of an [observation](observati
 # For each package, the classes whose objects it returns, though it does not export them.
 PACKAGES = {
     "potion_env": [type(potion_env.env()), type(potion_env.observation_layout())],
+    "potion_env.open_spiel": [],
     "potion_agents": [
         type(potion_agents.load("ppo")),
         type(potion_agents.load("champion-v1").value),
