@@ -40,7 +40,7 @@ def per_turn(name, games, whole_turns):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--games", type=int, default=40)
 args = parser.parse_args()
-print("| playing like | calls a turn, answering in whole turns | in single moves | actions a turn |")
+print("| playing like | calls a turn, in whole turns | in single moves | actions a turn |")
 print("|---|---|---|---|")
 for name in AGENTS:
     (whole, actions), (single, _) = (per_turn(name, args.games, each) for each in (True, False))

@@ -60,7 +60,10 @@ class BotAgent:
             spiel_game = SpielGame({}, game.rules)
             self._bots[key] = spiel_game, self._make_bot(spiel_game, game.current_player, seed)
         spiel_game, bot = self._bots[key]
-        return int(bot.step(spiel_game.state_from(game.determinize(seed ^ game.key() % 2**63))))
+        state = spiel_game.state_from(game.determinize(seed ^ (game.key() % 2**63)))
+        if isinstance(bot, pyspiel.MCTSBot):  # its own `step` crashes on any game in Python
+            return int(pyspiel.Bot.step(bot, state))
+        return int(bot.step(state))
 
 
 class AgentBot(pyspiel.Bot):

@@ -7,7 +7,7 @@ _POTIONS = {
     "wisdom": "take any one marble",
     "magnetism": "take two neighbouring marbles of different colours from one track",
     "abyssal": "take up to four marbles from row 1, no two of the same colour",
-    "love": "take all the marbles that one opponent holds (opponent 1 is the next seat, and so on)",
+    "love": "take an opponent's Pool, meaning all that they hold (opponent 1 is the next seat)",
     "prismatic": "put up to three held marbles in holes of other colours (as in place red 1 blue), "
     "then done; it can be drunk only while no held marble matches a hole",
     "sands": "repeat another kind of potion that you have drunk, by a second drink move",
@@ -97,8 +97,8 @@ def rulebook(game: GameView) -> str:
     end = (
         "Each token lowers the countdown by one. When it reaches 0, or all stacks are empty, the "
         "round is played to the last seat and the game ends. Tied leaders each make one more pick, "
-        "and whoever takes the most marbles wins. Nobody wins a game that is still going after "
-        f"round {rules.max_rounds}."
+        "and whoever takes the most marbles wins; those who are level again pick again. Nobody "
+        f"wins a game that is still going after round {rules.max_rounds}."
     )
     potions = [f"- {kind}: {_POTIONS[kind]}." for kind in game.kinds]
     return "\n\n".join(

@@ -144,6 +144,10 @@ def test_open_spiels_searches_run_as_they_come():
     assert pyspiel.evaluate_bots(game.new_initial_state(), [bot, mcts_bot(game, 1, 0)], 0) == [0, 0]
 
 
+def test_the_cpp_mcts_in_the_arena():
+    assert compare([BotAgent(mcts_bot), "random"], 2, max_rounds=2, workers=1).games == 2
+
+
 def test_a_bot_repeats_its_games_on_any_workers():
     margins = [
         compare([BotAgent(random_bot), "greedy"], 4, players=3, workers=workers).margin()

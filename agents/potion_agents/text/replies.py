@@ -5,43 +5,64 @@ import re
 from unicodedata import normalize
 
 from potion_env import COLOURS, IllegalAction
+from potion_env.render.text import letters
 from potion_env.spaces.actions import NAMES, action_number
 from potion_env.utils.checks import brief
 
-_LABEL = r"(?<!legal )\bmoves?[ \t]*:"
+# A label starts a line or a clause. "Alternative move:" and "Legal moves:" are none.
+_LEAD = r"(?:^ *|[.!?,;])[^\w\n]{0,9}(?:(?:so|thus|therefore|my|the|final|best|chosen) ){0,4}"
+_LABELS = [
+    re.compile(rf"{_LEAD}(?:moves?|final answer) *:", re.MULTILINE),
+    re.compile(rf"{_LEAD}(?:answer|action) *:", re.MULTILINE),  # each only if none above is there
+    re.compile(r"\bmove *:(?=[^\n]{0,400}\Z)"),  # in the middle of the last line
+]
 _COLOUR = f"(?:{'|'.join(COLOURS)})"
-_FILLERS = {"little", "pick", "mark", "take", "cell", "turn", "stack", "burner", "on", "the"}
+_BY_LETTER = dict(zip(letters([1] * len(COLOURS)).lower(), COLOURS, strict=True))
+_FILLERS = {
+    "i", "will", "choose", "play", "use", "little", "pick", "mark", "take", "cell", "turn", "stack",
+    "burner", "tile", "starter", "on", "from", "for", "the",
+}  # fmt: skip
 _LONGEST_NAME = 6  # words, as in "drink potion of magnetical attraction"
 _MOST_LETTERS = 4000  # after the label; the longest turn takes far fewer
 
 
 def _bare(reply: str) -> str:
-    """In lower case, without thoughts or Markdown."""
-    text = normalize("NFKC", reply.rpartition("</think>")[2]).lower()
+    """In lower case, without thoughts or Markdown, and with numbered moves as a list."""
+    text = normalize("NFKC", reply).lower().rpartition("</think>")[2]
+    if "<think>" in text:
+        raise IllegalAction("it stopped in the middle of a thought")
     text = re.sub(r"```[a-z]*[ \t]*(?=\r?\n)|\\(boxed|text)|</?[a-z]+>", "", text)
-    return re.sub(r"[*`\"'“”‘’#$\\\[\]{}<]", "", text).replace("_", " ").strip()  # noqa: RUF001
+    text = re.sub(r"[*`\"'\u201c\u201d\u2018\u2019#$\\\[\]{}<]", "", text).replace("_", " ")
+    text = re.sub(r"(?m)^move 1 *:", "move:\n", text)
+    return re.sub(r"(?m)^move \d+ *:", "", text).strip()
 
 
-def _answer(text: str) -> list[str]:
-    """The lines that hold the moves: those after the last label, or else just the last line."""
-    starts = [label.end() for label in re.finditer(_LABEL, text)]
-    if not starts:
-        return [line[:_MOST_LETTERS] for line in text.splitlines()[-1:]]
-    # A later sentence may happen to say "move:", so a label that heads its line comes first.
-    heads = [head.end() for head in re.finditer(rf"(?m)^[ >-]*(\w+ )?{_LABEL}", text)]
-    first, *others = text[(heads or starts)[-1] :][:_MOST_LETTERS].splitlines() or [""]
-    return [first] if first.strip() else "\n".join(others).strip().split("\n\n")[0].splitlines()
+def _after_label(text: str) -> list[str] | None:
+    """The rest of the last label's line or, if that is empty, the list that it heads."""
+    for label in _LABELS:
+        if ends := [found.end() for found in label.finditer(text)]:
+            first, *others = text[ends[-1] :][:_MOST_LETTERS].splitlines() or [""]
+            listed = "\n".join(others).strip().split("\n\n")[0].splitlines()
+            return [first] if first.strip() else listed
+    return None
 
 
-def _pieces(line: str) -> list[list[str]]:
-    """The words between a line's separators, without its bullet or its remarks."""
+def _cells_between(ends: re.Match[str]) -> str:
+    track, first, last = ends[1], *sorted(map(int, ends.group(2, 3)))
+    return " ".join(f"{track}{row}" for row in range(first, last + 1))
+
+
+def _pieces(line: str) -> list[str]:
+    """What is between a line's separators, without its bullet or its remarks."""
     line = re.sub(r"^\s*(\d+[.)]|[-•])\s+", "", line)
-    line = re.split(r"[.!](?:\s|$)|\s[-–]\s|—|:", re.sub(r"\([^()]*\)", "", line))[0]  # noqa: RUF001
+    line = re.sub(r"\b([a-e])([1-8])[-\u2013]\1([1-8])\b", _cells_between, line)  # c6-c8
+    line = re.sub(r"(?<=[a-z]) *\(((?:[a-e][1-8][ ,]*)+)\)", r" \1", line)  # help (c3)
+    line = re.split(r"[.!](?:\s|$)|\s[-\u2013]\s|\u2014|:", re.sub(r"\([^()]*\)", "", line))[0]
     line = re.sub(
-        rf"({_COLOUR})(?:,| and)+\s*(?={_COLOUR})", r"\1 ", line
-    )  # keep red, red and blue
-    pieces = (re.findall(r"\w+", piece) for piece in re.split(r"[,;>→]|\bthen\b|\band\b", line))
-    return [kept for words in pieces if (kept := [w for w in words if w not in _FILLERS])]
+        r"\b[rbkywg]{1,3}\b", lambda run: " ".join(map(_BY_LETTER.__getitem__, run[0])), line
+    )
+    line = re.sub(rf"({_COLOUR})(?:,| and)+\s*(?={_COLOUR})", r"\1 ", line)  # red, red and blue
+    return [piece.strip() for piece in re.split(r"[,;>→]|\bthen\b|\band\b", line)]
 
 
 def _first_move(words: list[str]) -> tuple[str | None, list[str]]:
@@ -52,8 +73,9 @@ def _first_move(words: list[str]) -> tuple[str | None, list[str]]:
     return None, words
 
 
-def _moves_of(words: list[str]) -> tuple[list[str], list[str]]:
-    moves = []
+def _moves_of(piece: str) -> tuple[list[str], list[str]]:
+    """Those that it starts with, and the words that are left."""
+    moves, words = [], [word for word in re.findall(r"\w+", piece) if word not in _FILLERS]
     while (found := _first_move(words))[0]:
         moves.append(found[0])
         words = found[1]
@@ -63,9 +85,10 @@ def _moves_of(words: list[str]) -> tuple[list[str], list[str]]:
 def moves_in(reply: str) -> list[str]:
     """The names of one or more actions, legal or not; or an `IllegalAction` that says why not."""
     text, moves = _bare(reply), []
-    labelled = re.search(_LABEL, text)
-    for words in (piece for line in _answer(text) for piece in _pieces(line)):
-        found, rest = _moves_of(words)
+    labelled = _after_label(text)
+    lines = text[-_MOST_LETTERS:].splitlines()[-1:] if labelled is None else labelled
+    for piece in (piece for line in lines for piece in _pieces(line)):
+        found, rest = _moves_of(piece)
         if not rest:
             moves += found
         elif moves:  # a remark, which may well begin with a word such as "help"
@@ -73,7 +96,7 @@ def moves_in(reply: str) -> list[str]:
         elif labelled and found and "or" not in rest[:1]:
             return found[:1]
         elif labelled:
-            raise IllegalAction(f"{brief(' '.join(words))} is not the name of one move")
+            raise IllegalAction(f"{brief(piece)} is not the name of one move")
         else:
             break
     if not moves:

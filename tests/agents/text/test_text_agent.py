@@ -66,6 +66,14 @@ def moves_by(agent, game, count):
         "Move\uff1a\u00a0\\boxed{c4}",
         "Of the legal moves: a1, a2, I choose\n`c4`.",
         "c4",
+        "After some thought I go with Move: c4",
+        "Move: c4\n\nAlternative move: d4",
+        '{\n "move": "c4",\n "alternative_move": "a1"\n}',
+        "Available moves: a1, a2\n\nI choose c4.",
+        "Candidate moves:\n- a1: takes 1\n- c4: takes 5\n\nFinal answer: c4",
+        "**Reasoning for the move:** a1 is weak.\n\n**Answer:** c4",
+        "Move: a1\n\nWait, that is poor.\n\n**My final move:** c4",
+        "Move: a1\nNo.\n\u2705 Move: I pick c4\nAction: takes three",
     ],
 )
 def test_one_move_however_it_is_written(reply):
@@ -78,6 +86,8 @@ def test_one_move_however_it_is_written(reply):
         "Move: help, c4, drink sands, place red 2, keep red red blue, draw 1",
         "**Moves:** `Little Help`, `C4`; `drink Sands of Time` then `place red 2` -> "
         "`keep blue, red and red` → `draw 1`.",
+        "Move: use Little Help (c4), drink sands, place R 2, keep RRB, draw from stack 1",
+        "Move 1: help\nMove 2: c4\nMove 3: drink sands, place red 2\nMove 4: keep R, B, R, draw 1",
         "Move: help c4 drink sands place red 2 keep red red blue draw 1",
         "Move:\n1. help\n2. c4: a red\n3) drink sands\n4. place red on burner 2\n"
         "5. keep red red blue\n6. Draw stack 1.\n\nend of plan",
@@ -98,12 +108,21 @@ def test_a_whole_turn_however_it_is_written(reply):
         "Move: c4 or a1",
         "Move: not c4",
         "Move: draw 12",
+        "<think>\nMove: a1\nno, let me",
         "Help me choose c4",
     ],
 )
 def test_no_move_is_guessed(reply):
     with pytest.raises(IllegalAction):
         moves_in(reply)
+
+
+def test_a_range_of_cells_has_all_of_them():
+    assert moves_in("Move: drink balm, c6-c8, done") == ["drink balm", "c6", "c7", "c8", "done"]
+
+
+def test_a_very_long_reply():
+    assert moves_in("." * 200_000 + " so" * 100_000 + "\nMove: c4") == ["c4"]
 
 
 def test_an_echo_of_the_prompt_is_no_move():
