@@ -39,7 +39,7 @@ def row(label, records, workers):
         with_interval(written(mean_interval(games[column].mean().to_numpy())), form)
         for column, form in (("points_lost", ".1f"), ("chance_lost", ".1%"), ("marked", ".0%"))
     ]
-    print(f"| {label} | {len(records)} | {' | '.join(figures)} | {seconds:.1f} |", flush=True)
+    print(f"| {label} | {len(records)} | {' | '.join(figures)} | {seconds:.0f} |", flush=True)
     return review
 
 

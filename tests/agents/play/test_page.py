@@ -24,6 +24,9 @@ FULL = ["YKYYRYKBB", "RBRBRBRBR", "KYKYKYKYK", "BRBRBRBRB", "YKYKYKYKY"]  # a5 e
 TWO_TILES = {"brewing": ["wisdom-7", "balm-7"]}
 INVISIBLE = """[...document.querySelectorAll("#dispenser g")]
     .filter(g => getComputedStyle(g).opacity == 0).length"""
+# From within the page: a click from outside may come too late on a busy machine.
+CLICK_IN_A_BLAST = """(button) => document.getAnimations().length
+    && (document.querySelector(button).click(), true)"""
 OUT_OF_VIEW = """
     [...document.querySelectorAll(".legal, #desk, #message, #buttons button")]
     .filter(each => each.getClientRects().length).filter(each => {
@@ -241,8 +244,7 @@ def test_a_first_tap_only_previews(page, visit):
 def test_undo_during_an_explosion_hides_no_marble(page, visit):
     session = visit(played(position(FULL, TWO_TILES)), pace="normal")
     page.click(legal("a5"))
-    page.wait_for_function("() => document.getAnimations().length")
-    page.click("#undo")
+    page.wait_for_function(CLICK_IN_A_BLAST, arg="#undo")
     page.wait_for_timeout(1600)
     assert (page.evaluate(INVISIBLE), moves_of(session)) == (0, [])
 
@@ -251,8 +253,7 @@ def test_undo_during_an_explosion_hides_no_marble(page, visit):
 def test_stepping_during_an_explosion_hides_no_marble(page, visit, button):
     visit(recorded(played(position(FULL, TWO_TILES)), "a5", "help", "b1"), pace="normal")
     page.click("#forward")
-    page.wait_for_function("() => document.getAnimations().length")
-    page.click(button)
+    page.wait_for_function(CLICK_IN_A_BLAST, arg=button)
     page.wait_for_timeout(1600)
     assert page.evaluate(INVISIBLE) == 0
     expect(page.locator("#status")).to_contain_text("Move 3" if button == "#forward" else "Move 1")
