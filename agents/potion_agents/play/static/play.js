@@ -111,6 +111,7 @@ async function follow(request) {
 function move(choice, byKeyboard) {
   if (isBusy() || isWalking()) return;
   focused = byKeyboard ? choice.clicks.at(-1) : null;
+  $("undo").disabled = false; // already during the explosion
   follow(ask("move", { version: state.version, move: choice.name }));
 }
 
