@@ -82,10 +82,12 @@ def _every_way(game: Game) -> Iterator[list[int]]:
         yield from ([action, *rest] for rest in (_every_way(after) if goes_on else [[]]))
 
 
-def _shortlist(scored: Scored, groups: NDArray[np.intp], most: int, kinds: int) -> NDArray[np.intp]:
-    """The rows of the best plans, and of the best plan in each of the `kinds` best groups."""
+def _shortlist(
+    scored: Scored, groups: NDArray[np.intp], most: int, variety: int
+) -> NDArray[np.intp]:
+    """The rows of the best plans, and of the leaders of the `variety` best groups."""
     leaders = scored.best_rows(1, groups)
-    return np.union1d(scored.best_rows(most), leaders[scored.take(leaders).best_rows(kinds)])
+    return np.union1d(scored.best_rows(most), leaders[scored.take(leaders).best_rows(variety)])
 
 
 class Candidate(NamedTuple):
@@ -117,12 +119,12 @@ class Decision:
         self._worlds = Worlds.deal(game.rules, structs, advisers_value(), seed, _CHECKED)
         self._turn, self._world = TurnId.of(game), game.determinize(0)
 
-    def best(self, kinds: int) -> list[Candidate]:
-        """Plans, best first. About `kinds` of them leave the player with different desks."""
+    def best(self, variety: int) -> list[Candidate]:
+        """Plans, best first. At least `variety` of them leave different desks, if so many can."""
         if self._turn.phase != "turn":
             return self._ranked(_plans_of(*_every_way(self._world)))
         found = self._worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())
-        return self._ranked(self._narrowed(found, kinds))
+        return self._ranked(self._narrowed(found, variety))
 
     def best_with(self, played: Sequence[int]) -> Candidate:
         """The best plan that starts with the first of these actions. They are a plan too."""
@@ -136,6 +138,7 @@ class Decision:
         # From the blind game, the search cannot use what the action brought into view.
         onward = dataclasses.replace(self._worlds, structs=after[None])
         found = onward.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())
+        found = found[found["length"] < plans.MAX_ACTIONS - plans.ENDING_ACTIONS]  # room for it
         found["actions"] = np.roll(found["actions"], 1, axis=1)
         found["actions"][:, 0] = first
         found["length"] += 1
@@ -185,18 +188,18 @@ class Decision:
         """A number for each plan, which is the same for those that leave the player the same."""
         return _numbered(desk_rows(self._worlds.leaves(found, range(1), True)[:, 0], self.seat))
 
-    def _narrowed(self, found: Array, kinds: int) -> Array:
+    def _narrowed(self, found: Array, variety: int) -> Array:
         """The few plans, ended, that deserve all the samples."""
         worlds, groups = self._worlds, self._by_desk(found)
-        rows = _shortlist(worlds.screen(found), groups, _FINALISTS, 3 * kinds)
+        rows = _shortlist(worlds.screen(found), groups, _FINALISTS, 3 * variety)
         ended, parents = worlds.endings(found.take(rows))
         only_endings = len(found) == 1
         groups = self._by_desk(ended.plans) if only_endings else groups[rows][parents]
-        rows = ended.best_rows(max(2, _ENDINGS // len(rows), kinds * only_endings), parents)
+        rows = ended.best_rows(max(2, _ENDINGS // len(rows), variety * only_endings), parents)
         sampled, groups = Sampled.none(ended.take(rows)), groups[rows]
         for samples, left in _HALVINGS:
             sampled = sampled.up_to(samples, worlds)
-            rows = _shortlist(sampled.scored(), groups, left, 2 * kinds)
+            rows = _shortlist(sampled.scored(), groups, left, 2 * variety)
             sampled, groups = sampled.take(rows), groups[rows]
         return sampled.plans
 

@@ -66,8 +66,7 @@ async function fetchHint() {
 }
 
 function show(next) {
-  const sameTurn = next.seat === hintedSeat && next.story.length - state?.story.length <= 1 && !next.over;
-  if (!sameTurn) hintedSeat = null;
+  if (next.seat !== hintedSeat || next.over) hintedSeat = null;
   state = next;
   stopWalking();
   draw(state, frontSeat());
