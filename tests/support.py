@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import potion_agents
 from potion_agents.analysis.story import Story
@@ -27,6 +28,10 @@ VARIANTS = {
     "five": {"players": 5},
     "everything": {"players": 6, "ectoplasm": True},
 }
+# For tests that take seconds in each: `make test` has one, and `make test-slow` the others.
+SLOW_VARIANTS = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name != "ectoplasm")) for name in VARIANTS
+]
 TINY_RUN = {"envs": 16, "rollout": 16, "batch_size": 128, "rating_games": 2, "final_games": 2}
 
 

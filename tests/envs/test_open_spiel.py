@@ -14,7 +14,7 @@ from open_spiel.python.pytorch import policy_gradient
 from potion_agents import compare, load
 from potion_env import Game, GameBatch, Rules
 from potion_env.open_spiel import AgentBot, BotAgent
-from support import DATA, VARIANTS, midgame, with_other_secrets
+from support import DATA, SLOW_VARIANTS, VARIANTS, midgame, with_other_secrets
 
 
 def spiel(**parameters):
@@ -28,7 +28,7 @@ def dealt(game, *history):
     return state
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_open_spiels_random_simulations(variant):
     game = spiel(countdown=2, **VARIANTS[variant])
     pyspiel.random_sim_test(game, num_sims=1, serialize=True, verbose=False)

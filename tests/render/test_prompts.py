@@ -5,10 +5,19 @@ import dataclasses
 import pytest
 
 from potion_env import KINDS, Game, Rules
-from support import VARIANTS, legal, midgame, played, position, walk, with_other_secrets
+from support import (
+    SLOW_VARIANTS,
+    VARIANTS,
+    legal,
+    midgame,
+    played,
+    position,
+    walk,
+    with_other_secrets,
+)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_a_prompt_tells_positions_apart_hides_secrets_and_ends_with_the_legal_moves(variant):
     game, prompts = Game(seed=1, countdown=2, **VARIANTS[variant]), {}
     for step, _ in enumerate(walk(game, greedy=0.7)):

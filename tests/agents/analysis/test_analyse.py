@@ -8,7 +8,16 @@ from potion_agents import analyse
 from potion_agents.analysis.story import Story
 from potion_agents.cli import main
 from potion_env import PHASES, Game, Record
-from support import DATA, VARIANTS, midgame, played, position, walk, with_other_secrets
+from support import (
+    DATA,
+    SLOW_VARIANTS,
+    VARIANTS,
+    midgame,
+    played,
+    position,
+    walk,
+    with_other_secrets,
+)
 
 NEEDS_TWO_REDS = {"brewing": [{"tile": "wisdom-7", "needs": "RR"}, "love-7"]}
 
@@ -39,7 +48,7 @@ def test_a_line_stops_where_hidden_marbles_may_join_in():
     assert line.error > 0
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_lines_are_ranked_different_legal_and_blind_in_every_phase(variant):
     game, seen = Game(seed=5, countdown=2, **VARIANTS[variant]), set()
     for step, _ in enumerate(walk(game, greedy=0.7)):

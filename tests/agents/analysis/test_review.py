@@ -11,7 +11,7 @@ from potion_agents.analysis.judging import grade_of
 from potion_agents.analysis.luck import luck
 from potion_agents.cli import main
 from potion_env import Game, Record
-from support import DATA, VARIANTS, midgame, played, position, through_json, walk
+from support import DATA, SLOW_VARIANTS, VARIANTS, midgame, played, position, through_json, walk
 
 
 def recorded(game, *moves, names=None):
@@ -111,7 +111,7 @@ def test_the_worse_loss_decides_the_grade(chance, points, grade):
     assert grade_of(chance, points) == grade
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_every_variant_from_mid_turn_and_with_marbles_placed_by_hand(variant):
     game = midgame(moves=71, auto_place=False, **VARIANTS[variant])
     record = Record(game)
@@ -172,6 +172,7 @@ def test_names_stay_text():
     assert "\x1b" not in str(review([record, record], workers=1)) + str(review(record))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the game stops")
 def test_an_arenas_folder_on_any_number_of_workers(tmp_path):
     compare(["greedy", "random"], 2, max_rounds=2, records=1, out=tmp_path, workers=1)

@@ -323,7 +323,8 @@ def test_a_deal_with_many_seatings_is_played_in_parts(monkeypatch):
     whole = play()
     monkeypatch.setattr(chunk, "_MAX_SEATINGS", 7)
     parts = play()
-    assert np.sum(parts.pop("moves"), axis=0).tolist() == whole.pop("moves")[0]
+    for count in ("moves", "replies"):
+        assert np.sum(parts.pop(count), axis=0).tolist() == whole.pop(count)[0]
     assert parts == whole
 
 

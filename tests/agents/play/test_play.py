@@ -16,7 +16,17 @@ from potion_agents.play import coaching, views
 from potion_agents.play.server import play_app, replay_app
 from potion_agents.play.session import Session
 from potion_env import Game, Record, Rules
-from support import DATA, VARIANTS, midgame, played, position, session_at, walk, with_other_secrets
+from support import (
+    DATA,
+    SLOW_VARIANTS,
+    VARIANTS,
+    midgame,
+    played,
+    position,
+    session_at,
+    walk,
+    with_other_secrets,
+)
 
 
 def marbles_in(svg):
@@ -116,7 +126,7 @@ def test_a_hint_is_the_analysis_and_numbers_marbles_where_they_lie_now():
     assert [step["takes"] for step in view["steps"]] == [["a1"], ["a1", "a2", "a3"]]
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_a_lines_boards_show_no_marble_that_is_not_in_view_now(variant):
     game, names = Game(seed=2, **VARIANTS[variant]), list("abcdef")
     for step, _ in zip(range(60), walk(game, greedy=1), strict=False):
@@ -127,7 +137,7 @@ def test_a_lines_boards_show_no_marble_that_is_not_in_view_now(variant):
                     assert marbles_in(panels["dispenser"]) <= now
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_each_move_has_its_own_clicks_and_they_are_on_the_board(variant):
     game, names = Game(seed=1, auto_place=False, **VARIANTS[variant]), list("abcdef")
     for step, _ in enumerate(walk(game, greedy=0.6)):
