@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from potion_agents import HandMadeValue, load
-from potion_env import GameBatch
+from potion_agents import HandMadeValue, analyse, load
+from potion_env import Game, GameBatch
 
 NEED_EXTRAS = (
     "alphazero", "clusters", "datasets", "imitation", "learner", "manual", "open_spiel",
@@ -38,9 +38,12 @@ def compiled_kernels():
         "gw0": [load("champion")],
         "gw1": [load("gumbel"), load("planner"), load("mcts"), load("mcts", evaluator=own)],
     }
-    for agent in halves.get(os.environ.get("PYTEST_XDIST_WORKER"), []):
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    for agent in halves.get(worker, []):
         batch = GameBatch.from_deals([0], seed=0)
         batch.play(agent.act_batch(batch))
+    if worker == "gw0":  # its kernel is quick to compile where the champion's just were
+        analyse(Game(seed=0))
 
 
 @pytest.fixture(scope="session", autouse=True)
