@@ -67,10 +67,10 @@ def marble(colour: int, x: float, y: float, radius: float) -> list[Shape]:
 
 def hole(colour: int, x: float, y: float, radius: float) -> list[Shape]:
     """Smaller than a marble, and pale."""
-    fill, _, _, symbol = _MARBLES[colour]
+    fill, rim, _, symbol = _MARBLES[colour]
     return [
         circle(x, y, 0.84 * radius, _HOLE_TINTS[colour], fill, 1.2),
-        _stamp(symbol, x, y, 0.38 * radius, _MARBLES[colour][1]),
+        _stamp(symbol, x, y, 0.38 * radius, rim),
     ]
 
 
@@ -86,11 +86,16 @@ def in_words(counts: Sequence[int]) -> str:
     return ", ".join(f"{n} {COLOURS[colour]}" for colour, n in enumerate(counts) if n) or "nothing"
 
 
+def marbles_of(counts: Sequence[int]) -> tuple[int, ...]:
+    """A colour for each marble."""
+    return tuple(colour for colour, count in enumerate(counts) for _ in range(count))
+
+
 def heap(
     counts: Sequence[int], x: float, y: float, width: float, height: float, name: str
 ) -> list[Shape]:
     """Marbles in rows, as large as the space allows. Each is named as in "held red"."""
-    colours, pitch = [c for c, count in enumerate(counts) for _ in range(count)], 28.0
+    colours, pitch = marbles_of(counts), 28.0
     while (width // pitch) * (height // pitch) < len(colours):
         pitch -= 1
     shapes: list[Shape] = []
@@ -109,7 +114,7 @@ def _layers(burner: Burner) -> dict[int, list[int | None]]:
         placed = min(loose[own], holes - burner.needs[colour])
         loose[own] -= placed
         layers[colour] = [own] * placed
-    others = [colour for colour, count in enumerate(loose) for _ in range(count)]
+    others = list(marbles_of(loose))
     for colour, holes in enumerate(burner.tile.recipe):
         layers[colour] += [
             others.pop() for _ in range(holes - burner.needs[colour] - len(layers[colour]))

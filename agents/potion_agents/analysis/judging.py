@@ -18,7 +18,7 @@ from ..search.worlds import Floats
 from .decision import DIGITS, Candidate, Decision, standard_error
 from .lines import TOP
 from .luck import luck
-from .story import TurnId, action_named
+from .story import WITHIN_A_STEP, TurnId, action_named
 
 # The chance of winning, or else the points, that a turn must lose for each grade. Below the first,
 # the value network is too often wrong about which of two turns is better.
@@ -92,7 +92,7 @@ def grade_of(chance_lost: float, points_lost: float) -> str:
 def _area(game: Game, played: int, best: int) -> str:
     if game.phase in ("explosiwa", "thriftymind"):
         return "exchanges"
-    if game.phase in ("marks", "prismatic", "sands", "love"):
+    if game.phase in WITHIN_A_STEP:
         return "help" if game.effect == "help" else "potions"
     # To end a turn too soon is a fault in what was left undone.
     verb = ACTIONS[played].verb

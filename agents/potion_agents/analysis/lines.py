@@ -59,8 +59,10 @@ def analyse(game: Game, top: int = TOP, seed: int | None = 0) -> list[Line]:
         moves, sequel = decision.spell_out(plan.actions)
         # A line that stops early must differ both where it stops and in what it aims at.
         outcomes = {decision.boards(moves)[-1].key(), _desk_after(decision, moves + sequel)}
-        if not outcomes & seen and len(lines) < top:
+        if not outcomes & seen:
             error = standard_error(plan.chances[:, seat])
             lines.append(Line(moves, *plan.standing(seat), error, sequel))
+        if len(lines) == top:
+            break
         seen |= outcomes
     return lines

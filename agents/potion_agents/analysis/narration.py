@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from potion_env import COLOURS, Action, Desk, Game, Tile
+from potion_env.render.pieces import marbles_of
 from potion_env.spaces.actions import NAMES
 
 _PAST = {
@@ -39,10 +40,6 @@ class Event:
                 words.append(Words(" and " if place == len(colours) - 1 else ", "))
             words.append(Words(f"{self.marbles.count(colour)} {COLOURS[colour]}", marble=colour))
         return [*words, *self.rest]
-
-
-def marbles_of(counts: Sequence[int]) -> tuple[int, ...]:
-    return tuple(colour for colour, count in enumerate(counts) for _ in range(count))
 
 
 def _potion(kind: str) -> Words:

@@ -10,7 +10,7 @@ from potion_env.spaces.actions import action_number
 
 from .narration import Event, Words, events, gains
 
-_WITHIN_A_STEP = "marks", "prismatic", "sands", "love"  # phases
+WITHIN_A_STEP = "marks", "prismatic", "sands", "love"  # phases
 
 
 def action_named(name: str) -> Action:
@@ -84,7 +84,7 @@ class Story:
         before, action, at = self._game, action_named(move), self._length
         steps = self._steps_in(before)
         was_placing = bool(steps) and [event.verb for event in steps[-1].events[-1:]] == ["put"]
-        goes_on = before.phase in _WITHIN_A_STEP or (was_placing and action.verb == "place")
+        goes_on = before.phase in WITHIN_A_STEP or (was_placing and action.verb == "place")
         if not (steps and goes_on):
             steps.append(Step(range(at, at), []))
         steps[-1].extend(events(before, action, after, self._names))

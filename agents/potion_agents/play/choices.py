@@ -9,7 +9,7 @@ from potion_env.render import pieces
 from potion_env.render.words import LITTLE_HELP, POTIONS
 from potion_env.spaces.actions import TRACK_NAMES
 
-from ..analysis.narration import marbles_of, victim_of
+from ..analysis.narration import victim_of
 
 
 def cell_name(track: int, row: int) -> str:
@@ -33,16 +33,19 @@ def _hole(action: Action) -> str:
     return f"burner {(action.index or 0) + 1} {COLOURS[action.colours[1]]}"
 
 
+def _rivals(game: Game, action: Action) -> list[Action]:
+    return [other for other in _legal(game) if other.verb == action.verb and other != action]
+
+
 def clicks(game: Game, action: Action) -> list[str]:
     """What to click, in any order. Marbles need no choosing where only one choice is open."""
     held = [f"held {COLOURS[colour]}" for colour in action.colours]
-    rivals = [other for other in _legal(game) if other.verb == action.verb and other != action]
     match action.verb:
         case "place":
-            contested = _hole(action) in map(_hole, rivals)
+            contested = _hole(action) in map(_hole, _rivals(game, action))
             return [held[0], _hole(action)] if contested else [_hole(action)]
         case "keep":
-            return [*held, "end"] if rivals else ["end"]
+            return [*held, "end"] if _rivals(game, action) else ["end"]
         case "exchange":
             return [held[0], f"cauldron {COLOURS[action.colours[1]]}"]
         case _:
@@ -69,7 +72,7 @@ def _wording(game: Game, action: Action, names: Sequence[str]) -> tuple[list[str
             return ["End turn"], f"Keep {', '.join(colours)}. The others return to the dispenser."
         case "opponent":
             victim = victim_of(game, action)
-            pool = marbles_of(game.desks[victim].held)
+            pool = pieces.marbles_of(game.desks[victim].held)
             return [names[victim], *pool], f"Take the Pool of {names[victim]}."
         case "exchange":
             return [], f"Give a {colours[0]} marble for a {colours[1]} one."
