@@ -23,17 +23,32 @@ SECTIONS = {
         "env() with Discrete.sample": partial(w.our_aec, sample=True),
         "connect_four_v3 with Discrete.sample": partial(w.pettingzoo_aec, sample=True),
     },
+    "gym": {
+        "PotionExplosion-v0 against greedy": w.our_gym,
+        "PotionExplosion-v0 against random play": partial(w.our_gym, None),
+        "CartPole-v1": w.cart_pole,
+    },
+    "vector": {
+        "PotionVecEnv(512) against greedy": w.our_sb3_vector,
+        "Gymnasium vector env (512) against greedy": w.our_gym_vector,
+        "Gymnasium vector env (512) against random play": partial(w.our_gym_vector, None),
+        "GameBatch(1024)": w.our_batch,
+    },
     "batch": {
-        "GameBatch(1024), 2 players": w.our_batch,
-        "GameBatch(1024), 4 players": partial(w.our_batch, players=4),
-        "GameBatch(1024), 6 players": partial(w.our_batch, players=6),
+        "GameBatch(1024)": w.our_batch,
         "Pgx backgammon": partial(w.pgx_batch, "backgammon"),
         "Pgx connect_four": w.pgx_batch,
+    },
+    "players": {
+        "GameBatch(1024), 4 players": partial(w.our_batch, players=4),
+        "GameBatch(1024), 6 players": partial(w.our_batch, players=6),
+        "GameBatch(1024), 2 players": w.our_batch,
     },
     "parts": {
         "observe() alone": partial(w.our_part, "observe"),
         "action_mask() alone": partial(w.our_part, "action_mask"),
         "random_actions() alone": partial(w.our_part, "random_actions"),
+        "copying a step's observations and masks": w.copy_outputs,
         "the whole step": w.our_batch,
     },
     "playout": {

@@ -1,7 +1,9 @@
 """What is timed. Each function sets up a workload and returns a call that does some steps."""
 
+import itertools
 import random
 
+import gymnasium
 import numpy as np
 
 import potion_env
@@ -56,6 +58,77 @@ def our_batch(*args, **settings):
         return len(batch)
 
     return run
+
+
+def copy_outputs():
+    """No batch can be faster than copying the observations and masks that it returns."""
+    batch = _under_way()
+    step = batch.step(batch.random_actions())
+
+    def run():
+        step.observation.copy(), step.action_mask.copy()
+        return len(batch)
+
+    return run
+
+
+def _gym_loop(env, choose):
+    _, info = env.reset(seed=0)
+
+    def run():
+        nonlocal info
+        for _ in range(500):
+            _, _, terminated, truncated, info = env.step(choose(info))
+            if terminated or truncated:
+                _, info = env.reset()
+        return 500
+
+    return run
+
+
+def our_gym(opponents="greedy"):
+    env, rng = gymnasium.make("PotionExplosion-v0", opponents=opponents), random.Random(0)
+    return _gym_loop(env, lambda info: rng.choice(info["action_mask"].nonzero()[0]))
+
+
+def cart_pole():
+    rng = random.Random(0)
+    return _gym_loop(gymnasium.make("CartPole-v1"), lambda _: rng.choice((0, 1)))
+
+
+def _vector_loop(env, step):
+    """`step` takes actions and returns masks. The legal action with the most noise is played."""
+    masks = env.unwrapped.action_masks()
+    noise = itertools.cycle(np.random.default_rng(0).integers(1, 256, (61, *masks.shape), np.uint8))
+
+    def run():
+        nonlocal masks
+        masks = step((masks * next(noise)).argmax(axis=1))
+        return len(masks)
+
+    for _ in range(500):  # until the games are in all stages
+        run()
+    return run
+
+
+def our_gym_vector(opponents="greedy"):
+    env = gymnasium.make_vec("PotionExplosion-v0", 512, opponents=opponents)
+    env.reset(seed=0)
+    return _vector_loop(env, lambda actions: env.step(actions)[-1]["action_mask"])
+
+
+def our_sb3_vector(opponents="greedy"):
+    from potion_agents.training import PotionVecEnv
+
+    env = PotionVecEnv(512, opponents=opponents)
+    env.seed(0)
+    env.reset()
+
+    def step(actions):
+        env.step(actions)
+        return env.action_masks()
+
+    return _vector_loop(env, step)
 
 
 def our_part(method):
