@@ -15,6 +15,8 @@ from typing import Any
 import numba
 from numba.core import caching
 
+from .linking import load_routines
+
 _ENGINE = Path(__file__).parent
 
 
@@ -73,8 +75,22 @@ class _Files(caching.IndexDataCacheFile):
         return {}
 
 
+class _WithRoutines(caching.CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> Any:
+        return compiled.library.routines, super().reduce(compiled)
+
+    def rebuild(self, context: Any, saved: Any) -> Any:
+        routines, entry = saved
+        load_routines(context.codegen(), routines)
+        compiled = super().rebuild(context, entry)
+        compiled.library.routines = routines  # for an entry that calls this one
+        return compiled
+
+
 class KernelCache(caching.FunctionCache):
     """numba watches only a function's own file. This watches all in `_fingerprint`."""
+
+    _impl_class = _WithRoutines
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)

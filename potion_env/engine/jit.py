@@ -1,4 +1,7 @@
-"""How kernels are compiled. Like `cache.py` and `bits.py`, this relies on numba's internals."""
+"""The three kinds of compiled function. This relies on numba's internals.
+
+In all of them an index must not be negative, and there are no closures or comprehensions.
+"""
 
 import contextlib
 import functools
@@ -8,10 +11,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, registry, types
+from numba.core import registry, types
 from numba.core.types.misc import unliteral
 
 from .cache import KernelCache
+from .compiler import EntryCompiler, KernelCompiler, RoutineCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,24 +25,10 @@ BOUNDS_CHECKED = bool(numba.config.BOUNDSCHECK)
 _OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _LinkedOnly(codegen.JITCodeLibrary):
-    """A kernel runs only inside entries, so making its own machine code would be wasted time."""
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _KernelCompiler(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.flags.no_compile = True
-        return super().compile_extra(function)
-
-
 class _Kernel(registry.CPUDispatcher):
-    def __init__(self, function: Any, **options: bool) -> None:
+    def __init__(self, function: Any, pipeline: type, **options: bool) -> None:
         target = _OPTIONS | options | {"no_cpython_wrapper": True}
-        super().__init__(function, targetoptions=target, pipeline_class=_KernelCompiler)
+        super().__init__(function, targetoptions=target, pipeline_class=pipeline)
 
     def add_overload(self, compiled: Any) -> None:
         key = object()  # numba finds a callee by its entry point, and these have none
@@ -66,17 +56,20 @@ def kernel(function: F) -> F:
     A call from Python runs the function uncompiled. That works only for arithmetic on numbers or
     arrays: not if it reads a struct's fields, or uses an intrinsic of `bits.py`.
     """
-    return cast(F, _Kernel(function, forceinline=True))
+    return cast(F, _Kernel(function, KernelCompiler, forceinline=True))
 
 
 def routine(function: F) -> F:
-    """A kernel that is called, not inlined: for large ones, and those off the usual path."""
-    return cast(F, _Kernel(function))
+    """A kernel that is compiled once and called: for large ones, and those off the usual path."""
+    return cast(F, _Kernel(function, RoutineCompiler))
 
 
 def entry(function: F) -> F:
     """Compile a kernel that Python calls: it is cached on disk and releases the GIL."""
-    dispatcher = registry.CPUDispatcher(function, targetoptions=_OPTIONS | {"nogil": True})
+    options = _OPTIONS | {"nogil": True}
+    dispatcher = registry.CPUDispatcher(
+        function, targetoptions=options, pipeline_class=EntryCompiler
+    )
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
         dispatcher._cache = KernelCache(function)
     compile_afresh = dispatcher._compiler.compile
