@@ -99,37 +99,6 @@ def prefetch(_: Any, struct: Any, offset: Any) -> Any:
     return types.void(struct, types.int64), emit
 
 
-@intrinsic
-def write_overlaps(_: Any, out: Any, at: Any, groups: Any, limits: Any) -> Any:
-    """For each int32 of `groups`, write the sum over its four bytes of min(byte, that of `limits`).
-
-    Written as vector instructions, because LLVM does not find them for the plain loop.
-    """
-    count = groups.shape[0]
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        words, octets = (
-            ir.VectorType(ir.IntType(32), count),
-            ir.VectorType(ir.IntType(8), 4 * count),
-        )
-        source = context.make_array(groups)(context, builder, args[2]).data
-        values = builder.load(builder.bitcast(source, octets.as_pointer()), align=1, typ=octets)
-        limit = builder.insert_element(
-            words(None), builder.trunc(args[3], words.element), args[1].type(0)
-        )
-        limit = builder.bitcast(builder.shuffle_vector(limit, limit, words(None)), octets)
-        smaller = builder.select(builder.icmp_unsigned("<", values, limit), values, limit)
-        sums = builder.mul(builder.bitcast(smaller, words), words([0x01010101] * count))
-        sums = builder.trunc(
-            builder.lshr(sums, words([24] * count)), ir.VectorType(octets.element, count)
-        )
-        target = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
-        builder.store(sums, builder.bitcast(target, sums.type.as_pointer()), align=1)
-        return context.get_dummy_value()
-
-    return types.void(out, types.int64, groups, types.int64), emit
-
-
 @kernel
 def write(out: Any, at: int, word: int, width: int) -> None:
     """Write the low `width` bytes of a word into a byte array, in one store."""

@@ -4,17 +4,15 @@ from .bits import overwrite, prefetch
 from .chance import stream
 from .deal import deal
 from .desk import has_match, shelve
-from .dispenser import colour_in, preview
+from .dispenser import preview, refresh_previews
 from .ending import MARGIN, add_standing, forfeit, is_last_round, share_of_win, to_margins
 from .hidden import determinize, visible_key
-from .jit import entry, kernel, routine
+from .jit import entry, kernel
 from .legal import is_legal, random_action, update_legal, write_mask
-from .numbering import ALL_ACTIONS, BASE_ACTIONS
 from .observation import observe, write_secrets
 from .skills import form_sets
 from .state import DESK, GAME, OVER, Array, Struct
 from .turn import drafter, play, settle
-from .variants import action_count
 
 TO_MOVE = -1  # as a seat to observe from
 ILLEGAL, FINISHED = -1, -2  # in place of the next seat
@@ -29,14 +27,6 @@ def _status(game: Struct) -> int:
     if game.phase != OVER:
         return PLAYING
     return TERMINATED if game.contenders else TRUNCATED
-
-
-@routine
-def _write_mask(game: Struct, mask: Array, actions: int) -> None:
-    if actions == BASE_ACTIONS:  # as a constant, the count lets the loop unroll
-        write_mask(game, mask, BASE_ACTIONS)
-    else:
-        write_mask(game, mask, ALL_ACTIONS)
 
 
 @kernel
@@ -110,7 +100,7 @@ def step_games(
         seats[i], statuses[i] = game.seat, _status(game)
         if observations.shape[1]:
             observe(game, game.seat, observations[i])
-            _write_mask(game, masks[i], action_count(game))
+            write_mask(game, masks[i])
 
 
 @entry
@@ -123,7 +113,7 @@ def restart_games(
         deal(game)
         seats[i] = game.seat
         observe(game, game.seat, observations[i])
-        _write_mask(game, masks[i], action_count(game))
+        write_mask(game, masks[i])
 
 
 @entry
@@ -141,7 +131,7 @@ def observe_one(games: Array, seat: int, observation: Array, mask: Array) -> Non
     """Write a seat's observation and, if it is to move, its mask."""
     observe(games[0], seat, observation)
     if seat == games[0].seat:
-        _write_mask(games[0], mask, action_count(games[0]))
+        write_mask(games[0], mask)
 
 
 @entry
@@ -152,9 +142,8 @@ def observe_games(games: Array, indices: Array, seats: Array, observations: Arra
 
 @entry
 def mask_games(games: Array, indices: Array, masks: Array) -> None:
-    actions = action_count(games[0]) if len(games) else 0  # they share their options
     for i in indices:
-        _write_mask(games[i], masks[i], actions)
+        write_mask(games[i], masks[i])
 
 
 @entry
@@ -224,7 +213,8 @@ def key_games(games: Array, keys: Array) -> None:
 
 @entry
 def preview_one(games: Array, cell: int) -> int:
-    return preview(games[0], cell) if colour_in(games[0], cell) >= 0 else 0
+    refresh_previews(games[0])
+    return preview(games[0], cell)
 
 
 @entry

@@ -96,6 +96,12 @@ def colour_at(track: int, row: int) -> int:
 
 
 @kernel
+def marble_at(track: int, row: int) -> int:
+    """The bag of the one marble in a row, if there is one."""
+    return _MARBLE[(track >> (4 * row)) & 7]
+
+
+@kernel
 def bag_of(marbles: int) -> int:
     counts = 0
     while marbles:
@@ -108,11 +114,7 @@ def bag_of(marbles: int) -> int:
 def cascade(track: int, row: int, whites: bool) -> tuple[int, int, int]:
     """A regular pick: the track after, the bag of marbles taken, and the number of explosions."""
     if not whites and (row == 0 or colour_at(track, row - 1) != colour_at(track >> 4, row)):
-        return (
-            cut(track, row, 1)[0],
-            _MARBLE[(track >> (4 * row)) & 7],
-            0,
-        )  # no explosion, as is usual
+        return cut(track, row, 1)[0], marble_at(track, row), 0  # no explosion, as is usual
     below, above = split(track, row)
     length, chain = 1, 0
     while True:

@@ -81,5 +81,11 @@ class RoutineCompiler(_Compiler):
         return compiled
 
 
+class NoAliasCompiler(RoutineCompiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.flags.noalias = True
+        return super().compile_extra(function)
+
+
 class EntryCompiler(_Compiler):
     library = EntryLibrary

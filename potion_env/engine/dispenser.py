@@ -1,19 +1,15 @@
 """Taking marbles from the dispenser and returning them. A cell is 8 * track + row."""
 
-import numpy as np
-
 from . import bag
 from .bits import all_below, bit_length, lowest, without_lowest
-from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height
+from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height, marble_at
 from .chance import any_item, roll
 from .jit import kernel, routine
-from .state import BASE_MARBLES, BELL, CAPACITY, OTHER, REACH, ROWS, SEEN, TRACKS, Struct
-from .variants import has_two_dispensers
+from .state import BASE_MARBLES, BELL, CAPACITY, OTHER, REACH, ROWS, SEEN, TRACKS, WHITE, Struct
+from .variants import has_two_dispensers, has_wilds
 
 SEEN_ROWS = (1 << (4 * SEEN)) - 1
 BOTTOM_CELLS = 0x0101010101
-# The base marbles in a bag of just one, by the marble's four bits.
-_ALONE = np.array([0, *(1 << (8 * colour) for colour in range(4)), 0, 0, 0], np.int32)
 
 
 @kernel
@@ -91,24 +87,25 @@ def pick(game: Struct, cell: int) -> int:
     return haul
 
 
-@routine
-def preview(game: Struct, cell: int) -> int:
-    """The bag that a pick would yield, as far as the visible rows tell."""
-    return cascade(game.tracks[BELL, track_of(cell)] & SEEN_ROWS, row_of(cell), game.ectoplasm)[1]
+@kernel
+def _note_preview(game: Struct, cell: int, haul: int, wilds: bool) -> None:
+    game.previews[cell] = haul & BASE_MARBLES
+    if wilds:
+        game.wild_previews[cell] = haul >> (8 * WHITE)
 
 
 @routine
 def _preview_track(game: Struct, track: int) -> None:
-    seen = game.tracks[BELL, track] & SEEN_ROWS
+    seen, wilds = game.tracks[BELL, track] & SEEN_ROWS, has_wilds(game)
     # Most picks take one marble. Only where the two around it are alike, or whites are in
     # play, is there a cascade to work out.
     for row in range(REACH):
-        game.previews[REACH * track + row] = _ALONE[(seen >> (4 * row)) & 7]
+        _note_preview(game, REACH * track + row, marble_at(seen, row), wilds)
     collisions = -1 if game.ectoplasm else ~differing(seen << 4, seen >> 4)
     rows = _rows(collisions & differing(seen >> 4, 0))
     while rows:
         row, rows = lowest(rows), without_lowest(rows)
-        game.previews[REACH * track + row] = cascade(seen, row, game.ectoplasm)[1] & BASE_MARBLES
+        _note_preview(game, REACH * track + row, cascade(seen, row, game.ectoplasm)[1], wilds)
     game.previewed[track] = seen
 
 
@@ -121,6 +118,12 @@ def refresh_previews(game: Struct) -> None:
     while stale:
         _preview_track(game, lowest(stale))
         stale = without_lowest(stale)
+
+
+@kernel
+def preview(game: Struct, cell: int) -> int:
+    """The bag that a pick would yield, by the visible rows. Call `refresh_previews` first."""
+    return game.previews[cell] | (game.wild_previews[cell] << (8 * WHITE))
 
 
 @kernel

@@ -15,7 +15,7 @@ from numba.core import registry, types
 from numba.core.types.misc import unliteral
 
 from .cache import KernelCache
-from .compiler import EntryCompiler, KernelCompiler, RoutineCompiler
+from .compiler import EntryCompiler, KernelCompiler, NoAliasCompiler, RoutineCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,6 +62,11 @@ def kernel(function: F) -> F:
 def routine(function: F) -> F:
     """A kernel that is compiled once and called: for large ones, and those off the usual path."""
     return cast(F, _Kernel(function, RoutineCompiler))
+
+
+def routine_without_aliases(function: F) -> F:
+    """A routine whose arguments share no memory. After writing to one, it need not reread others."""
+    return cast(F, _Kernel(function, NoAliasCompiler))
 
 
 def entry(function: F) -> F:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import bag
-from .bits import all_below, count_bits, has, lowest, nth_bit, spread, write
+from .bits import all_below, count_bits, has, lowest, nth_bit
 from .chance import roll
 from .desk import has_match, holes_for, stacks_with_tiles, wants
 from .dispenser import reachable
@@ -11,6 +11,7 @@ from .jit import kernel, routine
 from .numbering import (
     ALL_ACTIONS,
     ASK_HELP,
+    BASE_ACTIONS,
     BASE_KEEPS,
     BASE_OFFER,
     BASE_OPPONENTS,
@@ -54,8 +55,13 @@ from .state import (
     Array,
     Struct,
 )
+from .variants import has_wilds
+from .vectors import set_writer
 
 WORD = 56  # actions in each word of `game.legal`: whole bytes, and clear of the sign bit
+_write_word = set_writer(WORD)
+_write_last_base_word = set_writer(BASE_ACTIONS % WORD)
+_write_last_wild_word = set_writer(ALL_ACTIONS % WORD)
 
 # For each set of colours, the `place` actions that put them in their own holes on burner 1.
 _MATCHING = np.array(
@@ -202,9 +208,12 @@ def random_action(game: Struct, dice: Struct) -> int:
 
 
 @kernel
-def write_mask(game: Struct, out: Array, actions: int) -> None:
-    """Write a byte for each of the first `actions` actions."""
-    for byte in range(actions // 8):
-        write(out, 8 * byte, spread(game.legal[byte // 7] >> (8 * (byte % 7))), 8)
-    last = actions // 8
-    write(out, 8 * last, spread(game.legal[last // 7] >> (8 * (last % 7))), actions % 8)
+def write_mask(game: Struct, out: Array) -> None:
+    """Write a byte for each action of the game's variant."""
+    _write_word(out, 0, game.legal[0])
+    _write_word(out, WORD, game.legal[1])
+    if has_wilds(game):
+        _write_word(out, 2 * WORD, game.legal[2])
+        _write_last_wild_word(out, 3 * WORD, game.legal[3])
+    else:
+        _write_last_base_word(out, 2 * WORD, game.legal[2])

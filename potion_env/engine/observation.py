@@ -1,15 +1,14 @@
 """Writing observations. `fields.py` says what each field means."""
 
-import numpy as np
+from typing import Any
 
 from . import bag
-from .bits import has, spread, write, write_overlaps
-from .cascade import colour_at
+from .bits import has, spread, write
 from .desk import all_wants, open_to_green, stack_height, stack_top
-from .dispenser import colour_in, preview, refresh_previews
+from .dispenser import refresh_previews
 from .ending import is_last_round
 from .fields import AT, IN_DESK, IN_EXPANSIONS, IN_PILE, IN_SECRET
-from .jit import kernel, routine
+from .jit import kernel, routine_without_aliases
 from .numbering import BASE_OFFER
 from .potions import seat_after
 from .skills import DIFFERENT, spare_tiles
@@ -26,7 +25,6 @@ from .state import (
     NO_TILE,
     OTHER,
     OVER,
-    REACH,
     ROWS,
     SEEN,
     STACKS,
@@ -37,10 +35,26 @@ from .state import (
 )
 from .tile import kind_of, points_of, recipe_of
 from .variants import has_two_dispensers, has_wilds
+from .vectors import Flag, flag_writer, set_writer, write_array, write_overlaps, zero_writer
 
-# The one-hot base colours of two rows, for each byte of a track.
-_ONE_HOT = np.eye(16, BASE_COLOURS, k=-1, dtype=np.int8).view(np.int32).ravel().astype(np.int64)
-_TWO_ROWS = ((_ONE_HOT[:, None] << 32) | _ONE_HOT).ravel()
+_MOST = 127  # in a byte
+
+
+def _row_writer(rows: range, colours: range) -> Any:
+    """A kernel `(out, at, track)` that writes these rows, one-hot over these colours."""
+    return flag_writer([Flag(4 * row, 4, colour + 1) for row in rows for colour in colours])
+
+
+_write_base_rows = _row_writer(range(SEEN), range(BASE_COLOURS))
+_write_wild_rows = _row_writer(range(SEEN), range(WHITE, ALL_COLOURS))
+_write_seen_rows = _row_writer(range(SEEN), range(ALL_COLOURS))
+_write_hidden_rows = _row_writer(range(SEEN, ROWS), range(ALL_COLOURS))
+_write_cells = set_writer(CELLS)
+# These fields are not written in full. Those of the dispensers are.
+_clear_base = zero_writer(AT.wild_tracks - AT.desk0_seated)
+_clear_wild = zero_writer(AT.desk4_seated - AT.wild_held)
+_clear_far_desks = zero_writer(AT.other_tracks - AT.desk4_seated)
+_clear_far_offer = zero_writer(AT.size - AT.far_offer_recipe)
 
 
 @kernel
@@ -58,49 +72,43 @@ def tile_starts(at: int, slot: int, slots: int) -> tuple[int, int, int]:
 
 @kernel
 def _saturate(number: int) -> int:
-    return max(-128, min(127, number))
+    return max(-128, min(_MOST, number))
 
 
 @kernel
 def _write_dispenser(game: Struct, wanted: int, out: Array) -> None:
     for track in range(TRACKS):
-        marbles, at = game.tracks[BELL, track], AT.tracks + SEEN * BASE_COLOURS * track
-        for pair in range(REACH // 2):
-            write(out, at + 8 * pair, _TWO_ROWS[(marbles >> (8 * pair)) & 0xFF], 8)
-        write(out, at + 4 * REACH, _TWO_ROWS[(marbles >> (4 * REACH)) & 0xF], 4)
-        write(out, AT.marks + REACH * track, spread(game.marks >> (REACH * track)), 8)
-    refresh_previews(game)
-    for pair in range(CELLS // 2):  # two cells' bags fill a word
-        yields = game.previews[2 * pair] | (game.previews[2 * pair + 1] << 32)
-        write(out, AT.yields + 8 * pair, yields, 8)
+        _write_base_rows(out, AT.tracks + SEEN * BASE_COLOURS * track, game.tracks[BELL, track])
+    _write_cells(out, AT.marks, game.marks)
+    write_array(out, AT.yields, game.previews)
     write_overlaps(out, AT.fits, game.previews, wanted)
 
 
 @kernel
-def _write_desk(game: Struct, seat: int, own_score: int, out: Array) -> None:
+def _write_desk(game: Struct, seat: int, own_score: int, out: Array, at: int) -> None:
     desk = game.desks[seat]
-    out[IN_DESK.seated] = 1
-    out[IN_DESK.to_move] = game.seat == seat and game.phase != OVER
-    out[IN_DESK.contender] = has(game.contenders, seat)
-    out[IN_DESK.tiebreak_haul] = desk.tiebreak_haul
-    out[IN_DESK.score] = _saturate(desk.score >> 4)
-    out[IN_DESK.score + 1] = desk.score & 15
-    out[IN_DESK.lead] = _saturate(desk.score - own_score)
-    out[IN_DESK.skills] = _saturate(desk.skills)
-    out[IN_DESK.helps] = _saturate(desk.helps)
-    out[IN_DESK.fives] = bag.size(desk.in_fives) // DIFFERENT
-    write(out, IN_DESK.held, desk.held, 4)
-    write(out, IN_DESK.ready, desk.completed - desk.drunk, 8)
-    write(out, IN_DESK.drunk, desk.drunk, 8)
-    write(out, IN_DESK.spare, spare_tiles(game, desk), 8)
-    write(out, IN_DESK.triples, spread(desk.triples), 8)
+    out[at + IN_DESK.seated] = 1
+    out[at + IN_DESK.to_move] = (game.seat == seat) & (game.phase != OVER)
+    out[at + IN_DESK.contender] = has(game.contenders, seat)
+    out[at + IN_DESK.tiebreak_haul] = desk.tiebreak_haul
+    out[at + IN_DESK.score] = _saturate(desk.score >> 4)
+    out[at + IN_DESK.score + 1] = desk.score & 15
+    out[at + IN_DESK.lead] = _saturate(desk.score - own_score)
+    out[at + IN_DESK.skills] = min(_MOST, desk.skills)
+    out[at + IN_DESK.helps] = min(_MOST, desk.helps)
+    out[at + IN_DESK.fives] = bag.size(desk.in_fives) // DIFFERENT
+    write(out, at + IN_DESK.held, desk.held, 4)
+    write(out, at + IN_DESK.ready, desk.completed - desk.drunk, 8)
+    write(out, at + IN_DESK.drunk, desk.drunk, 8)
+    write(out, at + IN_DESK.spare, spare_tiles(game, desk), 8)
+    write(out, at + IN_DESK.triples, spread(desk.triples), 8)
     for burner in range(BURNERS):
         tile = desk.tile[burner]
         if tile != NO_TILE:
-            write(out, IN_DESK.points + burner, points_of(game, tile), 1)
-            write(out, IN_DESK.needs + 4 * burner, desk.needs[burner], 4)
-            write(out, IN_DESK.holds + 4 * burner, desk.holds[burner], 4)
-            write(out, IN_DESK.kind + 8 * burner, bag.one(kind_of(game, tile)), 8)
+            write(out, at + IN_DESK.points + burner, points_of(game, tile), 1)
+            write(out, at + IN_DESK.needs + 4 * burner, desk.needs[burner], 4)
+            write(out, at + IN_DESK.holds + 4 * burner, desk.holds[burner], 4)
+            write(out, at + IN_DESK.kind + 8 * burner, bag.one(kind_of(game, tile)), 8)
 
 
 @kernel
@@ -117,7 +125,7 @@ def _write_tiles(game: Struct, out: Array) -> None:
     if game.phase != DRAFT:
         for stack in range(STACKS):
             _write_tile(game, stack_top(game, stack), out, AT.stack_recipe, stack, STACKS)
-            out[AT.stack_height + stack] = _saturate(stack_height(game, stack))
+            out[AT.stack_height + stack] = min(_MOST, stack_height(game, stack))
         return
     for slot in range(2 * game.players):
         if slot < BASE_OFFER:
@@ -138,26 +146,25 @@ def _write_turn(game: Struct, seat: int, out: Array) -> None:
     out[AT.achievements], out[AT.auto_place] = game.achievements, game.auto_place
 
 
-@routine
-def _write_rows(marbles: int, rows: int, first: int, out: Array, at: int) -> None:
-    """Write the lowest rows of a track, one-hot over the colours from `first` on."""
-    for row in range(rows):
-        colour = colour_at(marbles, row)
-        if colour >= first:
-            out[at + (ALL_COLOURS - first) * row + colour - first] = 1
+@kernel
+def _clear(game: Struct, out: Array) -> None:
+    _clear_base(out, AT.desk0_seated)
+    if has_wilds(game):
+        _clear_wild(out, AT.wild_held)
+    if has_two_dispensers(game):
+        _clear_far_desks(out, AT.desk4_seated)
+        _clear_far_offer(out, AT.far_offer_recipe)
 
 
-@routine
+@routine_without_aliases
 def _write_expansions(game: Struct, seat: int, out: Array) -> None:
     wilds = 8 * WHITE  # where a bag's wild counts begin
     for track in range(TRACKS):
-        _write_rows(game.tracks[BELL, track], SEEN, WHITE, out, AT.wild_tracks + 2 * SEEN * track)
+        _write_wild_rows(out, AT.wild_tracks + 2 * SEEN * track, game.tracks[BELL, track])
         if has_two_dispensers(game):
             at = AT.other_tracks + ALL_COLOURS * SEEN * track
-            _write_rows(game.tracks[OTHER, track], SEEN, 0, out, at)
-    for cell in range(CELLS):
-        if colour_in(game, cell) >= 0:
-            write(out, AT.wild_yields + 2 * cell, preview(game, cell) >> wilds, 2)
+            _write_seen_rows(out, at, game.tracks[OTHER, track])
+    write_array(out, AT.wild_yields, game.wild_previews)
     for place in range(game.players):
         desk = game.desks[seat_after(game, seat, place)]
         write(out, AT.wild_held + 2 * place, desk.held >> wilds, 2)
@@ -174,15 +181,14 @@ def _write_expansions(game: Struct, seat: int, out: Array) -> None:
     out[AT.expansions + IN_EXPANSIONS.mandragora] = game.mandragora
 
 
-@routine
+@routine_without_aliases
 def observe(game: Struct, seat: int, out: Array) -> None:
-    sparse = out[AT.desk0_seated :]  # the dispenser's fields, before it, are written in full
-    for at in range(len(sparse)):
-        sparse[at] = 0
+    refresh_previews(game)
+    _clear(game, out)
     own = game.desks[seat]
     _write_dispenser(game, all_wants(own), out)
     for place in range(game.players):
-        _write_desk(game, seat_after(game, seat, place), own.score, out[desk_start(place) :])
+        _write_desk(game, seat_after(game, seat, place), own.score, out, desk_start(place))
     _write_tiles(game, out)
     _write_turn(game, seat, out)
     if has_wilds(game):
@@ -193,8 +199,8 @@ def observe(game: Struct, seat: int, out: Array) -> None:
 def write_secrets(game: Struct, out: Array) -> None:
     """Write the fields that only `state()` has, into zeros."""
     for track in range(2 * TRACKS):
-        marbles = game.tracks[track // TRACKS, track % TRACKS] >> (4 * SEEN)
-        _write_rows(marbles, ROWS - SEEN, 0, out, ALL_COLOURS * (ROWS - SEEN) * track)
+        marbles = game.tracks[track // TRACKS, track % TRACKS]
+        _write_hidden_rows(out, ALL_COLOURS * (ROWS - SEEN) * track, marbles)
     at = IN_SECRET.pile
     for stack in range(STACKS):
         for place in range(game.stack_start[stack], game.stack_end[stack]):

@@ -108,6 +108,7 @@ GAME = np.dtype(
         ("designs", "i4", MAX_DESIGNS),  # the tile table; see tile.py
         ("shelved", "i2"),
         ("shelf", "i1", MAX_TILES),  # completed tiles: seat by seat, each in order of completion
+        ("wild_previews", "i2", CELLS),  # the rest of each bag of `previews`
     ],
     align=True,
 )

@@ -30,7 +30,6 @@ from potion_env.engine.api import (
     count_bits,
     entry,
     exchange_of,
-    has_wilds,
     is_cell,
     is_drafting,
     is_drawing,
@@ -139,7 +138,7 @@ def _cell_priority(game: Struct, cell: int, wanted: int) -> int:
     if game.phase == MARKING:
         marks = game.marks | (1 << cell)
         return 2 * _marking_fit(game, game.effect, marks, wanted)
-    haul = preview(game, cell) if has_wilds(game) else game.previews[cell]
+    haul = preview(game, cell)
     return _PICK + 16 * (0 if game.phase == TIEBREAK else fit(haul, wanted)) + bag.size(haul)
 
 
