@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from .bits import lowest, times
 from .jit import kernel
+from .vectors import nonzero_bytes, smaller_bytes, subtract_bytes
 
 _ONES = 0x0101010101010101
-_SEVEN_BITS = 0x7F * _ONES
 
 
 def pack(counts: Iterable[int]) -> int:
@@ -19,6 +19,11 @@ def pack(counts: Iterable[int]) -> int:
 
 def unpack(bag: int, length: int) -> tuple[int, ...]:
     return tuple(int(bag).to_bytes(8, "little")[:length])
+
+
+def exceeds(bag: int, other: int) -> bool:
+    """Whether `bag` has more of some item. For Python, where `without` does not run."""
+    return any(own > others for own, others in zip(unpack(bag, 8), unpack(other, 8), strict=True))
 
 
 @kernel
@@ -39,14 +44,13 @@ def size(bag: int) -> int:
 @kernel
 def without(bag: int, other: int) -> int:
     """What is left of `bag` after taking out as much of `other` as it has."""
-    difference = (bag | ~_SEVEN_BITS) - other
-    return difference & (((difference >> 7) & _ONES) * 0x7F)
+    return subtract_bytes(bag, other)
 
 
 @kernel
 def common(bag: int, other: int) -> int:
     """The smaller count of each item."""
-    return bag - without(bag, other)
+    return smaller_bytes(bag, other)
 
 
 @kernel
@@ -57,7 +61,7 @@ def one_of_each(bag: int) -> int:
 @kernel
 def items(bag: int) -> int:
     """The set of items that the bag has any of, a bit for each."""
-    return (times(one_of_each(bag), 0x0102040810204080) >> 56) & 0xFF
+    return nonzero_bytes(bag)
 
 
 @kernel

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
+from llvmlite import binding, ir
+from numba.core import cgutils, codegen, config, types
 from numba.extending import intrinsic, overload
 
 from .jit import BOUNDS_CHECKED, kernel
@@ -14,6 +14,11 @@ _BYTES = 0x0101010101010101
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
 _SPREAD = _BITS.view(np.int64).ravel()
 _NTH_BIT = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.int8)
+
+# What numba compiles for. AMD's processors before Zen 3 have BMI2, but are slow at `pdep`.
+_PROCESSOR = config.CPU_NAME or binding.get_host_cpu_name()
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_DEPOSITS_QUICKLY = "+bmi2" in _FEATURES and _PROCESSOR not in ("bdver4", "znver1", "znver2")
 
 
 def count_bits(bits: Any) -> Any:
@@ -37,6 +42,18 @@ def bit_length(_: Any, bits: Any) -> Any:
         return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def _deposit(_: Any, bits: Any, places: Any) -> Any:
+    """Move the low bits to the places of a set. Only for processors with this instruction."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        signature = ir.FunctionType(args[0].type, [args[0].type] * 2)
+        deposit = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.bmi.pdep.64")
+        return builder.call(deposit, args)
+
+    return types.int64(types.int64, types.int64), emit
 
 
 def times(a: int, b: int) -> int:
@@ -154,6 +171,8 @@ def byte_holding(counts: int, n: int) -> tuple[int, int]:
 @kernel
 def nth_bit(bits: int, n: int) -> int:
     """The place of set bit number `n`, counted from 0, found without a branch."""
+    if _DEPOSITS_QUICKLY:
+        return lowest(_deposit(1 << n, bits))
     counts = bits - ((bits >> 1) & (0x55 * _BYTES))
     counts = (counts & (0x33 * _BYTES)) + ((counts >> 2) & (0x33 * _BYTES))
     byte, rank = byte_holding((counts + (counts >> 4)) & (0x0F * _BYTES), n)

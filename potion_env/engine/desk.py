@@ -11,6 +11,8 @@ from .tile import kind_of, points_of, recipe_of
 @kernel
 def wants(desk: Struct, burner: int) -> int:
     """The bag of empty holes that marbles can match: all but those of green layers."""
+    if desk.green_layers[burner] == 0:
+        return desk.needs[burner]
     return desk.needs[burner] & ~(spread(desk.green_layers[burner]) * 0xFF)
 
 
@@ -33,7 +35,7 @@ def open_to_green(game: Struct, desk: Struct, burner: int) -> int:
     return bag.items(desk.needs[burner]) & (~begun | desk.green_layers[burner])
 
 
-@routine
+@kernel
 def holes_for(game: Struct, desk: Struct, marble: int) -> int:
     """The set of holes (4 * burner + colour) that a held marble could fill, colours aside."""
     if bag.count(desk.held, marble) == 0:
@@ -55,12 +57,12 @@ def place(desk: Struct, marble: int, burner: int, hole: int) -> None:
 @kernel
 def place_forced(desk: Struct) -> None:
     """Give each tile the matching marbles that the other could not take anyway."""
-    first, second = wants(desk, 0), wants(desk, 1)
+    held, first, second = desk.held, wants(desk, 0), wants(desk, 1)
     for burner, own, other in ((0, first, second), (1, second, first)):
-        forced = bag.common(own, bag.without(desk.held, other))
+        forced = bag.common(own, bag.without(held, other))
         desk.holds[burner] += forced
         desk.needs[burner] -= forced
-    desk.held -= first - wants(desk, 0) + second - wants(desk, 1)
+        desk.held -= forced
 
 
 @routine

@@ -78,7 +78,7 @@ def neighbours(game: Struct) -> tuple[int, int]:
     return covered & ~unlike, covered & unlike
 
 
-@routine
+@kernel
 def pick(game: Struct, cell: int) -> int:
     """Make a regular pick; return the bag of marbles."""
     track = track_of(cell)

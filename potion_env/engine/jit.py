@@ -54,7 +54,7 @@ def kernel(function: F) -> F:
     """Compile a function into the kernels that call it.
 
     A call from Python runs the function uncompiled. That works only for arithmetic on numbers or
-    arrays: not if it reads a struct's fields, or uses an intrinsic of `bits.py`.
+    arrays: not if it reads a struct's fields, or uses an intrinsic, as in `vectors.py`.
     """
     return cast(F, _Kernel(function, KernelCompiler, forceinline=True))
 

@@ -27,13 +27,14 @@ from .numbering import (
     FAR_OPPONENT,
     KEEP,
     KEEP_WILD,
-    KEPT,
+    KEEPS,
     OPPONENT,
     PLACE,
     PLACE_WILD,
 )
 from .potions import drinkable, markable, marks_suffice, repeatable, victims
 from .state import (
+    ALL_COLOURS,
     BASE_COLOURS,
     BASE_MARBLES,
     DRAFT,
@@ -67,6 +68,16 @@ _write_last_wild_word = set_writer(ALL_ACTIONS % WORD)
 _MATCHING = np.array(
     [sum(1 << (9 * c) for c in range(BASE_COLOURS) if (colours >> c) & 1) for colours in range(16)]
 )
+# For a colour and a count, the set of keeps that need no more of it.
+_KEEPS_WITHIN = np.array(
+    [
+        [
+            sum((kept.count(colour) <= count) << choice for choice, kept in enumerate(KEEPS))
+            for count in range(POOL + 1)
+        ]
+        for colour in range(ALL_COLOURS)
+    ]
+)
 
 
 @kernel
@@ -96,9 +107,9 @@ def _allow_ending(game: Struct, held: int) -> None:
     if bag.size(held) <= POOL:
         _allow(game, END, 1)
         return
-    keeps = 0
-    for choice in range(len(KEPT) if held > BASE_MARBLES else BASE_KEEPS):
-        keeps |= (bag.without(KEPT[choice], held) == 0) << choice
+    keeps = -1
+    for colour in range(ALL_COLOURS):
+        keeps &= _KEEPS_WITHIN[colour, min(POOL, bag.count(held, colour))]
     _allow_split(game, KEEP, BASE_KEEPS, KEEP_WILD, keeps)
 
 

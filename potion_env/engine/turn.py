@@ -173,7 +173,7 @@ def _draw(game: Struct, desk: Struct, stack: int) -> None:
     game.stack_start[stack] += 1
 
 
-@routine
+@kernel
 def _pass_turn(game: Struct, desk: Struct) -> None:
     take_skill_tokens(game, desk)
     move_bell(game)
@@ -205,7 +205,7 @@ def _turn_action(game: Struct, desk: Struct, action: int) -> None:
         raise ValueError("unknown action in a turn")
 
 
-@routine
+@kernel
 def settle(game: Struct) -> None:
     """Do all that happens by itself, up to the next decision."""
     desk = game.desks[game.seat]

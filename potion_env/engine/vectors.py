@@ -1,4 +1,4 @@
-"""Writing many bytes at once. LLVM does not find vector instructions for the plain loops.
+"""Working on many bytes at once. LLVM does not find vector instructions for the plain loops.
 
 The vectors here have no fixed width: LLVM splits them into whatever the processor offers.
 """
@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 from .jit import BOUNDS_CHECKED
 
 _BYTE, _INT32 = ir.IntType(8), ir.IntType(32)
+_WORD_BYTES = ir.VectorType(_BYTE, 8)
 
 
 def _load(context: Any, builder: Any, kind: Any, array: Any, vector: Any) -> Any:
@@ -47,7 +48,7 @@ def flag_writer(flags: list[Flag]) -> Any:
     @intrinsic
     def write_flags(_: Any, out: Any, at: Any, word: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            source = builder.bitcast(args[2], ir.VectorType(_BYTE, 8))
+            source = builder.bitcast(args[2], _WORD_BYTES)
             source = builder.shuffle_vector(source, source, indices(sources))
             bits = builder.and_(source, octets(masks))
             holds = builder.zext(builder.icmp_unsigned("==", bits, octets(values)), octets)
@@ -104,3 +105,37 @@ def write_overlaps(_: Any, out: Any, at: Any, bags: Any, limits: Any) -> Any:
         return _store(context, builder, out, args[0], args[1], sums)
 
     return types.void(out, types.int64, bags, types.int64), emit
+
+
+def _bytewise(operation: str) -> Any:
+    """A kernel `(word, other)` that applies one of LLVM's operations to each pair of bytes."""
+
+    @intrinsic
+    def combine(_: Any, word: Any, other: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            signature = ir.FunctionType(_WORD_BYTES, [_WORD_BYTES] * 2)
+            name = f"llvm.{operation}.v8i8"
+            function = cgutils.get_or_insert_function(builder.module, signature, name)
+            result = builder.call(function, [builder.bitcast(arg, _WORD_BYTES) for arg in args])
+            return builder.bitcast(result, args[0].type)
+
+        return types.int64(types.int64, types.int64), emit
+
+    return combine
+
+
+smaller_bytes = _bytewise("umin")
+subtract_bytes = _bytewise("usub.sat")  # stopping at 0
+
+
+@intrinsic
+def nonzero_bytes(_: Any, word: Any) -> Any:
+    """The set of a word's bytes that are not 0."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        nonzero = builder.icmp_unsigned(
+            "!=", builder.bitcast(args[0], _WORD_BYTES), _WORD_BYTES(None)
+        )
+        return builder.zext(builder.bitcast(nonzero, _BYTE), args[0].type)
+
+    return types.int64(types.int64), emit

@@ -109,10 +109,10 @@ class _Reader:
             needs = read_bag(given["needs"], f"{key}.needs", BASE_COLOURS)
         else:
             holds = read_bag(given.get("holds", ""), f"{key}.holds", self.rules.colours)
-            if bag.without(holds, recipe):
+            if bag.exceeds(holds, recipe):
                 raise ValueError(f"{key}.holds has marbles outside the recipe: give needs as well")
             needs = recipe - holds
-        if bag.without(needs, recipe):
+        if bag.exceeds(needs, recipe):
             raise ValueError(f"{key}.needs is outside the recipe of {self.rules.table[row].name}")
         if needs == 0:
             raise ValueError(f"{key}.needs is empty: a full tile belongs in completed")

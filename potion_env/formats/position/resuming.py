@@ -94,7 +94,7 @@ def _position_allows(structs: Array, phase: int) -> bool:
         state.PLACING_FREELY: not calls.has_match_one(structs),
         state.EXPLOSIWA: game["explosiwa"]
         and bag.size(haul) <= ROWS
-        and not bag.without(haul, int(desk["held"])),
+        and not bag.exceeds(haul, int(desk["held"])),
     }
     return bool(conditions.get(phase, True))
 
