@@ -1,17 +1,21 @@
 """What an agent is."""
 
 import importlib.metadata
-from typing import Any, Protocol, cast, runtime_checkable
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .batch import GameBatch, batch_of
-from .engine import calls
 from .engine.chance import new_dice
+from .engine.stepping import random_actions
+from .engine.threads import ALONE
 from .game import Game
 from .utils.checks import active_column, brief, seed_bits
 from .utils.files import FilePath
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @runtime_checkable
@@ -94,12 +98,36 @@ class BatchedAgent:
         """
 
 
+# Each `act_batch` that is marked `blind`, with its `replies`.
+BLIND: dict[object, Callable[..., int] | None] = {}
+
+
+def blind(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
+    """Mark a built-in `act_batch` that neither reads what is hidden nor plays ahead.
+
+    It is given the games themselves, which saves determinizing a copy for each move. The mark is
+    on the function, so an agent that overrides or wraps it gets a copy again. The tests check that
+    each marked function chooses alike in a game and in its determinizations.
+
+    Args:
+        replies: an entry `(games, among, learner)` that plays as this function would, until the
+            learner is to move. It returns the most actions that it played in one game.
+    """
+
+    def mark(act_batch: F) -> F:
+        BLIND[act_batch] = replies
+        return act_batch
+
+    return mark
+
+
 class RandomAgent(BatchedAgent):
     """Plays a uniformly random legal action."""
 
+    @blind()
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.empty(len(batch), np.int64)
-        calls.random_actions(batch._structs, new_dice(len(batch), self.next_seed()), actions)
+        random_actions(ALONE, batch._structs, new_dice(len(batch), self.next_seed()), actions)
         return actions
 
 

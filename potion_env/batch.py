@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .batch_view import BatchView
-from .engine import calls, state
+from .engine import calls, state, stepping
 from .engine.chance import new_dice
 from .engine.ending import WIN
 from .engine.state import Array
+from .engine.threads import team_of
 from .game import Game
 from .rules import Rules, blank_structs, difference, resolve
 from .spaces.actions import IllegalAction
@@ -19,7 +20,6 @@ from .spaces.layout import observation_size
 from .tasks import GivenStarts, RewardFunction, Starts, call_reward, read_reward
 from .utils.checks import active_column, brief, column, flag, is_whole, seed_bits, whole
 from .utils.memory import require_memory
-from .utils.threads import run_split
 
 
 @dataclasses.dataclass(slots=True)
@@ -61,17 +61,6 @@ class Playout(NamedTuple):
     steps: NDArray[np.int64]
 
 
-class _Outputs(NamedTuple):
-    """What `calls.step_games` writes."""
-
-    rewards: Array
-    ended: Array
-    observations: Array
-    masks: Array
-    seats: Array
-    statuses: Array
-
-
 class GameBatch(BatchView):
     """Many games under one set of rules. Game `i` depends only on the seed, `i` and its actions.
 
@@ -111,7 +100,7 @@ class GameBatch(BatchView):
         self._starts = None if starts is None else Starts(starts, self._rules)
         self._autoreset = flag(autoreset, "autoreset")
         self._reuse_buffers = flag(reuse_buffers, "reuse_buffers")
-        self._buffers: _Outputs | None = None
+        self._buffers: tuple[Array, Array] | None = None
         size = whole(size, "size", 1)
         each = state.GAME.itemsize + observation_size(self._rules) + self._rules.num_actions
         require_memory(size * each, f"a batch of {brief(size)} games", "use a smaller batch")
@@ -192,32 +181,30 @@ class GameBatch(BatchView):
             actions: (games,) action numbers.
             active: (games,) bool, the games to move; by default all.
         """
-        out = self._buffers or self._new_outputs(observed=True)
-        if self._reuse_buffers:
-            self._buffers = out
-        self._advance(actions, active, out, skip_finished=not self._autoreset)
-        ended = out.ended.nonzero()[0]
-        final = self._holding(state.take(self._structs, ended), self._dice[ended])
-        if self._autoreset and len(ended):
-            self._restart(ended, out)
-        return Step(
-            observation=out.observations,
-            action_mask=out.masks.view(np.bool_),
-            current_player=out.seats,
-            rewards=out.rewards,
-            terminated=out.statuses == calls.TERMINATED,
-            truncated=out.statuses == calls.TRUNCATED,
-            final=final,
-            final_indices=ended,
+        size = len(self._structs)
+        observations, masks = self._buffers or (
+            np.empty((size, observation_size(self._rules)), np.int8),
+            np.empty((size, self._rules.num_actions), np.bool_),
         )
+        if self._reuse_buffers:
+            self._buffers = observations, masks
+        seats = np.empty(size, np.int64)
+        terminated, truncated = np.empty(size, np.bool_), np.empty(size, np.bool_)
+        views = observations, masks, seats, terminated, truncated
+        rewards, ended = self._advance(actions, active, views)
+        rows = ended.nonzero()[0]
+        final = self._holding(state.take(self._structs, rows), self._dice.take(rows))
+        if self._autoreset and len(rows):
+            self._restart(rows, views)
+        return Step(observations, masks, seats, rewards, terminated, truncated, final, rows)
 
-    def _restart(self, rows: Array, out: _Outputs) -> None:
-        calls.restart_games(self._structs, rows, out.observations, out.masks, out.seats)
+    def _restart(self, rows: Array, views: stepping.Views) -> None:
+        stepping.restart_games(team_of(self._threads), self._structs, rows, views)
         if self._starts:
             self._starts.replace(self._structs, rows)
-            games = self.take(rows)
-            out.observations[rows], out.masks[rows] = games.observe(), games.action_mask()
-            out.seats[rows] = games.current_player
+            games, (observations, masks, seats, _, _) = self.take(rows), views
+            observations[rows], masks[rows] = games.observe(), games.action_mask()
+            seats[rows] = games.current_player
 
     def play(self, actions: ArrayLike, active: ArrayLike | None = None) -> NDArray[np.float32]:
         """Like `step`, but for searches: it writes no observations or masks, and restarts nothing.
@@ -229,41 +216,28 @@ class GameBatch(BatchView):
         Returns:
             (games, players) rewards.
         """
-        return self._play(actions, active).rewards  # type: ignore[no-any-return]
-
-    def _play(self, actions: ArrayLike, active: ArrayLike | None) -> _Outputs:
-        out = self._new_outputs(observed=False)
-        self._advance(actions, active, out, skip_finished=True)
-        return out
-
-    def _new_outputs(self, observed: bool) -> _Outputs:
-        size, rules = len(self), self._rules
-        return _Outputs(
-            rewards=np.empty((size, rules.players), np.float32),
-            ended=np.empty(size, np.bool_),
-            observations=np.empty((size, observation_size(rules) if observed else 0), np.int8),
-            masks=np.empty((size, rules.num_actions if observed else 0), np.int8),
-            seats=np.empty(size, np.int64),
-            statuses=np.empty(size, np.int8),
-        )
+        return self._advance(actions, active)[0]  # type: ignore[no-any-return]
 
     def _advance(
-        self, actions: ArrayLike, active: ArrayLike | None, out: _Outputs, skip_finished: bool
-    ) -> None:
+        self, actions: ArrayLike, active: ArrayLike | None, views: stepping.Views = None
+    ) -> tuple[Array, Array]:
+        """Play, and fill in any views. Returns the rewards, and whether each game ends."""
         if self._first_seed is not None:
             raise RuntimeError("call reset() before step()")
-        actions, active = self._action_column(actions), active_column(active, len(self))
-        bad = calls.first_illegal(self._structs, actions, active, skip_finished)
-        if bad >= 0:
-            raise self._refusal(bad, int(actions[bad]))
+        games, size = self._structs, len(self._structs)
+        actions, active = self._action_column(actions), active_column(active, size)
         if self._reward_function:
             moving = (active & ~self.is_over).nonzero()[0]
-            before = state.take(self._structs, moving)
-        run_split(
-            self._threads, calls.step_games, self._structs, actions, active, self._reward, *out
-        )
+            before = state.take(games, moving)
+        rewards, ended = np.zeros((size, self._rules.players), np.float32), np.empty(size, np.bool_)
+        moves = actions, active, views is None or not self._autoreset
+        work = team_of(self._threads), games, moves, (self._reward, rewards, ended)
+        if not (stepping.step_games(*work, views) if views else stepping.play_games(*work)):
+            bad = stepping.first_illegal(games, moves)
+            raise self._refusal(bad, int(actions[bad]))
         if self._reward_function and len(moving):
-            out.rewards[moving] = self._own_rewards(self._reward_function, moving, before)
+            rewards[moving] = self._own_rewards(self._reward_function, moving, before)
+        return rewards, ended
 
     def _own_rewards(self, function: RewardFunction, rows: Array, before: Array) -> Array:
         """What a user's function pays for the change in some games. If it fails, they go back."""
@@ -297,13 +271,13 @@ class GameBatch(BatchView):
     def random_actions(self) -> NDArray[np.int64]:
         """(games,) a uniformly random legal action for each game; -1 for a finished one."""
         actions = np.empty(len(self), np.int64)
-        calls.random_actions(self._structs, self._dice, actions)
+        stepping.random_actions(team_of(self._threads), self._structs, self._dice, actions)
         return actions
 
     def playout(self) -> Playout:
         """Play every game to its end at random, in place. None is restarted."""
         steps = np.empty(len(self), np.int64)
-        run_split(self._threads, calls.play_out, self._structs, self._dice, steps)
+        stepping.play_out(team_of(self._threads), self._structs, self._dice, steps)
         return Playout(self.scores, self.winners, steps)
 
     # Copying games in and out

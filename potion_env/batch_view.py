@@ -125,9 +125,9 @@ class BatchView:
 
     def action_mask(self) -> NDArray[np.bool_]:
         """(games, actions) the legal actions; none in a finished game."""
-        masks = np.empty((len(self), self._rules.num_actions), np.int8)
+        masks = np.empty((len(self), self._rules.num_actions), np.bool_)
         calls.mask_games(self._structs, np.arange(len(self)), masks)
-        return masks.view(np.bool_)
+        return masks
 
     def observe(self, seats: ArrayLike | None = None) -> NDArray[np.int8]:
         """(games, size) observations.

@@ -27,7 +27,7 @@ class GameView:
     def action_mask(self) -> NDArray[np.bool_]:
         """(actions,) the legal actions; none once the game is over."""
         masks = np.empty((1, self._rules.num_actions), np.bool_)
-        calls.mask_games(self._structs, ONLY, masks.view(np.int8))
+        calls.mask_games(self._structs, ONLY, masks)
         return masks.ravel()
 
     def legal_actions(self) -> list[int]:

@@ -7,6 +7,7 @@ are in `potion_env.batch`.
 - A kernel neither allocates nor checks its input. Its caller passes it the memory that it needs.
 - A struct also holds what is hidden. Call `determinize` or `strip_hidden_marbles` on a copy before
   playing ahead, mask a track with `SEEN_ROWS`, and read only the tops of the stacks.
+  An agent that never plays ahead, and reads only what is visible, may be marked `blind`.
 - An agent works out no rule for itself. If it needs one more, add that here.
 """
 
@@ -34,7 +35,10 @@ from .bits import all_below, bit_length, count_bits, has, lowest, overwrite, rea
 
 # Playing.
 from .turn import play
-from .legal import count_legal, is_legal, next_legal, nth_legal, update_legal
+from .legal import count_legal, is_legal, legal_cells, next_legal, nth_legal, update_legal
+
+# Replying to a learner in an environment.
+from .seats import Learner, is_opponents_move, play_and_pay
 
 # Decoding actions.
 from .numbering import ASK_HELP, BASE_OFFER, DONE, DRAW, DRINK

@@ -1,41 +1,21 @@
 """The kernels that Python calls. Each works on an array of games; a `Game` is an array of one."""
 
-from .bits import overwrite, prefetch
+from .bits import overwrite
 from .chance import stream
 from .deal import deal
 from .desk import has_match, shelve
 from .dispenser import preview, refresh_previews
 from .ending import MARGIN, add_standing, forfeit, is_last_round, share_of_win, to_margins
 from .hidden import determinize, visible_key
-from .jit import entry, kernel
-from .legal import is_legal, random_action, update_legal, write_mask
+from .jit import entry
+from .legal import is_legal, update_legal, write_mask
 from .observation import observe, write_secrets
 from .skills import form_sets
-from .state import DESK, GAME, OVER, Array, Struct
+from .state import OVER, Array
 from .turn import drafter, play, settle
 
 TO_MOVE = -1  # as a seat to observe from
 ILLEGAL, FINISHED = -1, -2  # in place of the next seat
-PLAYING, TERMINATED, TRUNCATED = range(3)
-
-_DESKS, _PILE, _DESIGNS = (GAME.fields[name][1] for name in ("desks", "pile", "designs"))  # type: ignore[index]
-_DESK_BYTES = DESK.itemsize
-
-
-@kernel
-def _status(game: Struct) -> int:
-    if game.phase != OVER:
-        return PLAYING
-    return TERMINATED if game.contenders else TRUNCATED
-
-
-@kernel
-def _fetch_ahead(game: Struct) -> None:
-    """Start loading what a step will read. The processor cannot guess so scattered a pattern."""
-    for offset in range(0, _DESKS + 2 * _DESK_BYTES, 64):
-        prefetch(game, offset)
-    for offset in (_PILE, _DESIGNS, _DESIGNS + 64):
-        prefetch(game, offset)
 
 
 @entry
@@ -55,65 +35,6 @@ def branch_games(games: Array, indices: Array) -> None:
 def deal_games(games: Array, indices: Array) -> None:
     for i in indices:
         deal(games[i])
-
-
-@entry
-def first_illegal(games: Array, actions: Array, active: Array, skip_finished: bool) -> int:
-    """The first active game whose action is not legal, or -1."""
-    for i in range(len(games)):
-        game = games[i]
-        if active[i] and not (is_legal(game, actions[i]) or (skip_finished and game.phase == OVER)):
-            return i
-    return -1
-
-
-@entry
-def step_games(
-    games: Array,
-    actions: Array,
-    active: Array,
-    reward_mode: int,
-    rewards: Array,
-    ended: Array,
-    observations: Array,
-    masks: Array,
-    seats: Array,
-    statuses: Array,
-) -> None:
-    """Play checked actions, then describe each game while it is still in the processor's cache.
-
-    With observations of length 0, none are written.
-    """
-    for i in range(len(games)):
-        game, reward = games[i], rewards[i]
-        _fetch_ahead(games[min(i + 2, len(games) - 1)])
-        for seat in range(len(reward)):
-            reward[seat] = 0
-        ended[i] = False
-        if active[i] and game.phase != OVER:
-            add_standing(game, reward_mode, -1, reward)
-            play(game, actions[i])
-            add_standing(game, reward_mode, 1, reward)
-            if reward_mode == MARGIN:
-                to_margins(reward)
-            ended[i] = game.phase == OVER
-        seats[i], statuses[i] = game.seat, _status(game)
-        if observations.shape[1]:
-            observe(game, game.seat, observations[i])
-            write_mask(game, masks[i])
-
-
-@entry
-def restart_games(
-    games: Array, indices: Array, observations: Array, masks: Array, seats: Array
-) -> None:
-    for i in indices:
-        game = games[i]
-        game.rng = stream(game.rng, i)  # as in `branch_games`
-        deal(game)
-        seats[i] = game.seat
-        observe(game, game.seat, observations[i])
-        write_mask(game, masks[i])
 
 
 @entry
@@ -172,22 +93,6 @@ def share_wins(games: Array, shares: Array) -> None:
     for i in range(len(games)):
         for seat in range(games[i].players):
             shares[i, seat] = share_of_win(games[i], seat)
-
-
-@entry
-def random_actions(games: Array, dice: Array, actions: Array) -> None:
-    for i in range(len(games)):
-        actions[i] = -1 if games[i].phase == OVER else random_action(games[i], dice[i])
-
-
-@entry
-def play_out(games: Array, dice: Array, steps: Array) -> None:
-    for i in range(len(games)):
-        game, played = games[i], 0
-        while game.phase != OVER:
-            play(game, random_action(game, dice[i]))
-            played += 1
-        steps[i] = played
 
 
 @entry

@@ -24,6 +24,18 @@ def is_last_round(game: Struct) -> bool:
     return game.phase != DRAFT and end_is_triggered(game)
 
 
+@kernel
+def is_terminated(game: Struct) -> bool:
+    """Whether it has ended by the rules."""
+    return game.phase == OVER and game.contenders != 0
+
+
+@kernel
+def is_truncated(game: Struct) -> bool:
+    """Whether it has reached `max_rounds`."""
+    return game.phase == OVER and game.contenders == 0
+
+
 @routine
 def _narrow_contenders(game: Struct) -> None:
     """Keep those with the best score and haul. If several remain, and marbles too, they pick."""

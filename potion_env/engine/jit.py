@@ -65,7 +65,7 @@ def routine(function: F) -> F:
 
 
 def routine_without_aliases(function: F) -> F:
-    """A routine whose arguments share no memory. After writing to one, it need not reread others."""
+    """A routine whose arguments share no memory. A write to one leaves the others known."""
     return cast(F, _Kernel(function, NoAliasCompiler))
 
 

@@ -37,6 +37,7 @@ from .state import (
     ALL_COLOURS,
     BASE_COLOURS,
     BASE_MARBLES,
+    CELLS,
     DRAFT,
     DRAWING,
     EXPLOSIWA,
@@ -183,6 +184,12 @@ def update_legal(game: Struct) -> None:
 @kernel
 def is_legal(game: Struct, action: int) -> bool:
     return 0 <= action < ALL_ACTIONS and has(game.legal[action // WORD], action % WORD)
+
+
+@kernel
+def legal_cells(game: Struct) -> int:
+    """The set of cells that can be picked or marked."""
+    return game.legal[0] & all_below(CELLS)
 
 
 @kernel

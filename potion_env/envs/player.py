@@ -5,12 +5,13 @@ import copy
 import dataclasses
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..agent import Agent, BatchedAgent
+from ..agent import BLIND, Agent, BatchedAgent
 from ..batch import GameBatch
 from ..engine import calls
 from ..spaces.actions import action_number
@@ -139,18 +140,29 @@ class Player:
         """Let other environments use the agent itself."""
         self._claim = self._claimed_for = None
 
+    @property
+    def _acting(self) -> Any:
+        return self.agent if self._stand_in is None else self._stand_in
+
+    def _act_batch_function(self) -> object:
+        return getattr(self._acting.act_batch, "__func__", None) if self.batched else None
+
+    def compiled_replies(self) -> Callable[..., int] | None:
+        """An entry that can play whole turns in place of `choose`. See `blind`."""
+        return BLIND.get(self._act_batch_function())
+
     def tell_ends(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
         """`seats` is (games, players): those that it had in the games that have just ended."""
         if seats.any():
-            agent: Any = self.agent if self._stand_in is None else self._stand_in
             ended: Any = seats.any(axis=1)
-            agent.games_ended(self._shown_games.show(batch, ended, 0), seats)
+            self._acting.games_ended(self._shown_games.show(batch, ended, 0), seats)
 
     def choose(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> NDArray[np.int64]:
         """The agent's actions, which are not yet known to be legal."""
-        shown = self._shown_games.show(batch, active, seed)
+        blind = self._act_batch_function() in BLIND
+        shown = batch if blind else self._shown_games.show(batch, active, seed)
         if self.batched:
-            agent: Any = self.agent if self._stand_in is None else self._stand_in
+            agent = self._acting
             if agent is not self.agent and _is_built_in(agent):  # follow a new `value`, say
                 vars(agent).update({k: v for k, v in vars(self.agent).items() if k[0] != "_"})
             return batch._action_column(agent.act_batch(shown, active.copy()))  # type: ignore[no-any-return]

@@ -1,24 +1,24 @@
 """A batch of games seen from one seat each, with the other seats played by agents."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ..agent import Agent, RandomAgent, load_agent, require_agent
 from ..batch import GameBatch, batch_of
-from ..engine import calls, state
-from ..engine.numbering import END
+from ..engine import calls, state, stepping
+from ..engine import seats as seated
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
 from ..spaces.actions import IllegalAction
+from ..spaces.layout import observation_size
 from ..tasks import GivenStarts, RewardFunction
-from ..utils.checks import active_column, choice, seed_bits, whole
+from ..utils.checks import choice, seed_bits, whole
 from ..utils.files import FilePath
 from .common import ILLEGAL_MODES, starting_position
 from .player import Player, ShownGames
@@ -31,13 +31,13 @@ _ANY_SEAT = -1
 _START_TRIES = 100  # starts that may end before the learner moves, one after another
 
 
-@dataclasses.dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """The learner's step and the replies to it, before any restart."""
 
     rewards: NDArray[np.float32]
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
+    ends: int  # how many games have ended
 
 
 def _as_opponent(given: Any) -> Agent:
@@ -69,8 +69,11 @@ class SeatedGames:
         self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
         self._warned = False
         self.dtype = observation_dtype(dtype)
+        self._observation_size, self._actions = observation_size(self.rules), self.rules.num_actions
 
         self.seats = np.zeros(size, np.int64)  # the learner's
+        self._all = np.ones(size, np.bool_)
+        self._by_seat = np.zeros(players, np.float32)  # scratch for the kernels
         self.playing = np.zeros((size, players), np.int64)  # who of `players` has each seat
         self._owed = np.zeros(size, np.float32)  # rewards from before the learner's first move
         # A game that starts from a position keeps the position's rules until it ends.
@@ -100,7 +103,7 @@ class SeatedGames:
             self._seat_batched(new)
 
     def _next_seed(self) -> int:
-        return int(self.rng.integers(2**63))
+        return int(self.rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
 
     def reset(self, seed: int | None = None, options: Options | list[Options] = None) -> None:
         """`options` are for all games, or in a list for each."""
@@ -213,18 +216,22 @@ class SeatedGames:
         others = (seats[:, None] + np.arange(1, players)) % players
         self.playing[rows[:, None], others] = self._opponents_in_order()
         self.playing[rows, seats] = self.playing[rows, others[:, 0]]  # so that no entry is stale
-        for row, own in zip(rows.tolist(), others.tolist(), strict=True):
-            for player in self.players:
-                player.leave(row)
-            for other in own:
-                player = self.players[self.playing[row, other]]
-                if not player.batched:
-                    player.sit(row, other, self._next_seed())
-                elif len(self.batch) == 1:
-                    player.sit_at_batch(other, self._next_seed(), one_game=True)
+        if len(self.batch) == 1 or not all(player.batched for player in self.players):
+            for row, own in zip(rows.tolist(), others.tolist(), strict=True):
+                self._seat_opponents(row, own)
         among = np.zeros(len(self.batch), np.bool_)
         among[rows] = True
         self._owed[rows] = self.reply(among)[rows]
+
+    def _seat_opponents(self, row: int, seats: list[int]) -> None:
+        for player in self.players:
+            player.leave(row)
+        for seat in seats:
+            player = self.players[self.playing[row, seat]]
+            if not player.batched:
+                player.sit(row, seat, self._next_seed())
+            elif len(self.batch) == 1:
+                player.sit_at_batch(seat, self._next_seed(), one_game=True)
 
     def _by_rules(self, active: Array) -> Iterator[tuple[GameBatch, Array]]:
         """The active games in groups, each with a batch that states that group's rules."""
@@ -237,50 +244,80 @@ class SeatedGames:
         for rules, rows in groups.items():
             yield batch_of(rules, self.batch._structs), np.isin(np.arange(len(active)), rows)
 
+    def _learner(self) -> seated.Learner:
+        """What the kernels need to know of the learner. It ends with zeros for its rewards."""
+        return self.seats, self.batch._reward, self._by_seat, np.zeros(len(self.seats), np.float32)
+
+    def _play(self, actions: Array, active: Array, learner: seated.Learner) -> None:
+        """Play legal actions, and add to the learner's rewards."""
+        if self.batch._reward_function:
+            rewards = learner[-1]
+            rewards += self.batch.play(actions, active)[np.arange(len(rewards)), self.seats]
+        else:
+            seated.play_seated(self.batch._structs, actions, active, learner)
+
+    def _opponents_actions(self, waiting: Array) -> Array:
+        actions, turns = np.zeros(len(waiting), np.int64), [(self.players[0], waiting)]
+        if len(self.players) > 1:
+            due = self.playing[np.arange(len(waiting)), self.batch.current_player]
+            turns = [(self.players[i], waiting & (due == i)) for i in np.unique(due[waiting])]
+        for player, own in turns:
+            for batch, active in self._by_rules(own):
+                np.copyto(actions, player.choose(batch, active, self._next_seed()), where=active)
+        if (bad := stepping.first_illegal(self.batch._structs, (actions, waiting, False))) >= 0:
+            refusal = self.batch._refusal(bad, int(actions[bad]))
+            raise IllegalAction(f"an opponent chose an illegal move: {refusal}")
+        return actions
+
     def reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
-        rows, rewards = np.arange(len(self.batch)), np.zeros(len(self.batch), np.float32)
-        to_move, over = self.batch.current_player, self.batch.is_over
-        while (waiting := among & (to_move != self.seats) & ~over).any():
-            actions, due = np.zeros(len(rows), np.int64), self.playing[rows, to_move]
-            for index in np.unique(due[waiting]) if len(self.players) > 1 else [0]:
-                for batch, active in self._by_rules(waiting & (due == index)):
-                    chosen = self.players[index].choose(batch, active, self._next_seed())
-                    np.copyto(actions, chosen, where=active)
-            try:
-                out = self.batch._play(actions, waiting)
-            except IllegalAction as error:
-                raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
-            rewards += out.rewards[rows, self.seats]
-            to_move, over = out.seats, out.statuses != calls.PLAYING
-        self._tell_opponents((among & over).nonzero()[0])
-        return rewards
+        games, learner = self.batch._structs, self._learner()
+        plain = len(self.players) == 1 and not (self.batch._reward_function or self._other_rules)
+        if plain and (replies := self.players[0].compiled_replies()):
+            # The loop below takes a seed in each round. The seats of later games depend on that.
+            if rounds := replies(games, among, learner):
+                self.rng.bit_generator.random_raw(rounds, output=False)
+        else:
+            waiting = among.copy()
+            while seated.keep_waiting(games, waiting, learner):
+                self._play(self._opponents_actions(waiting), waiting, learner)
+        if any(player.listens for player in self.players):
+            self._tell_opponents((among & self.batch.is_over).nonzero()[0])
+        return learner[-1]
 
     def step(self, actions: ArrayLike, active: Array = None) -> Outcome:
+        """Play in the `active` games, which are all by default."""
         self._require_started("step()")
-        batch, rows = self.batch, np.arange(len(self.batch))
-        column, active = batch._action_column(actions), active_column(active, len(batch))
-        if (batch.is_over & active).any():
-            raise RuntimeError("the game is over: call reset() before step()")
-        offending = self._offenders(column, active)
-        rewards = batch._play(column, active & ~offending).rewards[rows, self.seats]
-        if offending.any():
+        games, size = self.batch._structs, len(self.seats)
+        column, active = self.batch._action_column(actions), self._all if active is None else active
+        *_, rewards = learner = self._learner()
+        if stepping.first_illegal(games, (column, active, False)) < 0:
+            self._play(column, active, learner)
+        else:
+            offending = self._offenders(column, active)
+            self._play(column, active & ~offending, learner)
             rewards[offending] += self._forfeit(offending.nonzero()[0])
         self._started = False  # should an opponent fail, only a reset can go on from here
         rewards += self.reply(active) + self._owed * active
         self._started = True
         self._owed[active] = 0
-        over, won = batch.is_over & active, batch.win_shares.any(axis=1)
-        if len(batch) == 1 and over[0]:  # a lone game may wait a long time for its reset
+        terminated, truncated = np.empty(size, np.bool_), np.empty(size, np.bool_)
+        ends = seated.mark_ends(games, active, terminated, truncated)
+        if size == 1 and ends:  # a lone game may wait a long time for its reset
             self.release_opponents()
-        return Outcome(rewards, over & won, over & ~won)
+        return Outcome(rewards, terminated, truncated, ends)
 
     def _offenders(self, actions: Array, active: Array) -> Array:
         """The games that are forfeited. Numbers out of range are errors in either mode."""
+        if (self.batch.is_over & active).any():
+            raise RuntimeError("the game is over: call reset() before step()")
         offending = np.zeros(len(actions), np.bool_)
-        if self._forfeits and calls.first_illegal(self.batch._structs, actions, active, False) >= 0:
-            rows = (active & (actions >= 0) & (actions < self.rules.num_actions)).nonzero()[0]
+        if self._forfeits:
+            rows = (active & (actions >= 0) & (actions < self._actions)).nonzero()[0]
             offending[rows] = ~self.batch.action_mask()[rows, actions[rows]]
+        moves = actions, active & ~offending, False
+        if (bad := stepping.first_illegal(self.batch._structs, moves)) >= 0:
+            raise self.batch._refusal(bad, int(actions[bad]))
         return offending
 
     def _forfeit(self, rows: Array) -> Array:
@@ -295,20 +332,23 @@ class SeatedGames:
 
     def observe(self, rows: Array = None) -> NDArray[Any]:
         """What the learner sees, in all games or in some."""
-        if rows is None:
-            return self.batch.observe(self.seats).astype(self.dtype, copy=False)
-        return self.batch.take(rows).observe(self.seats[rows]).astype(self.dtype, copy=False)
+        games, seats = self.batch._structs, self.seats
+        if rows is not None:
+            games, seats = state.take(games, rows), seats[rows]
+        observations = np.empty((len(seats), self._observation_size), np.int8)
+        seated.observe_seated(games, seats, observations)
+        return observations.astype(self.dtype, copy=False)
 
     def masks(self) -> NDArray[np.bool_]:
-        """A finished game allows `end`, because samplers fail on an empty mask."""
         self._require_started("action_masks()")
-        masks = self.batch.action_mask()
-        masks[self.batch.is_over, END] = True
+        masks = np.empty((len(self.seats), self._actions), np.bool_)
+        seated.mask_seated(self.batch._structs, masks)
         return masks
 
     def results(self, rows: Array) -> dict[str, Array]:
         """For finished games: the learner's share of the win, score, and lead over the others."""
-        games, seats, order = self.batch.take(rows), self.seats[rows], np.arange(len(rows))
+        games = batch_of(self.rules, state.take(self.batch._structs, rows))
+        seats, order = self.seats[rows], np.arange(len(rows))
         share = games.win_shares[order, seats]
         return {
             "win": share,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..game import Game
 from ..rules import Rules
 from ..spaces.layout import observation_layout
-from ..utils.checks import flag
+from ..utils.checks import flag, is_whole
 from ..view import ONLY
 from . import common
 from .attributes import SeatedAttributes, check_settable
@@ -69,7 +69,8 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         """Play an action and the replies to it. The last info has win, score and margin."""
-        outcome = self._games.step([self.game._number(action)])
+        usual = is_whole(action) and 0 <= action < self.action_space.n
+        outcome = self._games.step([action if usual else self.game._number(action)])
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])
         observation, info = self._observe(ended=terminated or truncated)
         return observation, float(outcome.rewards[0]), terminated, truncated, info

@@ -75,29 +75,30 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         """Play (games,) actions. Observations are (games, size); rewards and ends are (games,)."""
         games = self._games
         info: dict[str, Any] = {}
+        late = self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP
         finished_before = games.batch.is_over
         outcome = games.step(actions, ~finished_before)
         ended = outcome.terminated | outcome.truncated
-        if ended.any():
-            for name, values in games.results(ended.nonzero()[0]).items():
-                info[name], info[f"_{name}"] = np.zeros(self.num_envs, values.dtype), ended.copy()
-                info[name][ended] = values
-        if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
-            ended = finished_before
-        elif ended.any():
-            final, observations = np.full(self.num_envs, None), games.observe()
-            for row in ended.nonzero()[0]:
-                final[row] = observations[row].copy()
-            info = {
-                "final_obs": final,
-                "_final_obs": ended,
-                "final_info": info,
-                "_final_info": ended,
-            }
-        if ended.any():
-            games.restart(ended.nonzero()[0])
+        if outcome.ends:
+            info = self._results(ended) if late else self._final_info(ended)
+        if len(rows := (finished_before if late else ended).nonzero()[0]):
+            games.restart(rows)
         info |= self._info()
         return games.observe(), outcome.rewards, outcome.terminated, outcome.truncated, info
+
+    def _results(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        info, rows = {}, ended.nonzero()[0]
+        for name, values in self._games.results(rows).items():
+            info[name], info[f"_{name}"] = np.zeros(self.num_envs, values.dtype), ended.copy()
+            info[name][rows] = values
+        return info
+
+    def _final_info(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        final, rows = np.full(self.num_envs, None), ended.nonzero()[0]
+        for row, observation in zip(rows, self._games.observe(rows), strict=True):
+            final[row] = observation.copy()
+        info = {"final_obs": final, "_final_obs": ended}
+        return info | {"final_info": self._results(ended), "_final_info": ended}
 
     def _info(self) -> dict[str, Any]:
         if self.render_mode == "human":

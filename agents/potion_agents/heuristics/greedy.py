@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, GameBatch
+from potion_env.agent import blind
 from potion_env.batch import structs_of
 from potion_env.engine.api import (
     ASK_HELP,
     BASE_MARBLES,
+    CELLS,
     DONE,
     DRAW,
     DRINK,
@@ -21,8 +23,10 @@ from potion_env.engine.api import (
     PRISMATIC_LIMIT,
     SANDS,
     TIEBREAK,
+    TURN,
     WHITE,
     Array,
+    Learner,
     Struct,
     all_wants,
     bag,
@@ -30,22 +34,27 @@ from potion_env.engine.api import (
     count_bits,
     entry,
     exchange_of,
+    has,
+    has_match,
     is_cell,
     is_drafting,
     is_drawing,
     is_drinking,
     is_ending,
     is_exchanging,
+    is_opponents_move,
     is_placing,
     is_stealing,
     kept_by,
     kernel,
+    legal_cells,
     lowest,
     markable,
     marks_suffice,
     next_legal,
     opponent_of,
     placing,
+    play_and_pay,
     points_of,
     preview,
     recipe_of,
@@ -115,7 +124,7 @@ def _direct_fit(game: Struct, seat: int, kind: int) -> int:
             best = max(best, fit(game.desks[seat_after(game, seat, steps)].held, wanted))
     elif kind != LAVAMANCING and wanted:
         cells = markable(game, kind, 0)
-        while cells:
+        while cells and best < bag.size(wanted):
             if bag.count(wanted, colour_in(game, lowest(cells))):
                 best = max(best, _marking_fit(game, kind, 1 << lowest(cells), wanted))
             cells = without_lowest(cells)
@@ -134,12 +143,15 @@ def potion_fit(game: Struct, kind: int) -> int:
 
 
 @kernel
-def _cell_priority(game: Struct, cell: int, wanted: int) -> int:
-    if game.phase == MARKING:
-        marks = game.marks | (1 << cell)
-        return 2 * _marking_fit(game, game.effect, marks, wanted)
-    haul = preview(game, cell)
-    return _PICK + 16 * (0 if game.phase == TIEBREAK else fit(haul, wanted)) + bag.size(haul)
+def _best_pick(game: Struct, wanted: int) -> int:
+    """The pick that fills most holes, then takes most marbles; among equals, the lowest."""
+    refresh_previews(game)
+    best, cells = 0, legal_cells(game)
+    for cell in range(CELLS):
+        haul = preview(game, cell)
+        worth = 16 * fit(haul, wanted) + bag.size(haul)
+        best = max(best, (CELLS * (worth + 1) - 1 - cell) * has(cells, cell))
+    return CELLS - 1 - best % CELLS
 
 
 @kernel
@@ -159,7 +171,7 @@ def _tile_priority(game: Struct, tile: int) -> int:
 @kernel
 def _priority(game: Struct, desk: Struct, action: int, wanted: int, drinks: bool) -> int:
     if is_cell(action):
-        return _cell_priority(game, action, wanted)
+        return 2 * _marking_fit(game, game.effect, game.marks | (1 << action), wanted)
     if action == ASK_HELP:
         return _NEVER
     if is_drinking(action):
@@ -191,8 +203,10 @@ def greedy_action(game: Struct, drinks: bool) -> int:
     desk, action = game.desks[game.seat], next_legal(game, 0)
     wanted, best, best_priority = missing(desk), action, _NEVER
     if is_cell(action) and game.phase != MARKING:
-        refresh_previews(game)
-        drinks = False  # the pick comes first
+        best, best_priority = _best_pick(game, 0 if game.phase == TIEBREAK else wanted), _PICK
+        action, drinks = next_legal(game, CELLS), False  # the pick comes before any potion
+    elif game.phase == TURN and has_match(desk):
+        drinks = False  # and so does placing
     while action >= 0:
         priority = _priority(game, desk, action, wanted, drinks)
         if priority > best_priority:
@@ -208,9 +222,22 @@ def greedy_actions(games: Array, active: Array, actions: Array) -> None:
             actions[i] = greedy_action(games[i], True)
 
 
+@entry
+def _greedy_replies(games: Array, among: Array, learner: Learner) -> int:
+    most = 0
+    for i in range(len(games)):
+        played = 0
+        while among[i] and is_opponents_move(games[i], learner, i):
+            play_and_pay(games[i], greedy_action(games[i], True), learner, i)
+            played += 1
+        most = max(most, played)
+    return most
+
+
 class Greedy(BatchedAgent):
     """Takes the pick that fills most holes, drinks what fills more, and never asks for Help."""
 
+    @blind(replies=_greedy_replies)
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.full(len(batch), -1)
         greedy_actions(structs_of(batch), active_column(active, len(batch)), actions)

@@ -1,0 +1,75 @@
+"""Stepping a batch in which a learner has one seat in each game."""
+
+from typing import Any, TypeAlias
+
+from .ending import is_terminated, is_truncated
+from .jit import entry, kernel, routine
+from .legal import write_mask
+from .numbering import END
+from .observation import observe
+from .state import OVER, Array, Struct
+from .stepping import fetch_ahead, play_for_rewards
+
+# The learner's seat in each game, the reward mode, (players,) scratch, and (games,) rewards so far.
+Learner: TypeAlias = Any
+
+
+@kernel
+def is_opponents_move(game: Struct, learner: Learner, row: int) -> bool:
+    seats = learner[0]
+    return game.phase != OVER and game.seat != seats[row]
+
+
+@routine
+def play_and_pay(game: Struct, action: int, learner: Learner, row: int) -> None:
+    """Play a legal action of any seat, and add what it brings to the learner's rewards."""
+    seats, reward_mode, by_seat, rewards = learner
+    for seat in range(len(by_seat)):
+        by_seat[seat] = 0
+    play_for_rewards(game, action, reward_mode, by_seat)
+    rewards[row] += by_seat[seats[row]]
+
+
+@entry
+def play_seated(games: Array, actions: Array, active: Array, learner: Learner) -> None:
+    """Play actions that are known to be legal."""
+    for i in range(len(games)):
+        if active[i]:
+            fetch_ahead(games, i)
+            play_and_pay(games[i], actions[i], learner, i)
+
+
+@entry
+def keep_waiting(games: Array, waiting: Array, learner: Learner) -> int:
+    """Of the games in `waiting`, keep those in which an opponent is to move, and count them."""
+    count = 0
+    for i in range(len(games)):
+        waiting[i] = waiting[i] and is_opponents_move(games[i], learner, i)
+        count += waiting[i]
+    return count
+
+
+@entry
+def mark_ends(games: Array, active: Array, terminated: Array, truncated: Array) -> int:
+    """Say which of the active games are over, and count them."""
+    count = 0
+    for i in range(len(games)):
+        terminated[i] = active[i] and is_terminated(games[i])
+        truncated[i] = active[i] and is_truncated(games[i])
+        count += terminated[i] or truncated[i]
+    return count
+
+
+@entry
+def observe_seated(games: Array, seats: Array, observations: Array) -> None:
+    for i in range(len(games)):
+        fetch_ahead(games, i)
+        observe(games[i], seats[i], observations[i])
+
+
+@entry
+def mask_seated(games: Array, masks: Array) -> None:
+    """A finished game allows `end`, because samplers fail on an empty mask."""
+    for i in range(len(games)):
+        write_mask(games[i], masks[i])
+        masks[i, END] |= games[i].phase == OVER

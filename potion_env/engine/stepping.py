@@ -1,0 +1,160 @@
+"""Stepping a batch. Entries share out routines, which work on the rows from `first` to `last`."""
+
+from typing import Any, TypeAlias
+
+from .bits import prefetch
+from .chance import stream
+from .deal import deal
+from .ending import MARGIN, add_standing, is_terminated, is_truncated, to_margins
+from .jit import entry, kernel, routine
+from .legal import is_legal, random_action, write_mask
+from .observation import observe
+from .state import DESK, GAME, OVER, Array, Struct
+from .threads import share
+from .turn import play
+
+# Tuples with a row for each game in each array.
+Moves: TypeAlias = Any  # actions, whether each is to be played, and whether one may come too late
+Results: TypeAlias = Any  # the reward mode, zeros for the rewards, and whether each game ends
+Views: TypeAlias = Any  # observations, masks, seats to move, terminated and truncated
+
+_BLOCK = 8  # games that are played, and then described while they are in the nearest cache
+
+_DESKS, _PILE, _DESIGNS = (GAME.fields[name][1] for name in ("desks", "pile", "designs"))  # type: ignore[index]
+_DESK_BYTES = DESK.itemsize
+
+
+@kernel
+def fetch_ahead(games: Array, i: int) -> None:
+    """Start loading what a later row will read. The processor cannot guess such a pattern."""
+    game = games[min(i + 2, len(games) - 1)]
+    for offset in range(0, _DESKS + 2 * _DESK_BYTES, 64):
+        prefetch(game, offset)
+    for offset in (_PILE, _DESIGNS, _DESIGNS + 64):
+        prefetch(game, offset)
+
+
+@kernel
+def play_for_rewards(game: Struct, action: int, reward_mode: int, rewards: Array) -> None:
+    """Play a legal action, and write each seat's reward into zeros."""
+    add_standing(game, reward_mode, -1, rewards)
+    play(game, action)
+    add_standing(game, reward_mode, 1, rewards)
+    if reward_mode == MARGIN:
+        to_margins(rewards)
+
+
+@kernel
+def _is_refused(games: Array, moves: Moves, i: int) -> bool:
+    game, (actions, active, skip_finished) = games[i], moves
+    return active[i] and not (is_legal(game, actions[i]) or (skip_finished and game.phase == OVER))
+
+
+@entry
+def first_illegal(games: Array, moves: Moves) -> int:
+    """The first game whose move is refused, or -1."""
+    for i in range(len(games)):
+        if _is_refused(games, moves, i):
+            return i
+    return -1
+
+
+@routine
+def _count_illegal(first: int, last: int, games: Array, moves: Moves) -> int:
+    count = 0
+    for i in range(first, last):
+        count += _is_refused(games, moves, i)
+    return count
+
+
+@routine
+def _play(first: int, last: int, games: Array, moves: Moves, results: Results) -> int:
+    (actions, active, _), (reward_mode, rewards, ended) = moves, results
+    for i in range(first, last):
+        fetch_ahead(games, i)
+        ended[i] = False
+        if active[i] and games[i].phase != OVER:
+            play_for_rewards(games[i], actions[i], reward_mode, rewards[i])
+            ended[i] = games[i].phase == OVER
+    return 0
+
+
+@entry
+def play_games(team: Array, games: Array, moves: Moves, results: Results) -> bool:
+    """Returns whether all the moves are legal. If not, none is played."""
+    if share(team, len(games), _count_illegal, (games, moves)):
+        return False
+    share(team, len(games), _play, (games, moves, results))
+    return True
+
+
+@kernel
+def _describe(games: Array, views: Views, i: int) -> None:
+    game, (observations, masks, seats, _, _) = games[i], views
+    seats[i] = game.seat
+    observe(game, game.seat, observations[i])
+    write_mask(game, masks[i])
+
+
+@routine
+def _step(first: int, last: int, games: Array, moves: Moves, results: Results, views: Views) -> int:
+    _, _, _, terminated, truncated = views
+    for start in range(first, last, _BLOCK):
+        stop = min(last, start + _BLOCK)
+        _play(start, stop, games, moves, results)
+        for i in range(start, stop):
+            _describe(games, views, i)
+            terminated[i], truncated[i] = is_terminated(games[i]), is_truncated(games[i])
+    return 0
+
+
+@entry
+def step_games(team: Array, games: Array, moves: Moves, results: Results, views: Views) -> bool:
+    """Like `play_games`, and it describes each game afterwards."""
+    if share(team, len(games), _count_illegal, (games, moves)):
+        return False
+    share(team, len(games), _step, (games, moves, results, views))
+    return True
+
+
+@routine
+def _restart(first: int, last: int, games: Array, rows: Array, views: Views) -> int:
+    for i in rows:
+        if first <= i < last:
+            games[i].rng = stream(games[i].rng, i)  # as in `branch_games`
+            deal(games[i])
+            _describe(games, views, i)
+    return 0
+
+
+@entry
+def restart_games(team: Array, games: Array, rows: Array, views: Views) -> None:
+    share(team, len(games), _restart, (games, rows, views))
+
+
+@routine
+def _choose(first: int, last: int, games: Array, dice: Array, actions: Array) -> int:
+    for i in range(first, last):
+        actions[i] = -1 if games[i].phase == OVER else random_action(games[i], dice[i])
+    return 0
+
+
+@entry
+def random_actions(team: Array, games: Array, dice: Array, actions: Array) -> None:
+    share(team, len(games), _choose, (games, dice, actions))
+
+
+@routine
+def _play_out(first: int, last: int, games: Array, dice: Array, steps: Array) -> int:
+    for i in range(first, last):
+        game, played = games[i], 0
+        while game.phase != OVER:
+            play(game, random_action(game, dice[i]))
+            played += 1
+        steps[i] = played
+    return 0
+
+
+@entry
+def play_out(team: Array, games: Array, dice: Array, steps: Array) -> None:
+    share(team, len(games), _play_out, (games, dice, steps))
