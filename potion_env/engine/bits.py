@@ -57,7 +57,7 @@ def _deposit(_: Any, bits: Any, places: Any) -> Any:
 
 
 def times(a: int, b: int) -> int:
-    """A product that wraps around at 64 bits; numba's own leaves signed overflow undefined."""
+    """A product that wraps around at 64 bits, in Python as it does in kernels."""
     return (int(a) * int(b) + 2**63) % 2**64 - 2**63
 
 

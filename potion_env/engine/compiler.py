@@ -22,7 +22,17 @@ def _from_the_start(signature: Any) -> Any:
 
 
 class _Lower(lowering.Lower):
-    """An index counts from the start of an array, which saves testing the sign of each."""
+    """An index counts from the start of an array, which saves testing the sign of each.
+
+    Integers wrap around. numba leaves signed overflow undefined, which bags and tracks run into:
+    they use all 64 bits.
+    """
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        for block in self.function.blocks:
+            for instruction in block.instructions:
+                instruction.flags[:] = [flag for flag in instruction.flags if flag != "nsw"]
 
     def lower_getitem(self, result: Any, expr: Any, array: Any, index: Any, signature: Any) -> Any:
         return super().lower_getitem(result, expr, array, index, _from_the_start(signature))

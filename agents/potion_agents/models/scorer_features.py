@@ -361,6 +361,11 @@ def _describe_new_tile(
     recipe_at, kind_at, points_at = tile_starts(at, slot, slots)
     holes, kinds = read(obs, recipe_at, 4), read(obs, kind_at, 8)
     _describe_tile(obs, desk, holes, kinds, obs[points_at], all_wants(desk), row)
+    # This is no count of colours, but it is what all weights of this version were trained on.
+    weighted = 0
+    for colour in range(BASE_COLOURS):
+        weighted += bag.count(holes, colour) << colour
+    row[ACTION.tile_colours] = count_bits(weighted) / 3
 
 
 @kernel
