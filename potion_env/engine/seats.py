@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from .ending import is_terminated, is_truncated
+from .ending import is_terminated, is_truncated, margin, share_of_win
 from .jit import entry, kernel, routine
 from .legal import write_mask
 from .numbering import END
@@ -50,21 +50,37 @@ def keep_waiting(games: Array, waiting: Array, learner: Learner) -> int:
 
 
 @entry
-def mark_ends(games: Array, active: Array, terminated: Array, truncated: Array) -> int:
-    """Say which of the active games are over, and count them."""
-    count = 0
+def close_step(
+    games: Array, active: Array, earned: Any, terminated: Array, truncated: Array
+) -> int:
+    """Pay the learner for the replies and what it is owed. Mark and count the games that ended."""
+    (rewards, replies, owed), ends = earned, 0
     for i in range(len(games)):
+        if active[i]:
+            rewards[i] += replies[i] + owed[i]
+            owed[i] = 0
         terminated[i] = active[i] and is_terminated(games[i])
         truncated[i] = active[i] and is_truncated(games[i])
-        count += terminated[i] or truncated[i]
-    return count
+        ends += terminated[i] or truncated[i]
+    return ends
 
 
 @entry
-def observe_seated(games: Array, seats: Array, observations: Array) -> None:
-    for i in range(len(games)):
+def write_results(games: Array, rows: Array, seats: Array, results: Any) -> None:
+    shares, scores, margins = results
+    for at, i in enumerate(rows):
+        game, total = games[i], 0
+        for seat in range(game.players):
+            total += game.desks[seat].score
+        shares[at], scores[at] = share_of_win(game, seats[i]), game.desks[seats[i]].score
+        margins[at] = margin(scores[at], total, game.players)
+
+
+@entry
+def observe_seated(games: Array, rows: Array, seats: Array, observations: Array) -> None:
+    for at, i in enumerate(rows):
         fetch_ahead(games, i)
-        observe(games[i], seats[i], observations[i])
+        observe(games[i], seats[i], observations[at])
 
 
 @entry

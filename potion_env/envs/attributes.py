@@ -4,7 +4,8 @@ from typing import Any
 
 from ..utils.checks import near_miss
 from .common import SETTINGS, check_render_mode
-from .seated import Opponents, SeatedGames
+from .opposition import Opponents
+from .seated import SeatedGames
 
 _CHANGEABLE = ("opponents", "render_mode")
 
@@ -27,7 +28,7 @@ class SeatedAttributes:
     @property
     def opponents(self) -> Opponents:
         """Can be set. Games in progress keep theirs, and each next game gets the new ones."""
-        return self._games.opponents
+        return self._games.opposition.given
 
     @opponents.setter
     def opponents(self, opponents: Opponents) -> None:

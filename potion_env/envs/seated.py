@@ -1,30 +1,25 @@
 """A batch of games seen from one seat each, with the other seats played by agents."""
 
-import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..agent import Agent, RandomAgent, load_agent, require_agent
-from ..batch import GameBatch, batch_of
+from ..batch import GameBatch
 from ..engine import calls, state, stepping
 from ..engine import seats as seated
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
-from ..spaces.actions import IllegalAction
 from ..spaces.layout import observation_size
 from ..tasks import GivenStarts, RewardFunction
 from ..utils.checks import choice, seed_bits, whole
-from ..utils.files import FilePath
 from .common import ILLEGAL_MODES, starting_position
-from .player import Player, ShownGames
+from .opposition import Opponents, Opposition
 from .spaces import observation_dtype
 
-Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
 Options: TypeAlias = Mapping[str, Any] | None
 
 _ANY_SEAT = -1
@@ -38,12 +33,6 @@ class Outcome(NamedTuple):
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
     ends: int  # how many games have ended
-
-
-def _as_opponent(given: Any) -> Agent:
-    if isinstance(given, str | os.PathLike):
-        return load_agent(given)
-    return RandomAgent() if given is None else require_agent(given, "an opponent")
 
 
 class SeatedGames:
@@ -72,60 +61,40 @@ class SeatedGames:
         self._observation_size, self._actions = observation_size(self.rules), self.rules.num_actions
 
         self.seats = np.zeros(size, np.int64)  # the learner's
-        self._all = np.ones(size, np.bool_)
+        self._rows, self._all = np.arange(size), np.ones(size, np.bool_)
         self._by_seat = np.zeros(players, np.float32)  # scratch for the kernels
-        self.playing = np.zeros((size, players), np.int64)  # who of `players` has each seat
         self._owed = np.zeros(size, np.float32)  # rewards from before the learner's first move
-        # A game that starts from a position keeps the position's rules until it ends.
-        self._other_rules: dict[int, Rules] = {}  # by row
-        self.rng = np.random.default_rng()
         self._started = False
-
-        self.shown_games = ShownGames(self.batch)
-        self.players: list[Player] = []
-        self.set_opponents(opponents)
+        self.opposition = Opposition(self.batch, opponents)
 
     def set_opponents(self, opponents: Opponents) -> None:
         """Seat these in each game from its next start."""
-        players = self.rules.players
-        given = opponents if isinstance(opponents, list | tuple) else [opponents]
-        if len(given) not in (1, players - 1):
-            raise ValueError(f"opponents must be one agent or {players - 1}, not {len(given)}")
-        new = [Player(_as_opponent(each), self.shown_games) for each in given]
-
-        staying: list[Player] = []  # to finish their games
-        if self.players:
-            indices, playing = np.unique(self.playing, return_inverse=True)
-            staying = [self.players[index] for index in indices]
-            self.playing = playing.reshape(self.playing.shape)
-        self.opponents, self.players, self._retiring = opponents, staying + new, len(staying)
+        new = self.opposition.replace(opponents)
         if self._started:
-            self._seat_batched(new)
-
-    def _next_seed(self) -> int:
-        return int(self.rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
+            self.opposition.seat_batched(new)
 
     def reset(self, seed: int | None = None, options: Options | list[Options] = None) -> None:
         """`options` are for all games, or in a list for each."""
-        rng = self.rng if seed is None else np.random.default_rng(seed_bits(seed) % 2**64)
+        opposition = self.opposition
+        rng = opposition.rng if seed is None else np.random.default_rng(seed_bits(seed) % 2**64)
         next_seed = int(rng.integers(2**63))
         games = self._starting_positions(options, seed, next_seed)
-        self.rng, self._started = rng, False
+        opposition.rng, self._started = rng, False
 
         size, rows = len(self.batch), np.array(list(games), np.int64)
         self.batch._structs, self.batch._first_seed = blank_structs(self.rules, size), None
         if len(games) < size:
             self.batch.reset(next_seed if seed is None else seed)
-        to_move = self._seats_for(np.arange(size))
+        to_move = self.batch.current_player if self.batch._starts else np.full(size, _ANY_SEAT)
         if games:
             state.put(self.batch._structs, rows, state.join([g._structs for g in games.values()]))
             calls.branch_games(self.batch._structs, rows[rows > 0])
             to_move[rows] = self.batch.current_player[rows]
-        self._other_rules = {row: g.rules for row, g in games.items() if g.rules != self.rules}
+        opposition.other_rules = {row: g.rules for row, g in games.items() if g.rules != self.rules}
 
-        del self.players[: self._retiring]
-        self._retiring = 0
-        self._seat_batched(self.players)
+        opposition.start_afresh()
+        if (free := to_move == _ANY_SEAT).any():
+            to_move[free] = self._any_seats(np.count_nonzero(free))
         self._take_seats(np.arange(size), to_move)
         if self.batch.is_over[rows].any():
             raise ValueError("the position ends before the learner's seat has a move")
@@ -154,95 +123,51 @@ class SeatedGames:
     def restart(self, rows: Array) -> None:
         self._require_started("restarting some of the games")
         structs, self._started = self.batch._structs, False  # in case a start or an opponent fails
-        self._tell_opponents(rows[~self.batch.is_over[rows]])
-        for row in self._other_rules.keys() & rows.tolist():
-            del self._other_rules[row]
+        if self.opposition.listens:
+            self.opposition.tell_ends(rows[~self.batch.is_over[rows]], self.seats)
+        for row in self.opposition.other_rules.keys() & rows.tolist():
+            del self.opposition.other_rules[row]
             blank = blank_structs(self.rules, 1)
             blank["rng"] = structs["rng"][row]
             state.put(structs, [row], blank)
         self._deal(rows)
         self._started = True
 
-    def _seats_for(self, rows: Array) -> Array:
-        """From a start, the learner makes the first move."""
-        starts = self.batch._starts
-        return self.batch.current_player[rows] if starts else np.full(len(rows), _ANY_SEAT)
+    def _any_seats(self, count: int) -> Array:
+        if self._fixed_seat is not None:
+            return np.full(count, self._fixed_seat)
+        return self.opposition.rng.integers(self.rules.players, size=count)
 
     def _deal(self, rows: Array) -> None:
-        """A game that ends before the learner's fixed seat has a move is dealt again."""
+        """From a start, the learner makes the first move, unless it has a fixed seat.
+
+        A start that ends before that seat has a move is dealt again.
+        """
         for _ in range(_START_TRIES):
             if len(rows) == 0:
                 return
             self.batch._deal_rows(rows)
-            self._take_seats(rows, self._seats_for(rows))
+            if not self.batch._starts:
+                self._take_seats(rows, self._any_seats(len(rows)))
+                return
+            self._take_seats(rows, self.batch.current_player[rows])
             rows = rows[self.batch.is_over[rows]]
         raise ValueError("the starts end before the learner's seat has a move")
 
-    def _tell_opponents(self, ended: Array) -> None:
-        for index, player in enumerate(self.players if len(ended) else ()):
-            if player.listens:
-                seats = np.zeros(self.playing.shape, np.bool_)
-                seats[ended] = self.playing[ended] == index
-                seats[ended, self.seats[ended]] = False
-                for batch, rows in self._by_rules(seats.any(axis=1)):
-                    player.tell_ends(batch, seats & rows[:, None])
+    def _take_seats(self, rows: Array, seats: Array) -> None:
+        """Start the games. `seats` are for the learner, unless it has a fixed one."""
+        if self._fixed_seat is not None:
+            seats[:] = self._fixed_seat
+        self.seats[rows] = seats
+        self.opposition.take_seats(rows, seats)
+        among = np.zeros(len(self.seats), np.bool_)
+        among[rows] = True
+        self._owed[rows] = self._reply(among)[rows]
 
     def game(self, row: int) -> Game:
         """A copy of one game."""
-        return Game._of(self._other_rules.get(row, self.rules), self.batch[row]._structs)
-
-    def release_opponents(self) -> None:
-        for player in self.players:
-            player.release()
-
-    def _opponents_in_order(self) -> Array:
-        """For a new game, who of `players` sits in the seats after the learner's."""
-        current = len(self.players) - self._retiring
-        return self._retiring + np.arange(self.rules.players - 1) % current
-
-    def _seat_batched(self, players: list[Player]) -> None:
-        for player in players:
-            if player.batched:
-                player.sit_at_batch(0, self._next_seed(), one_game=len(self.batch) == 1)
-
-    def _take_seats(self, rows: Array, seats: Array) -> None:
-        """Start the games. `seats` are for the learner, unless it has a fixed one."""
-        players = self.rules.players
-        if self._fixed_seat is not None:
-            seats[:] = self._fixed_seat
-        if (free := seats == _ANY_SEAT).any():
-            seats[free] = self.rng.integers(players, size=np.count_nonzero(free))
-        self.seats[rows] = seats
-        others = (seats[:, None] + np.arange(1, players)) % players
-        self.playing[rows[:, None], others] = self._opponents_in_order()
-        self.playing[rows, seats] = self.playing[rows, others[:, 0]]  # so that no entry is stale
-        if len(self.batch) == 1 or not all(player.batched for player in self.players):
-            for row, own in zip(rows.tolist(), others.tolist(), strict=True):
-                self._seat_opponents(row, own)
-        among = np.zeros(len(self.batch), np.bool_)
-        among[rows] = True
-        self._owed[rows] = self.reply(among)[rows]
-
-    def _seat_opponents(self, row: int, seats: list[int]) -> None:
-        for player in self.players:
-            player.leave(row)
-        for seat in seats:
-            player = self.players[self.playing[row, seat]]
-            if not player.batched:
-                player.sit(row, seat, self._next_seed())
-            elif len(self.batch) == 1:
-                player.sit_at_batch(seat, self._next_seed(), one_game=True)
-
-    def _by_rules(self, active: Array) -> Iterator[tuple[GameBatch, Array]]:
-        """The active games in groups, each with a batch that states that group's rules."""
-        if not self._other_rules:
-            yield self.batch, active
-            return
-        groups: dict[Rules, list[int]] = {}
-        for row in active.nonzero()[0].tolist():
-            groups.setdefault(self._other_rules.get(row, self.rules), []).append(row)
-        for rules, rows in groups.items():
-            yield batch_of(rules, self.batch._structs), np.isin(np.arange(len(active)), rows)
+        rules = self.opposition.other_rules.get(row, self.rules)
+        return Game._of(rules, self.batch[row]._structs)
 
     def _learner(self) -> seated.Learner:
         """What the kernels need to know of the learner. It ends with zeros for its rewards."""
@@ -252,37 +177,21 @@ class SeatedGames:
         """Play legal actions, and add to the learner's rewards."""
         if self.batch._reward_function:
             rewards = learner[-1]
-            rewards += self.batch.play(actions, active)[np.arange(len(rewards)), self.seats]
+            rewards += self.batch.play(actions, active)[self._rows, self.seats]
         else:
             seated.play_seated(self.batch._structs, actions, active, learner)
 
-    def _opponents_actions(self, waiting: Array) -> Array:
-        actions, turns = np.zeros(len(waiting), np.int64), [(self.players[0], waiting)]
-        if len(self.players) > 1:
-            due = self.playing[np.arange(len(waiting)), self.batch.current_player]
-            turns = [(self.players[i], waiting & (due == i)) for i in np.unique(due[waiting])]
-        for player, own in turns:
-            for batch, active in self._by_rules(own):
-                np.copyto(actions, player.choose(batch, active, self._next_seed()), where=active)
-        if (bad := stepping.first_illegal(self.batch._structs, (actions, waiting, False))) >= 0:
-            refusal = self.batch._refusal(bad, int(actions[bad]))
-            raise IllegalAction(f"an opponent chose an illegal move: {refusal}")
-        return actions
-
-    def reply(self, among: Array) -> Array:
+    def _reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
-        games, learner = self.batch._structs, self._learner()
-        plain = len(self.players) == 1 and not (self.batch._reward_function or self._other_rules)
-        if plain and (replies := self.players[0].compiled_replies()):
-            # The loop below takes a seed in each round. The seats of later games depend on that.
-            if rounds := replies(games, among, learner):
-                self.rng.bit_generator.random_raw(rounds, output=False)
+        games, learner, opposition = self.batch._structs, self._learner(), self.opposition
+        if not self.batch._reward_function and (replies := opposition.compiled_replies()):
+            opposition.skip_rounds(replies(games, among, learner))
         else:
             waiting = among.copy()
             while seated.keep_waiting(games, waiting, learner):
-                self._play(self._opponents_actions(waiting), waiting, learner)
-        if any(player.listens for player in self.players):
-            self._tell_opponents((among & self.batch.is_over).nonzero()[0])
+                self._play(opposition.choose(waiting), waiting, learner)
+        if opposition.listens:
+            opposition.tell_ends((among & self.batch.is_over).nonzero()[0], self.seats)
         return learner[-1]
 
     def step(self, actions: ArrayLike, active: Array = None) -> Outcome:
@@ -298,13 +207,12 @@ class SeatedGames:
             self._play(column, active & ~offending, learner)
             rewards[offending] += self._forfeit(offending.nonzero()[0])
         self._started = False  # should an opponent fail, only a reset can go on from here
-        rewards += self.reply(active) + self._owed * active
+        earned = rewards, self._reply(active), self._owed
         self._started = True
-        self._owed[active] = 0
         terminated, truncated = np.empty(size, np.bool_), np.empty(size, np.bool_)
-        ends = seated.mark_ends(games, active, terminated, truncated)
+        ends = seated.close_step(games, active, earned, terminated, truncated)
         if size == 1 and ends:  # a lone game may wait a long time for its reset
-            self.release_opponents()
+            self.opposition.release()
         return Outcome(rewards, terminated, truncated, ends)
 
     def _offenders(self, actions: Array, active: Array) -> Array:
@@ -332,11 +240,9 @@ class SeatedGames:
 
     def observe(self, rows: Array = None) -> NDArray[Any]:
         """What the learner sees, in all games or in some."""
-        games, seats = self.batch._structs, self.seats
-        if rows is not None:
-            games, seats = state.take(games, rows), seats[rows]
-        observations = np.empty((len(seats), self._observation_size), np.int8)
-        seated.observe_seated(games, seats, observations)
+        rows = self._rows if rows is None else rows
+        observations = np.empty((len(rows), self._observation_size), np.int8)
+        seated.observe_seated(self.batch._structs, rows, self.seats, observations)
         return observations.astype(self.dtype, copy=False)
 
     def masks(self) -> NDArray[np.bool_]:
@@ -347,12 +253,8 @@ class SeatedGames:
 
     def results(self, rows: Array) -> dict[str, Array]:
         """For finished games: the learner's share of the win, score, and lead over the others."""
-        games = batch_of(self.rules, state.take(self.batch._structs, rows))
-        seats, order = self.seats[rows], np.arange(len(rows))
-        share = games.win_shares[order, seats]
-        return {
-            "win": share,
-            "is_success": share > 0,  # Stable-Baselines3 logs its mean as `success_rate`
-            "score": games.scores[order, seats],
-            "margin": games.margins[order, seats],
-        }
+        count = len(rows)
+        shares, scores, margins = np.empty(count), np.empty(count, np.int32), np.empty(count)
+        seated.write_results(self.batch._structs, rows, self.seats, (shares, scores, margins))
+        # Stable-Baselines3 logs the mean of `is_success` as `success_rate`.
+        return {"win": shares, "is_success": shares > 0, "score": scores, "margin": margins}

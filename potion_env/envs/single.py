@@ -95,4 +95,4 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
         return super().set_wrapper_attr(name, value, force=force)
 
     def close(self) -> None:
-        self._games.release_opponents()
+        self._games.opposition.release()

@@ -75,14 +75,17 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         """Play (games,) actions. Observations are (games, size); rewards and ends are (games,)."""
         games = self._games
         info: dict[str, Any] = {}
-        late = self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP
-        finished_before = games.batch.is_over
-        outcome = games.step(actions, ~finished_before)
-        ended = outcome.terminated | outcome.truncated
-        if outcome.ends:
-            info = self._results(ended) if late else self._final_info(ended)
-        if len(rows := (finished_before if late else ended).nonzero()[0]):
-            games.restart(rows)
+        if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
+            finished_before = games.batch.is_over
+            outcome = games.step(actions, ~finished_before)
+            if outcome.ends:
+                info = self._results(outcome.terminated | outcome.truncated)
+            if finished_before.any():
+                games.restart(finished_before.nonzero()[0])
+        elif (outcome := games.step(actions)).ends:
+            ended = outcome.terminated | outcome.truncated
+            info = self._final_info(ended)
+            games.restart(ended.nonzero()[0])
         info |= self._info()
         return games.observe(), outcome.rewards, outcome.terminated, outcome.truncated, info
 
@@ -94,8 +97,8 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         return info
 
     def _final_info(self, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        final, rows = np.full(self.num_envs, None), ended.nonzero()[0]
-        for row, observation in zip(rows, self._games.observe(rows), strict=True):
+        final, rows = np.empty(self.num_envs, object), ended.nonzero()[0]  # of None
+        for row, observation in zip(rows.tolist(), self._games.observe(rows), strict=True):
             final[row] = observation.copy()
         info = {"final_obs": final, "_final_obs": ended}
         return info | {"final_info": self._results(ended), "_final_info": ended}
@@ -117,4 +120,4 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_games"):  # Gymnasium 1.2 also closes an env that refused its settings
-            self._games.release_opponents()
+            self._games.opposition.release()

@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from potion_env import Rules, observation_layout
 from potion_env.envs import common
 from potion_env.envs.attributes import SeatedAttributes, check_settable
-from potion_env.envs.seated import Opponents, SeatedGames
+from potion_env.envs.opposition import Opponents
+from potion_env.envs.seated import SeatedGames
 from potion_env.envs.spaces import ActionSpace, box
 
 
@@ -63,13 +64,14 @@ class PotionVecEnv(SeatedAttributes, VecEnv):
         self._lengths += 1
         dones = outcome.terminated | outcome.truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        if len(rows := dones.nonzero()[0]):
-            results, last = games.results(rows), games.observe(rows)
-            for i, row in enumerate(rows):
-                infos[row] = {name: column[i].item() for name, column in results.items()} | {
-                    "terminal_observation": last[i],
-                    "TimeLimit.truncated": bool(outcome.truncated[row]),
-                    "episode": {"r": float(self._returns[row]), "l": int(self._lengths[row])},
+        if outcome.ends:
+            rows = dones.nonzero()[0]
+            results = {name: column.tolist() for name, column in games.results(rows).items()}
+            for i, (row, last) in enumerate(zip(rows.tolist(), games.observe(rows), strict=True)):
+                infos[row] = {name: column[i] for name, column in results.items()} | {
+                    "terminal_observation": last,
+                    "TimeLimit.truncated": outcome.truncated.item(row),
+                    "episode": {"r": self._returns.item(row), "l": self._lengths.item(row)},
                 }
             self._returns[rows] = self._lengths[rows] = 0
             games.restart(rows)
@@ -114,4 +116,4 @@ class PotionVecEnv(SeatedAttributes, VecEnv):
         return common.render(self._games.game(0), self.render_mode)
 
     def close(self) -> None:
-        self._games.release_opponents()
+        self._games.opposition.release()

@@ -79,7 +79,7 @@ def test_new_opponents_play_from_each_games_next_start():
     for agent in (*(Watched() for _ in range(50)), new):
         envs.set_attr("opponents", agent)
     assert envs.get_attr("opponents") == [new] * 6
-    assert len(envs._games.players) == 2
+    assert len(envs._games.opposition.players) == 2
     while len(restarted) < 6:
         old.rows.clear()
         dones = step(envs)[2]

@@ -1,0 +1,146 @@
+"""The agents that a learner plays against in a batch: who sits where, and asking them to move."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ..agent import Agent, RandomAgent, load_agent, require_agent
+from ..batch import GameBatch, batch_of
+from ..engine import stepping
+from ..engine.state import Array
+from ..rules import Rules
+from ..spaces.actions import IllegalAction
+from ..utils.files import FilePath
+from .player import Player, ShownGames
+
+Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
+
+
+def _as_opponent(given: Agent | FilePath | None) -> Agent:
+    if isinstance(given, str | os.PathLike):
+        return load_agent(given)
+    return RandomAgent() if given is None else require_agent(given, "an opponent")
+
+
+class Opposition:
+    """The players of all seats but the learner's."""
+
+    def __init__(self, batch: GameBatch, opponents: Opponents) -> None:
+        self._batch = batch
+        self._shown_games = ShownGames(batch)
+        self.rng = np.random.default_rng()  # of the agents' seeds, and of the learner's seats
+        # A game that starts from a position keeps the position's rules until it ends.
+        self.other_rules: dict[int, Rules] = {}  # by row
+        self.players: list[Player] = []
+        self._playing = np.zeros((len(batch), batch.rules.players), np.int64)  # who has each seat
+        self.replace(opponents)
+
+    def replace(self, opponents: Opponents) -> list[Player]:
+        """Have these sit in each game from its next start. Returns the new players."""
+        others = self._batch.rules.players - 1
+        given = opponents if isinstance(opponents, list | tuple) else [opponents]
+        if len(given) not in (1, others):
+            raise ValueError(f"opponents must be one agent or {others}, not {len(given)}")
+        new = [Player(_as_opponent(each), self._shown_games) for each in given]
+
+        staying: list[Player] = []  # to finish their games
+        if self.players:
+            indices, playing = np.unique(self._playing, return_inverse=True)
+            staying = [self.players[index] for index in indices]
+            self._playing = playing.reshape(self._playing.shape)
+        self.given, self.players, self._retiring = opponents, staying + new, len(staying)
+        self.listens = any(player.listens for player in self.players)
+        return new
+
+    def _next_seed(self) -> int:
+        return int(self.rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
+
+    # Starting and ending games
+
+    def start_afresh(self) -> None:
+        """Before all the games start anew."""
+        del self.players[: self._retiring]
+        self._playing[:] = self._retiring = 0
+        self.seat_batched(self.players)
+
+    def seat_batched(self, players: list[Player]) -> None:
+        for player in players:
+            if player.batched:
+                player.sit_at_batch(0, self._next_seed(), one_game=len(self._batch) == 1)
+
+    def take_seats(self, rows: Array, learner: Array) -> None:
+        """In some new games, fill the seats that the learner has left."""
+        one_by_one = len(self._batch) == 1 or not all(player.batched for player in self.players)
+        if len(self.players) == 1 and not one_by_one:
+            return  # it has every seat already
+        steps = np.arange(self._batch.rules.players - 1)
+        others = (learner[:, None] + 1 + steps) % self._batch.rules.players
+        in_order = self._retiring + steps % (len(self.players) - self._retiring)
+        self._playing[rows[:, None], others] = in_order
+        self._playing[rows, learner] = in_order[0]  # so that no entry is stale
+        if one_by_one:
+            for row, seats in zip(rows.tolist(), others.tolist(), strict=True):
+                self._seat_game(row, seats)
+
+    def _seat_game(self, row: int, seats: list[int]) -> None:
+        for player in self.players:
+            player.leave(row)
+        for seat in seats:
+            player = self.players[self._playing[row, seat]]
+            if not player.batched:
+                player.sit(row, seat, self._next_seed())
+            elif len(self._batch) == 1:
+                player.sit_at_batch(seat, self._next_seed(), one_game=True)
+
+    def tell_ends(self, rows: Array, learner: Array) -> None:
+        """`learner` has its seat in every game."""
+        for index, player in enumerate(self.players if len(rows) else ()):
+            if player.listens:
+                seats = np.zeros(self._playing.shape, np.bool_)
+                seats[rows] = self._playing[rows] == index
+                seats[rows, learner[rows]] = False
+                for batch, own in self._by_rules(seats.any(axis=1)):
+                    player.tell_ends(batch, seats & own[:, None])
+
+    def release(self) -> None:
+        for player in self.players:
+            player.release()
+
+    # Moving
+
+    def _by_rules(self, active: Array) -> Iterator[tuple[GameBatch, Array]]:
+        """The active games in groups, each with a batch that states that group's rules."""
+        if not self.other_rules:
+            yield self._batch, active
+            return
+        groups: dict[Rules, list[int]] = {}
+        for row in active.nonzero()[0].tolist():
+            groups.setdefault(self.other_rules.get(row, self._batch.rules), []).append(row)
+        for rules, rows in groups.items():
+            yield batch_of(rules, self._batch._structs), np.isin(np.arange(len(active)), rows)
+
+    def choose(self, waiting: Array) -> Array:
+        """(games,) actions, which are legal in the waiting games."""
+        actions, turns = np.zeros(len(waiting), np.int64), [(self.players[0], waiting)]
+        if len(self.players) > 1:
+            due = self._playing[np.arange(len(waiting)), self._batch.current_player]
+            turns = [(self.players[i], waiting & (due == i)) for i in np.unique(due[waiting])]
+        for player, own in turns:
+            for batch, active in self._by_rules(own):
+                np.copyto(actions, player.choose(batch, active, self._next_seed()), where=active)
+        if (bad := stepping.first_illegal(self._batch._structs, (actions, waiting, False))) >= 0:
+            refusal = self._batch._refusal(bad, int(actions[bad]))
+            raise IllegalAction(f"an opponent chose an illegal move: {refusal}")
+        return actions
+
+    def compiled_replies(self) -> Callable[..., int] | None:
+        """An entry that plays all the opponents' moves, if there is one. See `blind`."""
+        alone = len(self.players) == 1 and not self.other_rules
+        return self.players[0].compiled_replies() if alone else None
+
+    def skip_rounds(self, rounds: int) -> None:
+        """Use up the seeds of so many calls of `choose`, on which later seats depend."""
+        if rounds:
+            self.rng.bit_generator.random_raw(rounds)
