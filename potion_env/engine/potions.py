@@ -41,13 +41,13 @@ def victims(game: Struct) -> int:
 def can_place_freely(game: Struct, desk: Struct) -> bool:
     if desk.held == 0 or has_match(desk):
         return False
-    holes = 0
     for marble in range(ALL_COLOURS):
-        holes |= holes_for(game, desk, marble)
-    return holes != 0
+        if holes_for(game, desk, marble):
+            return True
+    return False
 
 
-@routine
+@kernel
 def usable(game: Struct, desk: Struct, kinds: int) -> int:
     """Which of a set of kinds would do something now. Sands of Time is never among them."""
     able = 0
@@ -63,7 +63,7 @@ def usable(game: Struct, desk: Struct, kinds: int) -> int:
     return kinds & able
 
 
-@kernel
+@routine
 def repeatable(game: Struct, desk: Struct) -> int:
     return usable(game, desk, bag.items(desk.drunk))
 
@@ -71,9 +71,9 @@ def repeatable(game: Struct, desk: Struct) -> int:
 @kernel
 def drinkable(game: Struct, desk: Struct) -> int:
     ready = bag.items(desk.completed - desk.drunk)
-    if has(ready, SANDS) and repeatable(game, desk):
-        return usable(game, desk, ready) | (1 << SANDS)
-    return usable(game, desk, ready)
+    again = bag.items(desk.drunk) * has(ready, SANDS)
+    able = usable(game, desk, ready | again)
+    return (able & ready) | ((able & again != 0) << SANDS)
 
 
 @kernel
@@ -102,8 +102,7 @@ def _lavamancing_cells(game: Struct, marks: int) -> int:
 
 
 @routine
-def markable(game: Struct, effect: int, marks: int) -> int:
-    """The set of cells that can join the marks."""
+def _markable_together(game: Struct, effect: int, marks: int) -> int:
     marked = count_bits(marks)
     if effect == MAGNETISM:
         return _linked(neighbours(game)[1], marks) if marked < 2 else 0
@@ -113,9 +112,15 @@ def markable(game: Struct, effect: int, marks: int) -> int:
         return _abyssal_cells(game, marks) if marked < ABYSSAL_LIMIT else 0
     if effect == LAVAMANCING:
         return _lavamancing_cells(game, marks) if marked < LAVAMANCING_LIMIT else 0
-    if effect == WISDOM or effect == HELP:
-        return reachable(game) if marked < 1 else 0
     raise ValueError("this effect marks no cells")
+
+
+@kernel
+def markable(game: Struct, effect: int, marks: int) -> int:
+    """The set of cells that can join the marks."""
+    if effect == WISDOM or effect == HELP:
+        return 0 if marks else reachable(game)
+    return _markable_together(game, effect, marks)
 
 
 @kernel

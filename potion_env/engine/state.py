@@ -117,9 +117,13 @@ GAME = np.dtype(
 _RAW = np.dtype((np.void, GAME.itemsize))
 
 
+def _as_games(raw: Array) -> Array:
+    return np.ndarray(raw.shape, GAME, raw)  # `view` would look through all the fields first
+
+
 def take(games: Array, indices: Any) -> Array:
     """Copies of some structs."""
-    return games.view(_RAW).take(indices).view(GAME)
+    return _as_games(games.view(_RAW).take(indices))
 
 
 def put(games: Array, indices: Any, others: Array) -> None:
@@ -127,13 +131,13 @@ def put(games: Array, indices: Any, others: Array) -> None:
 
 
 def clone(games: Array) -> Array:
-    return games.view(_RAW).copy().view(GAME)
+    return _as_games(games.view(_RAW).copy())
 
 
 def join(parts: list[Array]) -> Array:
-    return np.concatenate([part.view(_RAW) for part in parts]).view(GAME)
+    return _as_games(np.concatenate([part.view(_RAW) for part in parts]))
 
 
 def from_bytes(data: bytes) -> Array:
     """Structs from their `tobytes()`."""
-    return np.frombuffer(data, _RAW).copy().view(GAME)
+    return _as_games(np.frombuffer(data, _RAW).copy())

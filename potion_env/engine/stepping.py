@@ -18,7 +18,7 @@ Moves: TypeAlias = Any  # actions, whether each is to be played, and whether one
 Results: TypeAlias = Any  # the reward mode, zeros for the rewards, and whether each game ends
 Views: TypeAlias = Any  # observations, masks, seats to move, terminated and truncated
 
-_BLOCK = 8  # games that are played, and then described while they are in the nearest cache
+_BLOCK = 128  # games that are played, and then described while they are in a near cache
 
 _DESKS, _PILE, _DESIGNS = (GAME.fields[name][1] for name in ("desks", "pile", "designs"))  # type: ignore[index]
 _DESK_BYTES = DESK.itemsize
