@@ -8,6 +8,7 @@ import importlib.util
 import inspect
 import pickle
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -47,12 +48,32 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256(b"\0".join(sorted(file.read_bytes() for file in files))).hexdigest()
 
 
+def _usual_folder(function: Callable[..., Any]) -> str:
+    chosen = numba.config.CACHE_DIR
+    locator = caching.UserProvidedCacheLocator if chosen else caching.InTreeCacheLocator
+    return str(locator(function, inspect.getfile(function)).get_cache_path())
+
+
+def require_writable() -> None:
+    """Refuse if compiled kernels would not reach their usual folder."""
+    folder = Path(_usual_folder(require_writable))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(
+            f"cannot write to {folder} ({error.strerror}): set NUMBA_CACHE_DIR to another folder"
+        ) from None
+
+
 class _Files(caching.IndexDataCacheFile):
     """A file that is damaged, or was compiled from other source, counts as missing.
 
     numba writes its index before the machine code. If it gets no further, the new index points to
     old code. So the code carries its own checksum, which also covers what it was compiled from.
     """
+
+    read_only: "_Files | None" = None  # where else to look
 
     def _checksum(self, key: Any, code: bytes) -> bytes:
         origin = repr((self._version, self._source_stamp, key))
@@ -67,7 +88,7 @@ class _Files(caching.IndexDataCacheFile):
             checksum, code = super().load(key)
             if checksum == self._checksum(key, code):
                 return pickle.loads(code)
-        return None
+        return self.read_only.load(key) if self.read_only else None
 
     def _load_index(self) -> Any:
         with contextlib.suppress(Exception):
@@ -75,7 +96,16 @@ class _Files(caching.IndexDataCacheFile):
         return {}
 
 
+class _Unwritable(caching.InTreeCacheLocator):
+    """The last resort: with nowhere to write, a cache can still be read."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
 class _WithRoutines(caching.CompileResultCacheImpl):
+    _locator_classes = (*caching.CacheImpl._locator_classes, _Unwritable)
+
     def reduce(self, compiled: Any) -> Any:
         return compiled.library.routines, super().reduce(compiled)
 
@@ -94,11 +124,12 @@ class KernelCache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _Files(
-            cache_path=self._cache_path,
-            filename_base=self._impl.filename_base + "-checked" * bool(numba.config.BOUNDSCHECK),
-            source_stamp=_fingerprint(function.__module__),
-        )
+        name = self._impl.filename_base + "-checked" * bool(numba.config.BOUNDSCHECK)
+        stamp = _fingerprint(function.__module__)
+        self._cache_file = _Files(self._cache_path, name, stamp)
+        # numba passes over a folder that it cannot write to, such as that of a container's image.
+        if (usual := _usual_folder(function)) != self._cache_path:
+            self._cache_file.read_only = _Files(usual, name, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs only the next start-up

@@ -4,16 +4,15 @@ In all of them an index must not be negative, and there are no closures or compr
 """
 
 import contextlib
-import functools
-import multiprocessing
-import sys
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import registry, types
 from numba.core.types.misc import unliteral
 
+from . import progress
 from .cache import KernelCache
 from .compiler import EntryCompiler, KernelCompiler, NoAliasCompiler, RoutineCompiler
 
@@ -34,6 +33,7 @@ class _Kernel(registry.CPUDispatcher):
         key = object()  # numba finds a callee by its entry point, and these have none
         compiled.target_context.insert_user_function(key, compiled.fndesc, [compiled.library])
         self.overloads[tuple(compiled.signature.args)] = compiled._replace(entry_point=key)
+        progress.count_kernel()
 
     def __call__(self, *args: Any) -> Any:
         return self.py_func(*args)
@@ -44,10 +44,19 @@ class _Kernel(registry.CPUDispatcher):
         return super().get_call_template(tuple(widened), kws)
 
 
-@functools.cache
-def _announce() -> None:
-    if multiprocessing.parent_process() is None:
-        print("potion-env: compiling kernels; later runs load them from a cache.", file=sys.stderr)
+@contextlib.contextmanager
+def _ready_to_compile() -> Iterator[None]:
+    # Kernels use processor instructions, so they are compiled even under NUMBA_DISABLE_JIT.
+    # That switch stays in force for the user's own functions.
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+    collecting = gc.isenabled()
+    gc.disable()  # the compiler makes so many objects that collections would take a tenth longer
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = disabled
+        if collecting:
+            gc.enable()
 
 
 def kernel(function: F) -> F:
@@ -75,19 +84,13 @@ def entry(function: F) -> F:
     dispatcher = registry.CPUDispatcher(
         function, targetoptions=options, pipeline_class=EntryCompiler
     )
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+    with contextlib.suppress(RuntimeError):  # its source is in no file: compile in every process
         dispatcher._cache = KernelCache(function)
     compile_afresh = dispatcher._compiler.compile
 
     def announce_and_compile(*args: Any) -> Any:
-        _announce()
-        # Kernels use processor instructions, so they are compiled even under NUMBA_DISABLE_JIT.
-        # That switch stays in force for the user's own functions.
-        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
-        try:
+        with progress.compiling(function.__name__), _ready_to_compile():
             return compile_afresh(*args)
-        finally:
-            numba.config.DISABLE_JIT = disabled
 
     dispatcher._compiler.compile = announce_and_compile
     return cast(F, dispatcher)

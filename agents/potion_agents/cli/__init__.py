@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 import potion_env
 
 from ..extras import MissingExtra
-from . import analysis, arena, benchmark, play, report, train
+from . import analysis, arena, benchmark, compile, play, report, train
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -23,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="potion", description=potion_env.__doc__)
     top.add_argument("--version", action="version", version=f"potion-env {potion_env.__version__}")
     commands = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (train, report, arena, benchmark, analysis, play):
+    for module in (train, report, arena, benchmark, analysis, play, compile):
         module.add_commands(commands)
     return top
 
