@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import loky
 from tqdm import tqdm
 
-from potion_env import Record, __version__
+from potion_env import Game, Record, __version__
 from potion_env.utils.checks import flag, seed_bits, whole
 
 from ..arena.chunk import single_threaded
@@ -17,6 +17,7 @@ from ..extras import needs_extra
 from . import layout, summary
 from .files import Source, labelled_records
 from .judging import AREAS, Turn, judge
+from .lines import analyse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,6 +109,7 @@ def review(
         if workers == 1:  # here, the bar can follow each turn
             turns = [list(_counted(judge(game, bits, n), bar)) for n, game in enumerate(games)]
         else:
+            analyse(Game(seed=0))  # or else each worker would compile its kernels
             with open_workers(None, workers, None) as pool:
                 jobs = [pool.submit(_judged, game, bits, n) for n, game in enumerate(games)]
                 turns = [list(_counted(iter(pool.collect(job)), bar)) for job in jobs]

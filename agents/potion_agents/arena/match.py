@@ -69,6 +69,12 @@ class Match:
         """Deals in a chunk: few, to share out the work, but enough to make a good batch."""
         return max(1, min(self.chunk_games // self.games_per_deal, max(16, self.deals // 8)))
 
+    @property
+    def useful_workers(self) -> int:
+        """One for each chunk. Users' code always gets workers, so that a crash is reported."""
+        fewest = 2 if any(entrant.runs_users_code for entrant in self.entrants) else 1
+        return max(fewest, math.ceil(self.deals / self.chunk_deals))
+
     def _chunk_at(self, start: int) -> range:
         return range(start, min(start + self.chunk_deals, self.deals))
 

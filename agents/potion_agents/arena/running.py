@@ -85,7 +85,9 @@ def compare(
 
     chunks, advantages = [], np.empty(0)
     with contextlib.ExitStack() as stack:
-        opened = stack.enter_context(open_workers(executor, workers, scheduler))
+        opened = stack.enter_context(
+            open_workers(executor, workers, scheduler, match.useful_workers)
+        )
         store = None if out is None else Store(out, match)
         if store:
             stack.enter_context(store.claimed())

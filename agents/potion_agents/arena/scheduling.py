@@ -7,14 +7,19 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from tqdm import tqdm
 
+from potion_env.envs.player import ShownGames
+
 from .. import activity
+from ..loading import warm_up
 from .chunk import Columns, EntrantError, Task, single_threaded
 from .entrant import Entrant
 from .match import Match
@@ -123,6 +128,20 @@ def run_tasks(
         return [workers.collect(future) for future in futures]
 
 
+def _compile_here(match: Match, progress: bool) -> None:
+    """Cache the match's kernels before the workers start, or each would compile them."""
+    ours = [entrant for entrant in match.entrants if not entrant.runs_users_code]
+    bar = tqdm(ours, "compiling", unit=" agents", disable=not progress, leave=False, delay=2)
+    with single_threaded(), warnings.catch_warnings(action="ignore"):  # the workers will warn
+        batch = match.start(np.zeros(1, np.int64))
+        ShownGames(batch).show(batch, batch.is_over, 0)
+        batch.play(batch.random_actions())
+        _ = batch.win_shares
+        for entrant in bar:
+            with contextlib.suppress(Exception):  # a worker will meet it too, and say whose it is
+                warm_up(entrant.fresh_agent(), match.rules)
+
+
 def run_chunks(
     task: Task,
     match: Match,
@@ -135,6 +154,8 @@ def run_chunks(
     waiting, games = match.chunks(), match.games_per_deal
     running: collections.deque[tuple[range, Columns | Future[Timed[Columns]]]]
     running = collections.deque()
+    if isinstance(executor, LocalWorkers):
+        _compile_here(match, progress)
     bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)
     try:
         with (

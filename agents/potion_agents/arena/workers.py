@@ -138,8 +138,9 @@ def _dask_client(scheduler: str) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def open_workers(
-    executor: Executor | None, workers: int | None, scheduler: str | None
+    executor: Executor | None, workers: int | None, scheduler: str | None, useful: int | None = None
 ) -> Iterator[Workers]:
+    """`useful` is the most local processes that the job has work for."""
     count = loky.cpu_count() if workers is None else whole(workers, "workers", 1, 100_000)
     if executor is not None and scheduler is not None:
         raise ValueError("give an executor or a scheduler, not both")
@@ -149,9 +150,9 @@ def open_workers(
         with _dask_client(scheduler) as client:
             threads = sum(client.nthreads().values())
             yield Workers(client.get_executor(pure=False), 4 * max(count, threads))
-    elif count == 1:
+    elif count == 1 or useful == 1:
         yield Workers(Inline(), 1)
     else:
         require_memory(_WORKER_BYTES, f"{count:,} workers", "use fewer", processes=count)
-        with LocalWorkers(count) as processes:
+        with LocalWorkers(min(count, useful or count)) as processes:
             yield Workers(processes, 4 * count)
