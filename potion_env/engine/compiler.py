@@ -4,13 +4,14 @@ from typing import Any
 
 from numba.core import compiler, lowering, typed_passes, types, untyped_passes
 from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core.types.containers import BaseTuple
 
 from .linking import EntryLibrary, KernelLibrary, RoutineLibrary
 
 
 def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.BaseTuple):
-        return types.BaseTuple.from_types([_unsigned(each) for each in index])
+    if isinstance(index, BaseTuple):
+        return BaseTuple.from_types([_unsigned(each) for each in index])
     return types.uintp if isinstance(index, types.Integer) else index
 
 

@@ -41,10 +41,10 @@ def victims(game: Struct) -> int:
 def can_place_freely(game: Struct, desk: Struct) -> bool:
     if desk.held == 0 or has_match(desk):
         return False
+    holes = 0
     for marble in range(ALL_COLOURS):
-        if holes_for(game, desk, marble):
-            return True
-    return False
+        holes |= holes_for(game, desk, marble)
+    return holes != 0
 
 
 @kernel

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic
 
 from .jit import entry, kernel
@@ -80,7 +81,7 @@ def _addresses(typing: Any, function: Any, arguments: Any) -> Any:
         addresses = [builder.ptrtoint(pointer, _WORD) for pointer in pointers]
         return context.make_tuple(builder, own.return_type, addresses)
 
-    return types.UniTuple(types.int64, 2)(function, arguments), emit
+    return UniTuple(types.int64, 2)(function, arguments), emit
 
 
 @intrinsic

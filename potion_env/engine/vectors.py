@@ -70,7 +70,9 @@ def zero_writer(count: int) -> Any:
     @intrinsic
     def write_zeros(_: Any, out: Any, at: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            return _store(context, builder, out, *args, ir.VectorType(_BYTE, count)(None))
+            return _store(
+                context, builder, out, args[0], args[1], ir.VectorType(_BYTE, count)(None)
+            )
 
         return types.void(out, types.int64), emit
 

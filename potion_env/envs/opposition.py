@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .player import Player, ShownGames
 Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
 
 
-def _as_opponent(given: Agent | FilePath | None) -> Agent:
+def _as_opponent(given: Any) -> Agent:
     if isinstance(given, str | os.PathLike):
         return load_agent(given)
     return RandomAgent() if given is None else require_agent(given, "an opponent")

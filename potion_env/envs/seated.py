@@ -58,7 +58,10 @@ class SeatedGames:
         self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
         self._warned = False
         self.dtype = observation_dtype(dtype)
-        self._observation_size, self._actions = observation_size(self.rules), self.rules.num_actions
+        self._observation_size, self.num_actions = (
+            observation_size(self.rules),
+            self.rules.num_actions,
+        )
 
         self.seats = np.zeros(size, np.int64)  # the learner's
         self._rows, self._all = np.arange(size), np.ones(size, np.bool_)
@@ -94,7 +97,7 @@ class SeatedGames:
 
         opposition.start_afresh()
         if (free := to_move == _ANY_SEAT).any():
-            to_move[free] = self._any_seats(np.count_nonzero(free))
+            to_move[free] = self._any_seats(int(free.sum()))
         self._take_seats(np.arange(size), to_move)
         if self.batch.is_over[rows].any():
             raise ValueError("the position ends before the learner's seat has a move")
@@ -221,7 +224,7 @@ class SeatedGames:
             raise RuntimeError("the game is over: call reset() before step()")
         offending = np.zeros(len(actions), np.bool_)
         if self._forfeits:
-            rows = (active & (actions >= 0) & (actions < self._actions)).nonzero()[0]
+            rows = (active & (actions >= 0) & (actions < self.num_actions)).nonzero()[0]
             offending[rows] = ~self.batch.action_mask()[rows, actions[rows]]
         moves = actions, active & ~offending, False
         if (bad := stepping.first_illegal(self.batch._structs, moves)) >= 0:
@@ -247,7 +250,7 @@ class SeatedGames:
 
     def masks(self) -> NDArray[np.bool_]:
         self._require_started("action_masks()")
-        masks = np.empty((len(self.seats), self._actions), np.bool_)
+        masks = np.empty((len(self.seats), self.num_actions), np.bool_)
         seated.mask_seated(self.batch._structs, masks)
         return masks
 

@@ -69,7 +69,7 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         """Play an action and the replies to it. The last info has win, score and margin."""
-        usual = is_whole(action) and 0 <= action < self.action_space.n
+        usual = is_whole(action) and 0 <= action < self._games.num_actions
         outcome = self._games.step([action if usual else self.game._number(action)])
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])
         observation, info = self._observe(ended=terminated or truncated)

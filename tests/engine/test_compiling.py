@@ -1,5 +1,7 @@
 """The compile cache, and bounds checks. Each of these compiles from cold."""
 
+import re
+
 import pytest
 
 from support import ROOT, copy_source, python
@@ -112,3 +114,60 @@ def test_kernels_run_when_numba_is_switched_off(tmp_path):
     own = "; import numba; print(type(numba.njit(lambda: 0)).__name__)"
     done = python("-c", PLAY + own, NUMBA_DISABLE_JIT=1, NUMBA_CACHE_DIR=tmp_path)
     assert done.stdout == "4 1\nfunction\n"
+
+
+def test_a_processor_without_the_newer_instructions_plays_the_same(tmp_path):
+    code = (
+        "import hashlib, potion_env\n"
+        "batch = potion_env.GameBatch(32, seed=0, players=6, ectoplasm=True); batch.reset()\n"
+        "steps = [batch.step(batch.random_actions()) for _ in range(900)]\n"
+        "seen = b''.join(s.observation.tobytes() + s.action_mask.tobytes() for s in steps)\n"
+        "print(hashlib.sha256(seen).hexdigest())"
+    )
+    plain = python("-c", code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+    assert "compiling" in plain.stderr
+    assert plain.stdout == python("-c", code).stdout
+
+
+def test_after_potion_compile_nothing_is_compiled_even_if_the_cache_is_read_only(tmp_path):
+    assert (
+        "champion-v2: " in python("-m", "potion_agents", "compile", NUMBA_CACHE_DIR=tmp_path).stdout
+    )
+    sources = [*ROOT.glob("potion_env/**/*.py"), *ROOT.glob("agents/**/*.py")]
+    entries = {
+        f"{source.stem}.{name}"
+        for source in sources
+        for name in re.findall(r"^@entry\ndef (\w+)", source.read_text(), re.MULTILINE)
+    }
+    assert {path.name.split("-")[0] for path in tmp_path.rglob("*.nbi")} == entries
+    # numba tries a folder with a temporary file. Permissions would not stop root.
+    code = (
+        "import tempfile\n"
+        "def refuse(**_): raise PermissionError\n"
+        "tempfile.TemporaryFile = refuse\n"
+        "import gymnasium, potion_agents\n"
+        "potion_agents.compare(['champion', 'ppo'], 2, records=1, players=3)\n"
+        "envs = gymnasium.make_vec('PotionExplosion-v0', 4)\n"
+        "envs.step(envs.reset()[1]['action_mask'].argmax(axis=1))\n"
+    )
+    assert "compiling" not in python("-c", code, NUMBA_CACHE_DIR=tmp_path).stderr
+
+
+def test_potion_compile_refuses_a_cache_that_it_cannot_write(tmp_path):
+    (tmp_path / "file").touch()
+    done = python("-m", "potion_agents", "compile", check=False, NUMBA_CACHE_DIR=tmp_path / "file")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert f"cannot write to {tmp_path / 'file'}" in done.stderr
+
+
+def test_the_arena_compiles_before_its_workers_start(tmp_path):
+    code = (
+        "import pathlib, sys, potion_agents\n"
+        "from potion_agents.arena.workers import LocalWorkers\n"
+        "def cached(): return {path.name for path in pathlib.Path(sys.argv[1]).rglob('*.nbi')}\n"
+        "start, before = LocalWorkers.submit, []\n"
+        "LocalWorkers.submit = lambda *args: before.append(cached()) or start(*args)\n"
+        "potion_agents.compare(['greedy', 'random'], 100, workers=2)\n"
+        "print(*(name.split('-')[0] for name in cached() - before[0]))\n"
+    )
+    assert python("-c", code, tmp_path, NUMBA_CACHE_DIR=tmp_path).stdout == "\n"

@@ -1,7 +1,10 @@
 """`GameBatch`."""
 
 import copy
+import hashlib
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -51,6 +54,32 @@ def test_games_do_not_depend_on_batch_size_threads_or_buffers():
     assert (last[0] == last[2]).all()
     scores = [batch.playout().scores[:5].tolist() for batch in batches]
     assert scores[0] == scores[1] == scores[2]
+
+
+@pytest.mark.parametrize("size", [1, 3, 300])
+def test_threads_give_the_same_steps_whether_they_are_awake_or_asleep(size):
+    def steps(threads):
+        batch, seen = started(size, threads=threads, reward="margin")[0], hashlib.sha256()
+        for number in range(500):
+            if number % 100 == 0:
+                time.sleep(0.02)
+            step = batch.step(batch.random_actions())
+            for array in (step.observation, step.action_mask, step.rewards, step.terminated):
+                seen.update(array.tobytes())
+            seen.update(step.final.state().tobytes())
+        return seen.digest()
+
+    with ThreadPoolExecutor(3) as callers:  # each has helpers of its own
+        assert set(callers.map(steps, [2, 2, 7])) == {steps(1)}
+
+
+def test_an_illegal_action_in_one_threads_rows_stops_all_the_threads():
+    batch, _ = started(64, threads=4)
+    before, actions = batch.state(), batch.random_actions()
+    actions[[40, 63]] = 0
+    with pytest.raises(IllegalAction, match="no game has moved: in game 40"):
+        batch.step(actions)
+    assert (batch.state() == before).all()
 
 
 def test_workers_run_after_a_threaded_batch(tmp_path):

@@ -1,0 +1,85 @@
+"""Agents marked `blind` get the games themselves, so they must choose as if they could not."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from potion_agents import compare, load
+from potion_agents.heuristics.greedy import Greedy
+from potion_env import GameBatch, PotionGymEnv, PotionVectorEnv
+from potion_env.agent import BLIND, RandomAgent
+from support import VARIANTS
+
+MARKED = {"greedy": Greedy, "random": RandomAgent}
+
+
+def shown_copies(name):
+    """The same agent, behind a function of a user's."""
+
+    class Wrapped(MARKED[name]):
+        @functools.wraps(MARKED[name].act_batch)
+        def act_batch(self, batch, active=None):
+            return super().act_batch(batch, active)
+
+    return Wrapped()
+
+
+def test_these_tests_cover_every_marked_function():
+    assert set(BLIND) == {agent.act_batch for agent in MARKED.values()}
+
+
+@pytest.mark.parametrize("name", MARKED)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_it_chooses_alike_whatever_is_hidden_and_changes_nothing(name, variant):
+    batch, greedy = GameBatch(100, seed=0, **VARIANTS[variant]), load("greedy")
+    batch.reset()
+    for step in range(300):
+        before, other = batch.state(), batch.determinize(step)
+        assert (before != other.state()).any()
+        chosen = load(name, seed=step).act_batch(batch)
+        assert (chosen == load(name, seed=step).act_batch(other)).all()
+        assert (batch.state() == before).all()
+        batch.step(greedy.act_batch(batch) if step % 3 else batch.random_actions())
+
+
+@pytest.mark.parametrize("name", MARKED)
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_an_env_plays_as_it_does_when_the_opponent_is_shown_copies(name, variant):
+    envs = [
+        PotionVectorEnv(8, opponents=opponent, reward="margin", **VARIANTS[variant])
+        for opponent in (load(name), shown_copies(name))
+    ]
+    rng, games = np.random.default_rng(0), 0
+    info, _ = (env.reset(seed=1)[1] for env in envs)
+    for _ in range(250):
+        actions = (info["action_mask"] * rng.uniform(1, 2, info["action_mask"].shape)).argmax(1)
+        (*fast, info), (*slow, _) = (env.step(actions) for env in envs)
+        np.testing.assert_equal(fast, slow)
+        games += fast[2].sum()
+    assert games >= 4
+
+
+@pytest.mark.parametrize("name", MARKED)
+def test_the_arena_does_too(name):
+    fast, slow = (
+        compare({"a": agent, "b": "greedy"}, 20, workers=1).to_dict()
+        for agent in (name, shown_copies(name))
+    )
+    assert fast["entrants"][0]["margin"] == slow["entrants"][0]["margin"]
+
+
+@pytest.mark.parametrize("patched", ["subclass", "class", "instance"])
+def test_code_in_front_of_a_marked_function_is_shown_copies(patched, monkeypatch):
+    def spy(*args):
+        seen.append(args[-2][0].to_dict()["stacks"])
+        return unchanged(agent, *args[-2:])
+
+    unchanged, seen = Greedy.act_batch, []
+    agent = type("Spy", (Greedy,), {"act_batch": spy})() if patched == "subclass" else Greedy()
+    env = PotionGymEnv(opponents=agent, seat=1)
+    if patched != "subclass":
+        monkeypatch.setattr(Greedy if patched == "class" else agent, "act_batch", spy)
+    env.reset(seed=0)
+    assert len(seen) == 1
+    assert seen[0] != env.game.to_dict()["stacks"]
