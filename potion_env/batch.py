@@ -1,6 +1,7 @@
 """Many games, stepped together."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -181,10 +182,10 @@ class GameBatch(BatchView):
             actions: (games,) action numbers.
             active: (games,) bool, the games to move; by default all.
         """
-        size = len(self._structs)
+        size, (fields, moves) = len(self._structs), self._widths
         observations, masks = self._buffers or (
-            np.empty((size, observation_size(self._rules)), np.int8),
-            np.empty((size, self._rules.num_actions), np.bool_),
+            np.empty((size, fields), np.int8),
+            np.empty((size, moves), np.bool_),
         )
         if self._reuse_buffers:
             self._buffers = observations, masks
@@ -197,6 +198,11 @@ class GameBatch(BatchView):
         if self._autoreset and len(rows):
             self._restart(rows, views)
         return Step(observations, masks, seats, rewards, terminated, truncated, final, rows)
+
+    @functools.cached_property
+    def _widths(self) -> tuple[int, int]:
+        """Those of an observation and of a mask."""
+        return observation_size(self._rules), self._rules.num_actions
 
     def _restart(self, rows: Array, views: stepping.Views) -> None:
         stepping.restart_games(team_of(self._threads), self._structs, rows, views)

@@ -27,7 +27,7 @@ _DESK_BYTES = DESK.itemsize
 @kernel
 def fetch_ahead(games: Array, i: int) -> None:
     """Start loading what a later row will read. The processor cannot guess such a pattern."""
-    game = games[min(i + 2, len(games) - 1)]
+    game = games[min(i + 4, len(games) - 1)]
     for offset in range(0, _DESKS + 2 * _DESK_BYTES, 64):
         prefetch(game, offset)
     for offset in (_PILE, _DESIGNS, _DESIGNS + 64):
