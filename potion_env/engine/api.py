@@ -60,7 +60,7 @@ from .dispenser import preview, refresh_previews, take_cells
 from .tile import kind_of, points_of, recipe_of
 from .desk import all_wants, has_empty_burner, has_match, wants
 from .desk import stack_height, stack_top, stacks_with_tiles
-from .potions import markable, marks_suffice, repeatable, seat_after
+from .potions import markable, marks_suffice, most_marks, repeatable, seat_after
 
 # Skill tokens, and the end.
 from .skills import ALIKE, DIFFERENT, TENTH, spare_tiles

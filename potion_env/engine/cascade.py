@@ -96,6 +96,12 @@ def colour_at(track: int, row: int) -> int:
 
 
 @kernel
+def in_row(colour: int, row: int) -> int:
+    """The bits of one marble in a track."""
+    return (colour + 1) << (4 * row)
+
+
+@kernel
 def marble_at(track: int, row: int) -> int:
     """The bag of the one marble in a row, if there is one."""
     return _MARBLE[(track >> (4 * row)) & 7]

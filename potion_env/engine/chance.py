@@ -5,7 +5,6 @@ A `source` is any struct with an `rng` field: a game, or the dice of whoever cho
 
 import numpy as np
 
-from . import bag
 from .bits import byte_holding, count_bits, nth_bit
 from .jit import entry, kernel
 from .state import Array, Struct
@@ -37,9 +36,9 @@ def roll(source: Struct, sides: int) -> int:
 
 
 @kernel
-def any_item(source: Struct, items: int) -> int:
-    """One item of a bag, drawn blind."""
-    return byte_holding(items, roll(source, bag.size(items)))[0]
+def any_item(source: Struct, items: int, size: int) -> int:
+    """One item of a bag, drawn blind. With the size given, a draw need not wait for the last."""
+    return byte_holding(items, roll(source, size))[0]
 
 
 @kernel

@@ -2,8 +2,9 @@
 
 from . import bag
 from .bits import count_bits, has
+from .cascade import in_row
 from .chance import any_item, any_member, shuffle
-from .dispenser import drop, return_marbles
+from .dispenser import return_marbles
 from .jit import kernel, routine
 from .state import (
     BELL,
@@ -52,10 +53,11 @@ def _fill_dispensers(game: Struct) -> None:
     for track in range(TRACKS):
         game.tracks[BELL, track] = game.tracks[OTHER, track] = 0
     marbles = coloured_marbles(game.mandragora, has_two_dispensers(game))
+    total = bag.size(marbles)
     for place in range(CAPACITY):
-        colour = any_item(game, marbles)
+        colour = any_item(game, marbles, total - place)
         marbles -= bag.one(colour)
-        drop(game, BELL, place // ROWS, colour)
+        game.tracks[BELL, place // ROWS] |= in_row(colour, place % ROWS)
     return_marbles(game, marbles)
     game.landed[BELL] = game.landed[OTHER] = 0
     game.cauldron = WHITES if game.ectoplasm else 0

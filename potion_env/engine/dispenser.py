@@ -2,7 +2,7 @@
 
 from . import bag
 from .bits import all_below, bit_length, lowest, without_lowest
-from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height, marble_at
+from .cascade import EVERY_ROW, cascade, colour_at, cut, differing, height, in_row, marble_at
 from .chance import any_item, roll
 from .jit import kernel, routine
 from .state import BASE_MARBLES, BELL, CAPACITY, OTHER, REACH, ROWS, SEEN, TRACKS, WHITE, Struct
@@ -141,12 +141,12 @@ def take_cells(game: Struct, cells: int) -> int:
 
 @kernel
 def drop(game: Struct, side: int, track: int, colour: int) -> None:
-    game.tracks[side, track] |= (colour + 1) << (4 * height(game.tracks[side, track]))
+    game.tracks[side, track] |= in_row(colour, height(game.tracks[side, track]))
 
 
 @kernel
 def _has_room(game: Struct, side: int, track: int) -> bool:
-    return 0 <= track < TRACKS and height(game.tracks[side, track]) < ROWS
+    return 0 <= track < TRACKS and colour_at(game.tracks[side, track], ROWS - 1) < 0
 
 
 @kernel
@@ -165,8 +165,8 @@ def _landing_track(game: Struct, side: int) -> int:
 
 @routine
 def return_marbles(game: Struct, marbles: int) -> None:
-    while marbles:
-        colour = any_item(game, marbles)
+    for left in range(bag.size(marbles), 0, -1):
+        colour = any_item(game, marbles, left)
         marbles -= bag.one(colour)
         side = OTHER if has_two_dispensers(game) and marbles_in(game, OTHER) < CAPACITY else BELL
         track = _landing_track(game, side)

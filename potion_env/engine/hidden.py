@@ -28,8 +28,8 @@ def _redeal_marbles(game: Struct) -> None:
     for side in range(2):
         for track in range(TRACKS):
             room |= (height(game.tracks[side, track]) == SEEN) << (8 * side + track)
-    while marbles:
-        colour, spot = any_item(game, marbles), any_member(game, room)
+    for left in range(bag.size(marbles), 0, -1):
+        colour, spot = any_item(game, marbles, left), any_member(game, room)
         marbles -= bag.one(colour)
         side, track = spot >> 3, spot & 7
         drop(game, side, track, colour)

@@ -16,6 +16,7 @@ from .state import (
     LOVE,
     MAGNETISM,
     PRISMATIC,
+    REACH,
     SANDS,
     WISDOM,
     Struct,
@@ -101,25 +102,38 @@ def _lavamancing_cells(game: Struct, marks: int) -> int:
     return cells_of(game, colour_in(game, first)) & cells_in(track_of(first)) & ~marks
 
 
+@kernel
+def most_marks(effect: int) -> int:
+    """The most cells that an effect can take."""
+    if effect == WISDOM or effect == HELP:
+        return 1
+    if effect == MAGNETISM:
+        return 2
+    if effect == ABYSSAL:
+        return ABYSSAL_LIMIT
+    return LAVAMANCING_LIMIT if effect == LAVAMANCING else REACH
+
+
 @routine
 def _markable_together(game: Struct, effect: int, marks: int) -> int:
-    marked = count_bits(marks)
     if effect == MAGNETISM:
-        return _linked(neighbours(game)[1], marks) if marked < 2 else 0
+        return _linked(neighbours(game)[1], marks)
     if effect == BALM:
         return _linked(neighbours(game)[0], marks)
     if effect == ABYSSAL:
-        return _abyssal_cells(game, marks) if marked < ABYSSAL_LIMIT else 0
+        return _abyssal_cells(game, marks)
     if effect == LAVAMANCING:
-        return _lavamancing_cells(game, marks) if marked < LAVAMANCING_LIMIT else 0
+        return _lavamancing_cells(game, marks)
     raise ValueError("this effect marks no cells")
 
 
 @kernel
 def markable(game: Struct, effect: int, marks: int) -> int:
     """The set of cells that can join the marks."""
+    if count_bits(marks) >= most_marks(effect):
+        return 0
     if effect == WISDOM or effect == HELP:
-        return 0 if marks else reachable(game)
+        return reachable(game)
     return _markable_together(game, effect, marks)
 
 

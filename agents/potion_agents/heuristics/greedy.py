@@ -51,6 +51,7 @@ from potion_env.engine.api import (
     lowest,
     markable,
     marks_suffice,
+    most_marks,
     next_legal,
     opponent_of,
     placing,
@@ -112,6 +113,12 @@ def _marking_fit(game: Struct, effect: int, marks: int, wanted: int) -> int:
 
 
 @kernel
+def _most_fit(effect: int, wanted: int) -> int:
+    """No marks can fill more holes, so a search for them can stop here."""
+    return min(bag.size(wanted), most_marks(effect))
+
+
+@kernel
 def _direct_fit(game: Struct, seat: int, kind: int) -> int:
     desk, best = game.desks[seat], 0
     wanted = missing(desk)
@@ -124,7 +131,7 @@ def _direct_fit(game: Struct, seat: int, kind: int) -> int:
             best = max(best, fit(game.desks[seat_after(game, seat, steps)].held, wanted))
     elif kind != LAVAMANCING and wanted:
         cells = markable(game, kind, 0)
-        while cells and best < bag.size(wanted):
+        while cells and best < _most_fit(kind, wanted):
             if bag.count(wanted, colour_in(game, lowest(cells))):
                 best = max(best, _marking_fit(game, kind, 1 << lowest(cells), wanted))
             cells = without_lowest(cells)
@@ -211,6 +218,8 @@ def greedy_action(game: Struct, drinks: bool) -> int:
         priority = _priority(game, desk, action, wanted, drinks)
         if priority > best_priority:
             best, best_priority = action, priority
+        if game.phase == MARKING and best_priority == 2 * _most_fit(game.effect, wanted):
+            action = max(action, CELLS - 1)  # no other cell can be better
         action = next_legal(game, action + 1)
     return best
 
