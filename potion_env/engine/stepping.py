@@ -21,7 +21,7 @@ Views: TypeAlias = Any  # observations, masks, seats to move, terminated and tru
 _BLOCK = 128  # games that are played, and then described while they are in a near cache
 
 _DESKS, _PILE, _DESIGNS = (GAME.fields[name][1] for name in ("desks", "pile", "designs"))  # type: ignore[index]
-_DESK_BYTES = DESK.itemsize
+_GAME_BYTES, _DESK_BYTES = GAME.itemsize, DESK.itemsize
 
 
 @kernel
@@ -148,6 +148,8 @@ def random_actions(team: Array, games: Array, dice: Array, actions: Array) -> No
 def _play_out(first: int, last: int, games: Array, dice: Array, steps: Array) -> int:
     for i in range(first, last):
         game, played = games[i], 0
+        for offset in range(0, _GAME_BYTES, 64):
+            prefetch(games[min(i + 1, last - 1)], offset)
         while game.phase != OVER:
             play(game, random_action(game, dice[i]))
             played += 1
