@@ -13,8 +13,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.registry import cpu_target
 from speed import SECTIONS, rates
+
+from potion_env.engine.jit import _Entry
 
 LONGEST = 30_000  # bytes of machine code in a routine
 
@@ -24,7 +26,7 @@ def loaded_code():
     address_of = cpu_target.target_context.codegen()._engine.get_function_address
     names = {}
     for entry in gc.get_objects():
-        if type(entry) is CPUDispatcher and entry.py_func.__module__.startswith("potion_"):
+        if type(entry) is _Entry:
             for compiled in entry.overloads.values():
                 names[address_of(compiled.fndesc.mangled_name)] = entry.__name__
                 for symbol in compiled.library.routines:

@@ -98,11 +98,11 @@ class BatchedAgent:
         """
 
 
-# Each `act_batch` that is marked `blind`, with its `replies`.
-BLIND: dict[object, Callable[..., int] | None] = {}
+# Each `act_batch` that is marked `visible_only`, with its `replies`.
+VISIBLE_ONLY: dict[object, Callable[..., int] | None] = {}
 
 
-def blind(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
+def visible_only(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
     """Mark a built-in `act_batch` that neither reads what is hidden nor plays ahead.
 
     It is given the games themselves, which saves determinizing a copy for each move. The mark is
@@ -115,7 +115,7 @@ def blind(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
     """
 
     def mark(act_batch: F) -> F:
-        BLIND[act_batch] = replies
+        VISIBLE_ONLY[act_batch] = replies
         return act_batch
 
     return mark
@@ -124,7 +124,7 @@ def blind(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
 class RandomAgent(BatchedAgent):
     """Plays a uniformly random legal action."""
 
-    @blind()
+    @visible_only()
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.empty(len(batch), np.int64)
         random_actions(ALONE, batch._structs, new_dice(len(batch), self.next_seed()), actions)

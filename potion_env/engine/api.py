@@ -7,7 +7,7 @@ are in `potion_env.batch`.
 - A kernel neither allocates nor checks its input. Its caller passes it the memory that it needs.
 - A struct also holds what is hidden. Call `determinize` or `strip_hidden_marbles` on a copy before
   playing ahead, mask a track with `SEEN_ROWS`, and read only the tops of the stacks.
-  An agent that never plays ahead, and reads only what is visible, may be marked `blind`.
+  An agent that never plays ahead, and reads only what is visible, may be marked `visible_only`.
 - An agent works out no rule for itself. If it needs one more, add that here.
 """
 

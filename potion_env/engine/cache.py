@@ -19,6 +19,7 @@ from numba.core import caching
 from .linking import load_routines
 
 _ENGINE = Path(__file__).parent
+_failed_writes: dict[str, str | None] = {}  # the cause, by folder
 
 
 @functools.cache
@@ -55,15 +56,15 @@ def _usual_folder(function: Callable[..., Any]) -> str:
 
 
 def require_writable() -> None:
-    """Refuse if compiled kernels would not reach their usual folder."""
+    """Refuse if compiled kernels would not reach their usual folder, or if some have not."""
     folder = Path(_usual_folder(require_writable))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise OSError(
-            f"cannot write to {folder} ({error.strerror}): set NUMBA_CACHE_DIR to another folder"
-        ) from None
+        _failed_writes[str(folder)] = error.strerror
+    for failed, cause in _failed_writes.items():
+        raise OSError(f"cannot write to {failed} ({cause}): set NUMBA_CACHE_DIR to another folder")
 
 
 class _Files(caching.IndexDataCacheFile):
@@ -132,5 +133,7 @@ class KernelCache(caching.FunctionCache):
             self._cache_file.read_only = _Files(usual, name, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs only the next start-up
+        try:
             super().save_overload(sig, data)
+        except OSError as error:  # a full disk costs only the next start-up
+            _failed_writes[self._cache_path] = error.strerror

@@ -1,17 +1,18 @@
 """The kernels that Python calls. Each works on an array of games; a `Game` is an array of one."""
 
 from .bits import overwrite
+from .cascade import cascade
 from .chance import stream
 from .deal import deal
 from .desk import has_match, shelve
-from .dispenser import preview, refresh_previews
+from .dispenser import SEEN_ROWS, colour_in, row_of, track_of
 from .ending import MARGIN, add_standing, forfeit, is_last_round, share_of_win, to_margins
 from .hidden import determinize, visible_key
 from .jit import entry
 from .legal import is_legal, update_legal, write_mask
 from .observation import observe, write_secrets
 from .skills import form_sets
-from .state import OVER, Array
+from .state import BELL, OVER, Array
 from .turn import drafter, play, settle
 
 TO_MOVE = -1  # as a seat to observe from
@@ -118,8 +119,11 @@ def key_games(games: Array, keys: Array) -> None:
 
 @entry
 def preview_one(games: Array, cell: int) -> int:
-    refresh_previews(games[0])
-    return preview(games[0], cell)
+    """Not from the struct's cache, which it would write to while other threads may be reading."""
+    game = games[0]
+    if colour_in(game, cell) < 0:
+        return 0
+    return cascade(game.tracks[BELL, track_of(cell)] & SEEN_ROWS, row_of(cell), game.ectoplasm)[1]
 
 
 @entry

@@ -33,7 +33,7 @@ class _Kernel(registry.CPUDispatcher):
         key = object()  # numba finds a callee by its entry point, and these have none
         compiled.target_context.insert_user_function(key, compiled.fndesc, [compiled.library])
         self.overloads[tuple(compiled.signature.args)] = compiled._replace(entry_point=key)
-        progress.count_kernel()
+        progress.finish_kernel()
 
     def __call__(self, *args: Any) -> Any:
         return self.py_func(*args)
@@ -44,13 +44,20 @@ class _Kernel(registry.CPUDispatcher):
         return super().get_call_template(tuple(widened), kws)
 
 
+class _Entry(registry.CPUDispatcher):
+    def compile(self, signature: Any) -> Any:
+        """This also loads from the cache."""
+        with progress.holding_signals():
+            return super().compile(signature)
+
+
 @contextlib.contextmanager
 def _ready_to_compile() -> Iterator[None]:
     # Kernels use processor instructions, so they are compiled even under NUMBA_DISABLE_JIT.
     # That switch stays in force for the user's own functions.
     disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
     collecting = gc.isenabled()
-    gc.disable()  # the compiler makes so many objects that collections would take a tenth longer
+    gc.disable()  # the compiler makes so many objects that collecting them costs seconds
     try:
         yield
     finally:
@@ -81,9 +88,7 @@ def routine_without_aliases(function: F) -> F:
 def entry(function: F) -> F:
     """Compile a kernel that Python calls: it is cached on disk and releases the GIL."""
     options = _OPTIONS | {"nogil": True}
-    dispatcher = registry.CPUDispatcher(
-        function, targetoptions=options, pipeline_class=EntryCompiler
-    )
+    dispatcher = _Entry(function, targetoptions=options, pipeline_class=EntryCompiler)
     with contextlib.suppress(RuntimeError):  # its source is in no file: compile in every process
         dispatcher._cache = KernelCache(function)
     compile_afresh = dispatcher._compiler.compile

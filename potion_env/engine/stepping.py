@@ -13,8 +13,8 @@ from .state import DESK, GAME, OVER, Array, Struct
 from .threads import share
 from .turn import play
 
-# Tuples with a row for each game in each array.
-Moves: TypeAlias = Any  # actions, whether each is to be played, and whether one may come too late
+# Tuples, whose arrays have a row for each game.
+Moves: TypeAlias = Any  # actions, which games are active, and whether to skip finished ones
 Results: TypeAlias = Any  # the reward mode, zeros for the rewards, and whether each game ends
 Views: TypeAlias = Any  # observations, masks, seats to move, terminated and truncated
 

@@ -136,7 +136,7 @@ class Opposition:
         return actions
 
     def compiled_replies(self) -> Callable[..., int] | None:
-        """An entry that plays all the opponents' moves, if there is one. See `blind`."""
+        """An entry that plays all the opponents' moves, if there is one. See `visible_only`."""
         alone = len(self.players) == 1 and not self.other_rules
         return self.players[0].compiled_replies() if alone else None
 

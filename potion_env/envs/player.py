@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..agent import BLIND, Agent, BatchedAgent
+from ..agent import VISIBLE_ONLY, Agent, BatchedAgent
 from ..batch import GameBatch
 from ..engine import calls
 from ..spaces.actions import action_number
@@ -148,8 +148,8 @@ class Player:
         return getattr(self._acting.act_batch, "__func__", None) if self.batched else None
 
     def compiled_replies(self) -> Callable[..., int] | None:
-        """An entry that can play whole turns in place of `choose`. See `blind`."""
-        return BLIND.get(self._act_batch_function())
+        """An entry that can play whole turns in place of `choose`. See `visible_only`."""
+        return VISIBLE_ONLY.get(self._act_batch_function())
 
     def tell_ends(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
         """`seats` is (games, players): those that it had in the games that have just ended."""
@@ -159,8 +159,8 @@ class Player:
 
     def choose(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> NDArray[np.int64]:
         """The agent's actions, which are not yet known to be legal."""
-        blind = self._act_batch_function() in BLIND
-        shown = batch if blind else self._shown_games.show(batch, active, seed)
+        trusted = self._act_batch_function() in VISIBLE_ONLY
+        shown = batch if trusted else self._shown_games.show(batch, active, seed)
         if self.batched:
             agent = self._acting
             if agent is not self.agent and _is_built_in(agent):  # follow a new `value`, say

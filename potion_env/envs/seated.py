@@ -58,10 +58,8 @@ class SeatedGames:
         self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
         self._warned = False
         self.dtype = observation_dtype(dtype)
-        self._observation_size, self.num_actions = (
-            observation_size(self.rules),
-            self.rules.num_actions,
-        )
+        self._observation_size = observation_size(self.rules)
+        self.num_actions = self.rules.num_actions
 
         self.seats = np.zeros(size, np.int64)  # the learner's
         self._rows, self._all = np.arange(size), np.ones(size, np.bool_)

@@ -160,6 +160,36 @@ def test_potion_compile_refuses_a_cache_that_it_cannot_write(tmp_path):
     assert f"cannot write to {tmp_path / 'file'}" in done.stderr
 
 
+def test_potion_compile_fails_when_the_disk_fills_up(tmp_path):
+    code = (
+        "import resource, sys, potion_agents.cli as cli, potion_agents.cli.compile as command\n"
+        "from potion_env.engine.chance import new_dice\n"
+        "command.parts = lambda: [('dice', lambda: new_dice(1, 0))]\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))\n"
+        "sys.exit(cli.main(['compile']))"
+    )
+    done = python("-Bc", code, check=False, NUMBA_CACHE_DIR=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "File too large" in done.stderr
+
+
+def test_ctrl_c_inside_llvm_is_not_lost(tmp_path):
+    code = (
+        "import signal\n"
+        "from numba.core.codegen import CPUCodeLibrary as Library\n"
+        "hook = Library._object_compiled_hook\n"
+        "def interrupted(module, code):\n"
+        "    if '_seed_dice' in module.name: signal.raise_signal(signal.SIGINT)\n"
+        "    hook(module, code)\n"
+        "Library._object_compiled_hook = staticmethod(interrupted)\n"
+        f"try: {DICE}\n"
+        "except KeyboardInterrupt: print(signal.getsignal(signal.SIGINT).__name__)"
+    )
+    done = python("-c", code, NUMBA_CACHE_DIR=tmp_path)
+    assert done.stdout == "default_int_handler\n"
+    assert "Traceback" not in done.stderr
+
+
 def test_the_arena_compiles_before_its_workers_start(tmp_path):
     code = (
         "import pathlib, sys, potion_agents\n"

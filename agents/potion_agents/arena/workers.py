@@ -142,6 +142,7 @@ def open_workers(
 ) -> Iterator[Workers]:
     """`useful` is the most local processes that the job has work for."""
     count = loky.cpu_count() if workers is None else whole(workers, "workers", 1, 100_000)
+    local = min(count, useful or count)
     if executor is not None and scheduler is not None:
         raise ValueError("give an executor or a scheduler, not both")
     if executor is not None:
@@ -150,9 +151,9 @@ def open_workers(
         with _dask_client(scheduler) as client:
             threads = sum(client.nthreads().values())
             yield Workers(client.get_executor(pure=False), 4 * max(count, threads))
-    elif count == 1 or useful == 1:
+    elif local == 1:
         yield Workers(Inline(), 1)
     else:
-        require_memory(_WORKER_BYTES, f"{count:,} workers", "use fewer", processes=count)
-        with LocalWorkers(min(count, useful or count)) as processes:
-            yield Workers(processes, 4 * count)
+        require_memory(_WORKER_BYTES, f"{local:,} workers", "use fewer", processes=local)
+        with LocalWorkers(local) as processes:
+            yield Workers(processes, 4 * local)

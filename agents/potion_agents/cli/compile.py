@@ -20,5 +20,6 @@ def run(args: argparse.Namespace) -> None:
     for name, use in parts():
         started = time.perf_counter()
         use()
+        require_writable()  # the disk may have filled up
         print(f"{name}: {time.perf_counter() - started:.1f} s", flush=True)
     print("All kernels are in the cache.")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, GameBatch
-from potion_env.agent import blind
+from potion_env.agent import visible_only
 from potion_env.batch import structs_of
 from potion_env.engine.api import (
     ASK_HELP,
@@ -246,7 +246,7 @@ def _greedy_replies(games: Array, among: Array, learner: Learner) -> int:
 class Greedy(BatchedAgent):
     """Takes the pick that fills most holes, drinks what fills more, and never asks for Help."""
 
-    @blind(replies=_greedy_replies)
+    @visible_only(replies=_greedy_replies)
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.full(len(batch), -1)
         greedy_actions(structs_of(batch), active_column(active, len(batch)), actions)

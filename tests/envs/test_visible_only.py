@@ -1,4 +1,4 @@
-"""Agents marked `blind` get the games themselves, so they must choose as if they could not."""
+"""Agents marked `visible_only` get the games themselves, so nothing hidden may sway them."""
 
 import functools
 
@@ -8,7 +8,7 @@ import pytest
 from potion_agents import compare, load
 from potion_agents.heuristics.greedy import Greedy
 from potion_env import GameBatch, PotionGymEnv, PotionVectorEnv
-from potion_env.agent import BLIND, RandomAgent
+from potion_env.agent import VISIBLE_ONLY, RandomAgent
 from support import VARIANTS
 
 MARKED = {"greedy": Greedy, "random": RandomAgent}
@@ -26,7 +26,7 @@ def shown_copies(name):
 
 
 def test_these_tests_cover_every_marked_function():
-    assert set(BLIND) == {agent.act_batch for agent in MARKED.values()}
+    assert set(VISIBLE_ONLY) == {agent.act_batch for agent in MARKED.values()}
 
 
 @pytest.mark.parametrize("name", MARKED)
