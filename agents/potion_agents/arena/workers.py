@@ -142,7 +142,6 @@ def open_workers(
 ) -> Iterator[Workers]:
     """`useful` is the most local processes that the job has work for."""
     count = loky.cpu_count() if workers is None else whole(workers, "workers", 1, 100_000)
-    local = min(count, useful or count)
     if executor is not None and scheduler is not None:
         raise ValueError("give an executor or a scheduler, not both")
     if executor is not None:
@@ -151,9 +150,11 @@ def open_workers(
         with _dask_client(scheduler) as client:
             threads = sum(client.nthreads().values())
             yield Workers(client.get_executor(pure=False), 4 * max(count, threads))
-    elif local == 1:
-        yield Workers(Inline(), 1)
     else:
-        require_memory(_WORKER_BYTES, f"{local:,} workers", "use fewer", processes=local)
-        with LocalWorkers(local) as processes:
-            yield Workers(processes, 4 * local)
+        if count > 1:  # by the number asked for, so that the answer does not depend on the job
+            require_memory(_WORKER_BYTES, f"{count:,} workers", "use fewer", processes=count)
+        if (count := min(count, useful or count)) == 1:
+            yield Workers(Inline(), 1)
+        else:
+            with LocalWorkers(count) as processes:
+                yield Workers(processes, 4 * count)
