@@ -6,7 +6,7 @@ as plain numbers, and the functions here treat all eight counts at once. Counts 
 
 from collections.abc import Iterable
 
-from .bits import lowest, times
+from .bits import lowest
 from .jit import kernel
 from .vectors import nonzero_bytes, smaller_bytes, subtract_bytes
 
@@ -38,7 +38,7 @@ def count(bag: int, item: int) -> int:
 
 @kernel
 def size(bag: int) -> int:
-    return (times(bag, _ONES) >> 56) & 0xFF
+    return ((int(bag) * _ONES) >> 56) & 0xFF  # from Python, a NumPy integer would overflow
 
 
 @kernel

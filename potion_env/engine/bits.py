@@ -56,16 +56,6 @@ def _deposit(_: Any, bits: Any, places: Any) -> Any:
     return types.int64(types.int64, types.int64), emit
 
 
-def times(a: int, b: int) -> int:
-    """A product that wraps around at 64 bits, in Python as it does in kernels."""
-    return (int(a) * int(b) + 2**63) % 2**64 - 2**63
-
-
-@overload(times, strict=False)
-def _compile_times(a: Any, b: Any) -> Any:
-    return lambda a, b: np.int64(np.uint64(a) * np.uint64(b))
-
-
 @intrinsic
 def _store(_: Any, out: Any, at: Any, word: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -163,8 +153,8 @@ def all_below(count: int) -> int:
 @kernel
 def byte_holding(counts: int, n: int) -> tuple[int, int]:
     """Given a count in each byte: the byte that item `n` falls in, and its rank there."""
-    running = times(counts, _BYTES)
-    byte = count_bits((((times(n, _BYTES) | (_BYTES << 7)) - running) >> 7) & _BYTES)
+    running = counts * _BYTES
+    byte = count_bits(((((n * _BYTES) | (_BYTES << 7)) - running) >> 7) & _BYTES)
     return byte, n - (((running << 8) >> (8 * byte)) & 0xFF)
 
 

@@ -1,4 +1,7 @@
-"""The kernels that Python calls. Each works on an array of games; a `Game` is an array of one."""
+"""Kernels that Python calls. Each works on an array of games; a `Game` is an array of one.
+
+Those that step a batch are in `stepping.py` and `seats.py`.
+"""
 
 from .bits import overwrite
 from .cascade import cascade

@@ -1,7 +1,7 @@
 """Dealing afresh what the players cannot see, and hashing what they can."""
 
 from . import bag
-from .bits import bit_length, times
+from .bits import bit_length
 from .cascade import bag_of, height
 from .chance import any_item, any_member, roll, scramble
 from .desk import stack_height, stack_top
@@ -76,7 +76,7 @@ def determinize(game: Struct, rng: int) -> None:
 
 @kernel
 def _fold(digest: int, value: int) -> int:
-    digest = times(digest ^ value, 0x2545F4914F6CDD1D)
+    digest = (digest ^ value) * 0x2545F4914F6CDD1D
     return digest ^ ((digest >> 29) & 0x7FFFFFFFF)
 
 

@@ -60,7 +60,7 @@ from .state import (
 from .variants import has_wilds
 from .vectors import set_writer
 
-WORD = 56  # actions in each word of `game.legal`: whole bytes, and clear of the sign bit
+WORD = 56  # actions in each word of `game.legal`: clear of the sign bit
 _write_word = set_writer(WORD)
 _write_last_base_word = set_writer(BASE_ACTIONS % WORD)
 _write_last_wild_word = set_writer(ALL_ACTIONS % WORD)
