@@ -239,8 +239,7 @@ class GameBatch(BatchView):
         moves = actions, active, views is None or not self._autoreset
         work = team_of(self._threads), games, moves, (self._reward, rewards, ended)
         if not (stepping.step_games(*work, views) if views else stepping.play_games(*work)):
-            bad = stepping.first_illegal(games, moves)
-            raise self._refusal(bad, int(actions[bad]))
+            self._require_legal(moves)
         if self._reward_function and len(moving):
             rewards[moving] = self._own_rewards(self._reward_function, moving, before)
         return rewards, ended
@@ -269,10 +268,11 @@ class GameBatch(BatchView):
     def _action_column(self, actions: ArrayLike) -> Array:
         return column(actions, "actions", len(self), np.int64, IllegalAction)
 
-    def _refusal(self, index: int, action: int) -> IllegalAction:
-        return IllegalAction(
-            f"no game has moved: in game {index}, {self[index]._refusal_of(action)}"
-        )
+    def _require_legal(self, moves: stepping.Moves) -> None:
+        if (row := stepping.first_illegal(self._structs, moves)) >= 0:
+            actions = moves[0]
+            refusal = self[row]._refusal_of(int(actions[row]))
+            raise IllegalAction(f"no game has moved: in game {row}, {refusal}")
 
     def random_actions(self) -> NDArray[np.int64]:
         """(games,) a uniformly random legal action for each game; -1 for a finished one."""

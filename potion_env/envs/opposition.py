@@ -8,12 +8,11 @@ import numpy as np
 
 from ..agent import Agent, RandomAgent, load_agent, require_agent
 from ..batch import GameBatch, batch_of
-from ..engine import stepping
 from ..engine.state import Array
 from ..rules import Rules
 from ..spaces.actions import IllegalAction
 from ..utils.files import FilePath
-from .player import Player, ShownGames
+from .player import Player, ShownGames, draw_seed
 
 Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
 
@@ -54,9 +53,6 @@ class Opposition:
         self.listens = any(player.listens for player in self.players)
         return new
 
-    def _next_seed(self) -> int:
-        return int(self.rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
-
     # Starting and ending games
 
     def start_afresh(self) -> None:
@@ -68,7 +64,7 @@ class Opposition:
     def seat_batched(self, players: list[Player]) -> None:
         for player in players:
             if player.batched:
-                player.sit_at_batch(0, self._next_seed(), one_game=len(self._batch) == 1)
+                player.sit_at_batch(0, draw_seed(self.rng), one_game=len(self._batch) == 1)
 
     def take_seats(self, rows: Array, learner: Array) -> None:
         """In some new games, fill the seats that the learner has left."""
@@ -90,9 +86,9 @@ class Opposition:
         for seat in seats:
             player = self.players[self._playing[row, seat]]
             if not player.batched:
-                player.sit(row, seat, self._next_seed())
+                player.sit(row, seat, draw_seed(self.rng))
             elif len(self._batch) == 1:
-                player.sit_at_batch(seat, self._next_seed(), one_game=True)
+                player.sit_at_batch(seat, draw_seed(self.rng), one_game=True)
 
     def tell_ends(self, rows: Array, learner: Array) -> None:
         """`learner` has its seat in every game."""
@@ -129,10 +125,11 @@ class Opposition:
             turns = [(self.players[i], waiting & (due == i)) for i in np.unique(due[waiting])]
         for player, own in turns:
             for batch, active in self._by_rules(own):
-                np.copyto(actions, player.choose(batch, active, self._next_seed()), where=active)
-        if (bad := stepping.first_illegal(self._batch._structs, (actions, waiting, False))) >= 0:
-            refusal = self._batch._refusal(bad, int(actions[bad]))
-            raise IllegalAction(f"an opponent chose an illegal move: {refusal}")
+                np.copyto(actions, player.choose(batch, active, draw_seed(self.rng)), where=active)
+        try:
+            self._batch._require_legal((actions, waiting, False))
+        except IllegalAction as error:
+            raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
         return actions
 
     def compiled_replies(self) -> Callable[..., int] | None:

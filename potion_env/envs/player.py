@@ -17,6 +17,11 @@ from ..engine import calls
 from ..spaces.actions import action_number
 
 
+def draw_seed(rng: np.random.Generator) -> int:
+    """A seed for an agent. From NumPy's default generator it is `integers(2**63)`, but faster."""
+    return int(rng.bit_generator.random_raw()) >> 1
+
+
 class ShownGames:
     """The determinized copy of a batch that agents are given. A batch's players share one."""
 

@@ -13,7 +13,6 @@ from ..engine import seats as seated
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
-from ..spaces.layout import observation_size
 from ..tasks import GivenStarts, RewardFunction
 from ..utils.checks import choice, seed_bits, whole
 from .common import ILLEGAL_MODES, starting_position
@@ -58,8 +57,7 @@ class SeatedGames:
         self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
         self._warned = False
         self.dtype = observation_dtype(dtype)
-        self._observation_size = observation_size(self.rules)
-        self.num_actions = self.rules.num_actions
+        self._observation_size, self.num_actions = self.batch._widths
 
         self.seats = np.zeros(size, np.int64)  # the learner's
         self._rows, self._all = np.arange(size), np.ones(size, np.bool_)
@@ -224,9 +222,7 @@ class SeatedGames:
         if self._forfeits:
             rows = (active & (actions >= 0) & (actions < self.num_actions)).nonzero()[0]
             offending[rows] = ~self.batch.action_mask()[rows, actions[rows]]
-        moves = actions, active & ~offending, False
-        if (bad := stepping.first_illegal(self.batch._structs, moves)) >= 0:
-            raise self.batch._refusal(bad, int(actions[bad]))
+        self.batch._require_legal((actions, active & ~offending, False))
         return offending
 
     def _forfeit(self, rows: Array) -> Array:

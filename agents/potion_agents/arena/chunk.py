@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from potion_env import Game, GameBatch, IllegalAction, Record
 from potion_env.engine.api import CELLS
-from potion_env.envs.player import Player, ShownGames
+from potion_env.envs.player import Player, ShownGames, draw_seed
 
 from ..loading import warm_up
 from ..models.weights import WrongVariant
@@ -97,9 +97,6 @@ class Chunk:
         self._last_asked: dict[int, tuple[NDArray[np.bool_], int]] = {}
         self._chains = np.zeros((*self.seating.shape, LONGEST_CHAIN + 1), np.int32)
 
-    def _seed(self) -> int:
-        return int(self._rng.bit_generator.random_raw()) >> 1  # `integers(2**63)`, but faster
-
     def _replies(self) -> NDArray[np.int64]:
         """(entrants, COUNTS) of the text agents, and 0 for the others."""
         agents = (player.agent for player in self._players)
@@ -127,9 +124,9 @@ class Chunk:
     def _seat(self, player: Player, row: int, seat: int) -> None:
         warm_up(player.agent, self.match.rules)  # before the timing starts
         if player.batched:
-            player.sit_at_batch(seat, self._seed())
+            player.sit_at_batch(seat, draw_seed(self._rng))
         else:
-            player.sit(row, seat, self._seed())
+            player.sit(row, seat, draw_seed(self._rng))
 
     def _seat_players(self) -> None:
         for index, player in enumerate(self._players):
@@ -144,7 +141,7 @@ class Chunk:
                     raise self._crash(index, row, self.batch[row].determinize(0)) from None
 
     def _ask(self, index: int, active: NDArray[np.bool_], actions: NDArray[np.int64]) -> None:
-        player, seed, started = self._players[index], self._seed(), time.perf_counter()
+        player, seed, started = self._players[index], draw_seed(self._rng), time.perf_counter()
         try:
             with self.match.entrants[index].running():
                 np.copyto(actions, player.choose(self.batch, active, seed), where=active)
