@@ -243,7 +243,7 @@ def test_reset_replays_a_seed_and_otherwise_deals_anew():
 
 def test_what_a_copy_a_seed_and_determinize_each_renew():
     game = midgame()
-    copies = GameBatch.from_games([game], autoreset=False).take([0, 0])
+    copies = GameBatch.from_games([game], autoreset=False, seed=0).take([0, 0])
     assert len(set(copies.copy().playout().steps)) == 2
     for _ in range(100):
         copies.step(copies.action_mask().argmax(axis=1))
