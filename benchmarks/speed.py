@@ -30,8 +30,10 @@ SECTIONS = {
     },
     "vector": {
         "PotionVecEnv(512) against greedy": w.our_sb3_vector,
+        "PotionVecEnv(512) against random play": partial(w.our_sb3_vector, None),
         "Gymnasium vector env (512) against greedy": w.our_gym_vector,
         "Gymnasium vector env (512) against random play": partial(w.our_gym_vector, None),
+        "the same with int8, against greedy": partial(w.our_gym_vector, dtype="int8"),
         "GameBatch(1024)": w.our_batch,
     },
     "batch": {

@@ -111,8 +111,8 @@ def _vector_loop(env, step):
     return run
 
 
-def our_gym_vector(opponents="greedy"):
-    env = gymnasium.make_vec("PotionExplosion-v0", 512, opponents=opponents)
+def our_gym_vector(opponents="greedy", **settings):
+    env = gymnasium.make_vec("PotionExplosion-v0", 512, opponents=opponents, **settings)
     env.reset(seed=0)
     return _vector_loop(env, lambda actions: env.step(actions)[-1]["action_mask"])
 

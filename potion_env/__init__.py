@@ -20,7 +20,7 @@ from .spaces.symmetries import Symmetry, symmetries, symmetry
 from .tile_maker import random_tiles
 from .tiles import Tile
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ACTIONS",

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .batch import GameBatch, batch_of
 from .engine.chance import new_dice
+from .engine.seats import random_replies
 from .engine.stepping import random_actions
 from .engine.threads import ALONE
 from .game import Game
@@ -99,10 +100,10 @@ class BatchedAgent:
 
 
 # Each `act_batch` that is marked `visible_only`, with its `replies`.
-VISIBLE_ONLY: dict[object, Callable[..., int] | None] = {}
+VISIBLE_ONLY: dict[object, Callable[..., None] | None] = {}
 
 
-def visible_only(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
+def visible_only(replies: Callable[..., None] | None = None) -> Callable[[F], F]:
     """Mark a built-in `act_batch` that neither reads what is hidden nor plays ahead.
 
     It is given the games themselves, which saves determinizing a copy for each move. The mark is
@@ -110,8 +111,8 @@ def visible_only(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
     each marked function chooses alike in a game and in its determinizations.
 
     Args:
-        replies: an entry `(games, among, learner)` that plays as this function would, until the
-            learner is to move. It returns the most actions that it played in one game.
+        replies: an entry `(games, among, learner, dice)` that plays as this function would, until
+            the learner is to move.
     """
 
     def mark(act_batch: F) -> F:
@@ -124,7 +125,7 @@ def visible_only(replies: Callable[..., int] | None = None) -> Callable[[F], F]:
 class RandomAgent(BatchedAgent):
     """Plays a uniformly random legal action."""
 
-    @visible_only()
+    @visible_only(replies=random_replies)
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.empty(len(batch), np.int64)
         random_actions(ALONE, batch._structs, new_dice(len(batch), self.next_seed()), actions)

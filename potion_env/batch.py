@@ -192,11 +192,16 @@ class GameBatch(BatchView):
         seats = np.empty(size, np.int64)
         terminated, truncated = np.empty(size, np.bool_), np.empty(size, np.bool_)
         views = observations, masks, seats, terminated, truncated
-        rewards, ended = self._advance(actions, active, views)
-        rows = ended.nonzero()[0]
-        final = self._holding(state.take(self._structs, rows), self._dice.take(rows))
-        if self._autoreset and len(rows):
-            self._restart(rows, views)
+        try:
+            rewards, ended = self._advance(actions, active, views)
+            rows = ended.nonzero()[0]
+            final = self._holding(state.take(self._structs, rows), self._dice.take(rows))
+            if self._autoreset and len(rows):
+                self._restart(rows, views)
+        except KeyboardInterrupt:  # it comes as a kernel returns: leave a batch that can go on
+            if self._autoreset:
+                self._restart(self.is_over.nonzero()[0], views)
+            raise
         return Step(observations, masks, seats, rewards, terminated, truncated, final, rows)
 
     @functools.cached_property
@@ -205,12 +210,25 @@ class GameBatch(BatchView):
         return observation_size(self._rules), self._rules.num_actions
 
     def _restart(self, rows: Array, views: stepping.Views) -> None:
-        stepping.restart_games(team_of(self._threads), self._structs, rows, views)
-        if self._starts:
+        if not self._starts:
+            stepping.restart_games(team_of(self._threads), self._structs, rows, views)
+            return
+        ended = state.take(self._structs, rows)
+        try:
+            stepping.restart_games(team_of(self._threads), self._structs, rows, views)
             self._starts.replace(self._structs, rows)
-            games, (observations, masks, seats, _, _) = self.take(rows), views
-            observations[rows], masks[rows] = games.observe(), games.action_mask()
-            seats[rows] = games.current_player
+        except BaseException:  # or these games would go on as plain deals
+            state.put(self._structs, rows, ended)
+            raise
+        games, (observations, masks, seats, _, _) = self.take(rows), views
+        observations[rows], masks[rows] = games.observe(), games.action_mask()
+        seats[rows] = games.current_player
+
+    @functools.cached_property
+    def _dice(self) -> Array:
+        """Those of a batch that was given none. They differ from one position to the next."""
+        seeds = self.keys() ^ self._structs["rng"]
+        return new_dice(len(self), int(seeds.sum()))
 
     def play(self, actions: ArrayLike, active: ArrayLike | None = None) -> NDArray[np.float32]:
         """Like `step`, but for searches: it writes no observations or masks, and restarts nothing.
@@ -253,17 +271,6 @@ class GameBatch(BatchView):
         except BaseException:
             state.put(self._structs, rows, before)
             raise
-
-    def _forfeit(self, rows: Array) -> Array:
-        """The player to move loses these games. Returns their (rows, players) rewards."""
-        before = state.take(self._structs, rows)
-        calls.forfeit_games(self._structs, rows)
-        if self._reward_function:
-            return self._own_rewards(self._reward_function, rows, before)
-        totals = np.zeros((2, len(rows), self._rules.players))
-        calls.standings(before, self._reward, totals[0])
-        calls.standings(state.take(self._structs, rows), self._reward, totals[1])
-        return totals[1] - totals[0]
 
     def _action_column(self, actions: ArrayLike) -> Array:
         return column(actions, "actions", len(self), np.int64, IllegalAction)
@@ -364,7 +371,7 @@ def structs_of(batch: GameBatch) -> Array:
 def batch_of(rules: Rules, structs: Array) -> GameBatch:
     """A batch that holds these very structs, and restarts none."""
     batch = object.__new__(GameBatch)
-    batch._rules, batch._structs, batch._dice = rules, structs, new_dice(len(structs), 0)
+    batch._rules, batch._structs = rules, structs
     batch._threads, batch._reward, batch._autoreset = 1, WIN, False
     batch._reuse_buffers, batch._buffers, batch._first_seed = False, None, None
     return batch

@@ -17,14 +17,12 @@ except ModuleNotFoundError:
 
 from .agent import Agent, load_agent, require_agent
 from .envs.player import copy_if_possible
-from .envs.spiel import GAME_TYPE, SpielGame, SpielState
+from .envs.spiel import SpielGame, SpielState
 from .game import Game
 from .utils.checks import brief, seed_bits
 from .utils.files import FilePath
 
 __all__ = ["AgentBot", "BotAgent"]
-
-pyspiel.register_game(GAME_TYPE, SpielGame)
 
 
 class BotAgent:

@@ -16,6 +16,7 @@ are in `potion_env.batch`.
 # Compiling, and naming the parts of a feature vector.
 from .jit import entry, kernel, routine
 from .cache import require_writable
+from .progress import seconds_compiling
 from .fields import offsets
 
 # The struct, and the game's constants.

@@ -6,6 +6,7 @@ import multiprocessing
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from tqdm import tqdm
 # numba compiles on one thread at a time.
 _bars: list[Any] = []
 _compiled = 0  # kernels, in this process
+_cpu_seconds = 0.0  # that they took
 _held: list[Callable[[], object]] = []  # the handlers of signals that have come
 
 
@@ -26,6 +28,8 @@ def _announce() -> None:
 @contextlib.contextmanager
 def compiling(name: str) -> Iterator[None]:
     """Around the compilation of an entry. Workers are quiet."""
+    global _cpu_seconds
+    before, started = _cpu_seconds, time.thread_time()
     with contextlib.ExitStack() as stack:
         if sys.stderr and multiprocessing.parent_process() is None:
             _announce()
@@ -35,6 +39,12 @@ def compiling(name: str) -> Iterator[None]:
                 _bars.append(stack.enter_context(bar))
                 stack.callback(_bars.pop)
         yield
+    _cpu_seconds = before + time.thread_time() - started  # an inner entry is not counted twice
+
+
+def seconds_compiling() -> float:
+    """CPU time in this process so far, to be left out of any measure of a job's cost."""
+    return _cpu_seconds
 
 
 def _handle_held_signals() -> None:

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 from .ending import is_terminated, is_truncated, margin, share_of_win
 from .jit import entry, kernel, routine
-from .legal import write_mask
+from .legal import random_action, write_mask
 from .numbering import END
 from .observation import observe
 from .state import OVER, Array, Struct
@@ -37,6 +37,14 @@ def play_seated(games: Array, actions: Array, active: Array, learner: Learner) -
         if active[i]:
             fetch_ahead(games, i)
             play_and_pay(games[i], actions[i], learner, i)
+
+
+@entry
+def random_replies(games: Array, among: Array, learner: Learner, dice: Array) -> None:
+    """Play the opponents' moves at random, until the learner is due."""
+    for i in range(len(games)):
+        while among[i] and is_opponents_move(games[i], learner, i):
+            play_and_pay(games[i], random_action(games[i], dice[i]), learner, i)
 
 
 @entry
@@ -77,10 +85,14 @@ def write_results(games: Array, rows: Array, seats: Array, results: Any) -> None
 
 
 @entry
-def observe_seated(games: Array, rows: Array, seats: Array, observations: Array) -> None:
+def observe_seated(games: Array, rows: Array, seats: Array, scratch: Array, out: Array) -> None:
+    """`out` may have any type. Each observation is converted while it is in the nearest cache."""
     for at, i in enumerate(rows):
         fetch_ahead(games, i)
-        observe(games[i], seats[i], observations[at])
+        observe(games[i], seats[i], scratch)
+        observation = out[at]
+        for field in range(len(scratch)):
+            observation[field] = scratch[field]
 
 
 @entry

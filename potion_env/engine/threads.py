@@ -4,11 +4,13 @@ A step takes less than a millisecond, and waking a thread takes a good part of t
 stays in compiled code, where it needs no GIL, and watches its slot for a while after each task.
 """
 
+import contextlib
 import ctypes
 import os
+import queue
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import weakref
 from typing import Any
 
 import numpy as np
@@ -135,20 +137,36 @@ def _help(team: Array, number: int) -> None:
     team[number].awake = False
 
 
+def _serve(slots: Array, calls: queue.SimpleQueue[int | None]) -> None:
+    while (number := calls.get()) is not None:
+        _help(slots, number)
+
+
 class _Team:
-    """A slot for each thread. The first is for the thread that owns the team."""
+    """A slot for each thread. The first is for the thread that owns the team.
+
+    The helpers are daemons, which end with their team. A `ThreadPoolExecutor` would not do: once
+    the main thread has ended it takes no more work, and waits for the work that it has.
+    """
 
     def __init__(self, threads: int) -> None:
         self.slots = np.zeros(threads, SLOT)
-        self._pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="potion-env")
         self._awake = self.slots["awake"]
+        self._calls: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         _help(self.slots, 0)  # so that it is compiled here, where an error would be seen
+        for _ in range(threads - 1):
+            weakref.finalize(self, self._calls.put, None)
+            helper = threading.Thread(
+                target=_serve, args=(self.slots, self._calls), name="potion-env", daemon=True
+            )
+            with contextlib.suppress(RuntimeError):  # Python is ending; the owner does this share
+                helper.start()
 
     def wake(self) -> None:
         for number, awake in enumerate(self._awake.tolist()):
             if number and not awake:
                 self._awake[number] = True
-                self._pool.submit(_help, self.slots, number)
+                self._calls.put(number)
 
 
 ALONE = np.zeros(1, SLOT)

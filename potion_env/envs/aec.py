@@ -16,9 +16,10 @@ from ..game import Game
 from ..rules import OPTIONS, Rules, resolve
 from ..spaces.layout import observation_layout, state_layout
 from ..tasks import GivenStarts, RewardFunction, Starts, read_reward
-from ..utils.checks import brief, choice
+from ..utils.checks import brief
 from ..view import ONLY
 from . import common
+from .forfeits import allows_forfeits, forfeit
 from .spaces import ActionSpace, box, observation_dtype
 
 Observation = dict[str, NDArray[Any]]
@@ -32,7 +33,8 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         render_mode: "ansi", "human", "rgb_array" or None.
         reward: "win", "score", "margin" or a function, as for `GameBatch`.
         starts: positions or games to start from, or a function, as for `GameBatch`.
-        illegal: "raise", or "forfeit" to end the game in favour of the others.
+        illegal: "raise", or "forfeit" to end the game in favour of the others. A forfeit is paid
+            the worst that playing on could bring, so it needs a built-in reward.
         dtype: of observations, "int8" or "float32".
         options: any option of `Rules`.
     """
@@ -61,14 +63,14 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self.render_mode = common.check_render_mode(render_mode)
         self._reward, self._reward_function = read_reward(reward)
         self._starts = None if starts is None else Starts(starts, self._rules)
-        self._forfeits = choice(illegal, "illegal", common.ILLEGAL_MODES) == "forfeit"
+        self._forfeits = allows_forfeits(illegal, reward)
         self._num_actions = self.rules.num_actions
         layout = observation_layout(self.rules)
         self._observation_size = layout.size
 
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.action_spaces = {agent: ActionSpace(self._num_actions) for agent in self._seats}
+        self.action_spaces = {agent: ActionSpace.of(self.rules) for agent in self._seats}
         self.observation_spaces = {
             agent: spaces.Dict(
                 observation=box(layout, self._dtype),
@@ -97,6 +99,8 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         common.require_fit(rules, self._rules, "this set of rules")
         self._starts = self._starts and Starts(self._starts.given, rules)
         self._rules = rules
+        for space in self.action_spaces.values():
+            space.rules = rules.to_dict()
 
     @property
     def game(self) -> Game:
@@ -166,24 +170,38 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         if type(action) not in (int, np.int64) or not 0 <= action < self._num_actions:
             action = game._number(action)
         before = state.clone(game._structs) if self._reward_function else None
-        seat = calls.play_one(game._structs, action)
-        if seat == calls.ILLEGAL:
-            if not self._forfeits:
-                raise game._refusal_of(action)
-            calls.forfeit_games(game._structs, ONLY)
+        try:
+            seat = calls.play_one(game._structs, action)
+            if seat == calls.ILLEGAL:
+                self._forfeit(action)
+            elif seat < 0 or self._reward != WIN or before is not None:
+                self._hand_out(self._rewards_since(before))
+            else:
+                self._cumulative_rewards[self.agent_selection] = 0.0
+            self._pass_to(seat)
+        except KeyboardInterrupt:  # it comes as a kernel returns: keep up with the game
+            if not self._reward_function:
+                self._hand_out(self._rewards_since(None))
+            self._pass_to(-1 if game.is_over else game.current_player)
+            raise
+        if self.render_mode == "human":
+            self.render()
 
-        if seat < 0 or self._reward != WIN or before is not None:
-            self._hand_out_rewards(before)
-        else:
-            self._cumulative_rewards[self.agent_selection] = 0.0
+    def _pass_to(self, seat: int) -> None:
+        """A negative seat ends the game."""
         if seat < 0:
             self._over = True
-            ended = self.terminations if game.winners else self.truncations
+            ended = self.terminations if self.game.winners else self.truncations
             ended.update(dict.fromkeys(self.agents, True))
         else:
             self.agent_selection = self.possible_agents[seat]
-        if self.render_mode == "human":
-            self.render()
+
+    def _forfeit(self, action: int) -> None:
+        game = self.game
+        if not self._forfeits:
+            raise game._refusal_of(action)
+        self._hand_out(forfeit(game._structs, 0, game.rules, self._reward))
+        self.infos = {agent: {"forfeit": True} for agent in self.agents}
 
     def _retire(self, action: Any) -> None:
         if not self.agents:
@@ -197,14 +215,15 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         calls.standings(self.game._structs, self._reward, totals)
         return totals.ravel()
 
-    def _hand_out_rewards(self, before: Array) -> None:
+    def _rewards_since(self, before: Array) -> NDArray[Any]:
         """`before` is the struct as it was, if a reward function needs it."""
         if self._reward_function:
             batch = batch_of(self.game.rules, self.game._structs)
-            rewards = batch._own_rewards(self._reward_function, ONLY, before)[0]
-        else:
-            earlier, self._totals = self._totals, self._standings()
-            rewards = self._totals - earlier
+            return batch._own_rewards(self._reward_function, ONLY, before)[0]  # type: ignore[no-any-return]
+        earlier, self._totals = self._totals, self._standings()
+        return self._totals - earlier
+
+    def _hand_out(self, rewards: NDArray[Any]) -> None:
         self.rewards = dict(zip(self.agents, rewards.tolist(), strict=True))
         self._cumulative_rewards[self.agent_selection] = 0.0
         self._accumulate_rewards()

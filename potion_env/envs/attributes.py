@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..utils.checks import near_miss
+from ..utils.checks import is_ours, near_miss
 from .common import SETTINGS, check_render_mode
 from .opposition import Opponents
 from .seated import SeatedGames
@@ -36,7 +36,7 @@ class SeatedAttributes:
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A user's subclass may keep values of its own under any name.
-        if "_games" in vars(self) and type(self).__module__.startswith("potion_"):
+        if "_games" in vars(self) and is_ours(type(self)):
             if name == "render_mode":
                 value = check_render_mode(value)
             elif name in (*SETTINGS, "opponent"):

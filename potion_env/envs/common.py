@@ -1,6 +1,5 @@
 """What the adapters share: their settings, starting a game, and rendering."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +9,13 @@ from ..utils.checks import brief, choice, near_miss
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
-ILLEGAL_MODES = ("raise", "forfeit")
 # What the environments' constructors take.
 SETTINGS = (
     *OPTIONS, "rules", "opponents", "seat", "reward", "starts", "illegal", "dtype", "render_mode",
     "constant_info", "autoreset_mode",
 )  # fmt: skip
+# Options that PettingZoo's `api_test` and Minari's collector pass to any env's reset.
+_LIBRARIES_OPTIONS = ("options", "minari_autoseed")
 
 
 def check_render_mode(mode: str | None) -> str | None:
@@ -26,13 +26,11 @@ def _check_options(options: object) -> None:
     if not isinstance(options, Mapping):
         raise TypeError(f"reset's options must be a dict, not {brief(options)}")
     for key in options:
-        if key == "position":
-            continue
-        fault = f"reset takes the option 'position', and has no use for {brief(key)}"
-        if near_miss(key, ("position", "seed", *SETTINGS)):
-            raise ValueError(f"{fault}: settings are given when an env is made")
-        # Not an error: wrappers and checkers pass options of their own through.
-        warnings.warn(fault, stacklevel=4)
+        if key not in ("position", *_LIBRARIES_OPTIONS):
+            hint = ": settings are given when an env is made" * bool(near_miss(key, SETTINGS))
+            raise ValueError(
+                f"reset takes the option 'position', and has no use for {brief(key)}{hint}"
+            )
 
 
 def require_fit(given: Rules, rules: Rules, what: str) -> None:
@@ -57,7 +55,10 @@ def starting_position(
     require_fit(game.rules, rules, "the position")
     replaced = [name for name in OPTIONS if getattr(game.rules, name) != getattr(rules, name)]
     if lost := [name for name in replaced if getattr(rules, name) != getattr(Rules(), name)]:
-        warnings.warn(f"the position's own {', '.join(lost)} replaces this env's", stacklevel=3)
+        raise ValueError(
+            f"the position's own {', '.join(lost)} would replace this env's: remove that from "
+            "the position's rules, or make its game with the env's rules"
+        )
     if game.is_over:
         raise ValueError("the position is of a game that is over")
     return game

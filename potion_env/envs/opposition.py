@@ -132,12 +132,7 @@ class Opposition:
             raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
         return actions
 
-    def compiled_replies(self) -> Callable[..., int] | None:
+    def compiled_replies(self) -> Callable[..., None] | None:
         """An entry that plays all the opponents' moves, if there is one. See `visible_only`."""
-        alone = len(self.players) == 1 and not self.other_rules
-        return self.players[0].compiled_replies() if alone else None
-
-    def skip_rounds(self, rounds: int) -> None:
-        """Use up the seeds of so many calls of `choose`, on which later seats depend."""
-        if rounds:
-            self.rng.bit_generator.random_raw(rounds)
+        entries = {player.compiled_replies() for player in self.players}
+        return entries.pop() if len(entries) == 1 and not self.other_rules else None

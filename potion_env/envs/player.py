@@ -14,7 +14,19 @@ from numpy.typing import NDArray
 from ..agent import VISIBLE_ONLY, Agent, BatchedAgent
 from ..batch import GameBatch
 from ..engine import calls
-from ..spaces.actions import action_number
+from ..spaces.actions import IllegalAction, action_number
+from ..utils.checks import is_ours
+
+
+class NoMove(IllegalAction):
+    """An agent's answer is no move. A plain `IllegalAction` from an agent is a fault within it."""
+
+
+def _as_move(read: Callable[..., Any], *answer: Any) -> Any:
+    try:
+        return read(*answer)
+    except IllegalAction as error:
+        raise NoMove(*error.args) from None
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -36,6 +48,7 @@ class ShownGames:
         if self._shown.rules is not batch.rules or len(self._shown) != len(batch):
             self._follow(batch)
         calls.show_games(batch._structs, active, seed, self._shown._structs)
+        vars(self._shown).pop("_dice", None)  # so that they follow from this guess
         return self._shown
 
 
@@ -89,7 +102,7 @@ def _listens(agent: Agent) -> bool:
 
 
 def _is_built_in(agent: Agent) -> bool:
-    ours = isinstance(agent, BatchedAgent) and type(agent).__module__.startswith("potion_")
+    ours = isinstance(agent, BatchedAgent) and is_ours(type(agent))
     return ours or hasattr(type(agent), "_copies_shallowly")  # as a subclass of `League` does
 
 
@@ -152,7 +165,7 @@ class Player:
     def _act_batch_function(self) -> object:
         return getattr(self._acting.act_batch, "__func__", None) if self.batched else None
 
-    def compiled_replies(self) -> Callable[..., int] | None:
+    def compiled_replies(self) -> Callable[..., None] | None:
         """An entry that can play whole turns in place of `choose`. See `visible_only`."""
         return VISIBLE_ONLY.get(self._act_batch_function())
 
@@ -170,12 +183,12 @@ class Player:
             agent = self._acting
             if agent is not self.agent and _is_built_in(agent):  # follow a new `value`, say
                 vars(agent).update({k: v for k, v in vars(self.agent).items() if k[0] != "_"})
-            return batch._action_column(agent.act_batch(shown, active.copy()))  # type: ignore[no-any-return]
+            return _as_move(batch._action_column, agent.act_batch(shown, active.copy()))  # type: ignore[no-any-return]
         if self._claim and self._claim.holder is not self._token:
             raise TypeError(_UNCOPYABLE)
         actions = np.zeros(len(batch), np.int64)
         for row in active.nonzero()[0].tolist():
             self.asked, game = row, shown[row]
             action = self._seated.get(row, {}).get(game.current_player, self.agent).act(game)
-            actions[row] = action_number(action, shown.rules.num_actions)
+            actions[row] = _as_move(action_number, action, shown.rules.num_actions)
         return actions

@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ..batch import GameBatch
 from ..engine import calls, state, stepping
 from ..engine import seats as seated
+from ..engine.chance import new_dice
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
 from ..tasks import GivenStarts, RewardFunction
-from ..utils.checks import choice, seed_bits, whole
-from .common import ILLEGAL_MODES, starting_position
+from ..utils.checks import seed_bits, whole
+from .common import starting_position
+from .forfeits import allows_forfeits, forfeit, usual_illegal
 from .opposition import Opponents, Opposition
 from .spaces import observation_dtype
 
@@ -46,22 +48,29 @@ class SeatedGames:
         seat: int | None = None,
         reward: str | RewardFunction = "win",
         starts: GivenStarts | None = None,
-        illegal: str = "forfeit",
-        dtype: DTypeLike = "int8",
+        illegal: str | None = None,
+        dtype: DTypeLike = "float32",  # wrappers that scale observations keep the space's type
         **options: Any,
     ) -> None:
         self.rules = resolve(rules, options, SeatedGames)
         players = self.rules.players
         self.batch = GameBatch(size, self.rules, reward=reward, starts=starts, autoreset=False)
         self._fixed_seat = None if seat is None else whole(seat, "seat", 0, players - 1)
-        self._forfeits = choice(illegal, "illegal", ILLEGAL_MODES) == "forfeit"
+        self._forfeits = allows_forfeits(
+            usual_illegal(reward) if illegal is None else illegal, reward
+        )
         self._warned = False
         self.dtype = observation_dtype(dtype)
-        self._observation_size, self.num_actions = self.batch._widths
+        observation_size, self.num_actions = self.batch._widths
 
         self.seats = np.zeros(size, np.int64)  # the learner's
         self._rows, self._all = np.arange(size), np.ones(size, np.bool_)
-        self._by_seat = np.zeros(players, np.float32)  # scratch for the kernels
+        # Scratch for the kernels.
+        self._by_seat, self._fields = (
+            np.zeros(players, np.float32),
+            np.zeros(observation_size, np.int8),
+        )
+        self._forfeited = np.zeros(size, np.bool_)
         self._owed = np.zeros(size, np.float32)  # rewards from before the learner's first move
         self._started = False
         self.opposition = Opposition(self.batch, opponents)
@@ -79,6 +88,7 @@ class SeatedGames:
         next_seed = int(rng.integers(2**63))
         games = self._starting_positions(options, seed, next_seed)
         opposition.rng, self._started = rng, False
+        self._dice = new_dice(len(self.batch), next_seed)  # of compiled opponents
 
         size, rows = len(self.batch), np.array(list(games), np.int64)
         self.batch._structs, self.batch._first_seed = blank_structs(self.rules, size), None
@@ -117,7 +127,7 @@ class SeatedGames:
 
     def _require_started(self, doing: str) -> None:
         if not self._started:
-            raise RuntimeError(f"call reset() before {doing}")
+            raise RuntimeError(f"call reset() before {doing}, and again after a failure or Ctrl-C")
 
     def restart(self, rows: Array) -> None:
         self._require_started("restarting some of the games")
@@ -157,7 +167,7 @@ class SeatedGames:
         """Start the games. `seats` are for the learner, unless it has a fixed one."""
         if self._fixed_seat is not None:
             seats[:] = self._fixed_seat
-        self.seats[rows] = seats
+        self.seats[rows], self._forfeited[rows] = seats, False
         self.opposition.take_seats(rows, seats)
         among = np.zeros(len(self.seats), np.bool_)
         among[rows] = True
@@ -165,8 +175,10 @@ class SeatedGames:
 
     def game(self, row: int) -> Game:
         """A copy of one game."""
-        rules = self.opposition.other_rules.get(row, self.rules)
-        return Game._of(rules, self.batch[row]._structs)
+        return Game._of(self._rules_of(row), self.batch[row]._structs)
+
+    def _rules_of(self, row: int) -> Rules:
+        return self.opposition.other_rules.get(row, self.rules)
 
     def _learner(self) -> seated.Learner:
         """What the kernels need to know of the learner. It ends with zeros for its rewards."""
@@ -184,7 +196,7 @@ class SeatedGames:
         """Let the opponents move until the learner is due; return the learner's rewards."""
         games, learner, opposition = self.batch._structs, self._learner(), self.opposition
         if not self.batch._reward_function and (replies := opposition.compiled_replies()):
-            opposition.skip_rounds(replies(games, among, learner))
+            replies(games, among, learner, self._dice)
         else:
             waiting = among.copy()
             while seated.keep_waiting(games, waiting, learner):
@@ -199,17 +211,16 @@ class SeatedGames:
         games, size = self.batch._structs, len(self.seats)
         column, active = self.batch._action_column(actions), self._all if active is None else active
         *_, rewards = learner = self._learner()
-        if stepping.first_illegal(games, (column, active, False)) < 0:
-            self._play(column, active, learner)
-        else:
-            offending = self._offenders(column, active)
-            self._play(column, active & ~offending, learner)
-            rewards[offending] += self._forfeit(offending.nonzero()[0])
-        self._started = False  # should an opponent fail, only a reset can go on from here
+        all_legal = stepping.first_illegal(games, (column, active, False)) < 0
+        offending = None if all_legal else self._offenders(column, active)
+        self._started = False  # if this step is cut short, an opponent may be the one to move
+        self._play(column, active if offending is None else active & ~offending, learner)
+        if offending is not None:
+            self._forfeit(offending.nonzero()[0], rewards)
         earned = rewards, self._reply(active), self._owed
-        self._started = True
         terminated, truncated = np.empty(size, np.bool_), np.empty(size, np.bool_)
         ends = seated.close_step(games, active, earned, terminated, truncated)
+        self._started = True
         if size == 1 and ends:  # a lone game may wait a long time for its reset
             self.opposition.release()
         return Outcome(rewards, terminated, truncated, ends)
@@ -217,7 +228,9 @@ class SeatedGames:
     def _offenders(self, actions: Array, active: Array) -> Array:
         """The games that are forfeited. Numbers out of range are errors in either mode."""
         if (self.batch.is_over & active).any():
-            raise RuntimeError("the game is over: call reset() before step()")
+            raise RuntimeError(
+                "the game is over, or Ctrl-C came before its restart: call reset() before step()"
+            )
         offending = np.zeros(len(actions), np.bool_)
         if self._forfeits:
             rows = (active & (actions >= 0) & (actions < self.num_actions)).nonzero()[0]
@@ -225,7 +238,7 @@ class SeatedGames:
         self.batch._require_legal((actions, active & ~offending, False))
         return offending
 
-    def _forfeit(self, rows: Array) -> Array:
+    def _forfeit(self, rows: Array, rewards: Array) -> None:
         if not self._warned:
             self._warned = True
             warnings.warn(
@@ -233,14 +246,17 @@ class SeatedGames:
                 'or pass illegal="raise" to get an error',
                 stacklevel=4,
             )
-        return self.batch._forfeit(rows)[np.arange(len(rows)), self.seats[rows]]
+        self._forfeited[rows] = True
+        for row in rows.tolist():
+            paid = forfeit(self.batch._structs, row, self._rules_of(row), self.batch._reward)
+            rewards[row] += paid[self.seats[row]]
 
     def observe(self, rows: Array = None) -> NDArray[Any]:
         """What the learner sees, in all games or in some."""
         rows = self._rows if rows is None else rows
-        observations = np.empty((len(rows), self._observation_size), np.int8)
-        seated.observe_seated(self.batch._structs, rows, self.seats, observations)
-        return observations.astype(self.dtype, copy=False)
+        observations = np.empty((len(rows), len(self._fields)), self.dtype)
+        seated.observe_seated(self.batch._structs, rows, self.seats, self._fields, observations)
+        return observations
 
     def masks(self) -> NDArray[np.bool_]:
         self._require_started("action_masks()")
@@ -253,5 +269,10 @@ class SeatedGames:
         count = len(rows)
         shares, scores, margins = np.empty(count), np.empty(count, np.int32), np.empty(count)
         seated.write_results(self.batch._structs, rows, self.seats, (shares, scores, margins))
-        # Stable-Baselines3 logs the mean of `is_success` as `success_rate`.
-        return {"win": shares, "is_success": shares > 0, "score": scores, "margin": margins}
+        return {
+            "win": shares,
+            "is_success": shares > 0,  # Stable-Baselines3 logs its mean as `success_rate`
+            "score": scores,
+            "margin": margins,
+            "forfeit": self._forfeited[rows],
+        }

@@ -24,10 +24,10 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
         rules: the options; by default the base game for two.
         render_mode: "ansi", "human", "rgb_array" or None.
         constant_info: whether every `info` has the keys that otherwise only a game's last one has.
-        settings: any option of `Rules`; `reward`, `starts` and `dtype` as for `PotionEnv`;
-            `illegal`, which here is "forfeit" by default; `seat`, by default a random one in each
-            game, or the one to move in a start; and `opponents`, an agent or its name, or a list
-            in turn order, by default random play.
+        settings: any option of `Rules`; `reward` and `starts` as for `PotionEnv`; `dtype`, here
+            "float32" by default; `illegal`, here "forfeit" by default if the reward is "win";
+            `seat`, by default a random one in each game, or the one to move in a start; and
+            `opponents`, an agent or its name, or a list in turn order, by default random play.
     """
 
     metadata = {"render_modes": common.RENDER_MODES, "render_fps": common.RENDER_FPS}  # noqa: RUF012
@@ -45,7 +45,7 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
         self.render_mode = common.check_render_mode(render_mode)
         self.metadata = dict(self.metadata)  # Gymnasium's vector envs write to it
         self.observation_space = box(observation_layout(self.rules), games.dtype)
-        self.action_space = ActionSpace(self.rules.num_actions)
+        self.action_space = ActionSpace.of(self.rules)
         self._constant_info = flag(constant_info, "constant_info")
         self._games = games
 
@@ -68,7 +68,7 @@ class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
         return self._observe(ended=False)
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
-        """Play an action and the replies to it. The last info has win, score and margin."""
+        """Play an action and the replies to it. The last info has the game's results."""
         usual = is_whole(action) and 0 <= action < self._games.num_actions
         outcome = self._games.step([action if usual else self.game._number(action)])
         terminated, truncated = bool(outcome.terminated[0]), bool(outcome.truncated[0])

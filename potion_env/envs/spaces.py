@@ -5,13 +5,14 @@ and this module.
 """
 
 import copy
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike
 
+from ..rules import Rules
 from ..spaces.layout import Layout
 from ..utils.checks import choice
 
@@ -34,6 +35,15 @@ def _as_int8(mask: Any) -> Any:
 
 class ActionSpace(spaces.Discrete):
     """`Discrete`, whose `sample` also takes a mask of booleans."""
+
+    # The env's rules, so that a saved model says what it was trained for. Old ones have none.
+    rules: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, rules: Rules) -> Self:
+        space = cls(rules.num_actions)
+        space.rules = rules.to_dict()
+        return space
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         return super().sample(_as_int8(mask), probability)

@@ -1,7 +1,9 @@
-"""The game as an OpenSpiel game. `potion_env.open_spiel` registers it."""
+"""The game as an OpenSpiel game. Importing this registers it."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Self
+from urllib.parse import unquote
 
 import numpy as np
 import pyspiel
@@ -25,6 +27,8 @@ _PARAMETERS = {
     "ectoplasm": False,
     **_UNSET,
 }
+# These would break a game's string, so in the path of a tile table they are written as in a URL.
+_ESCAPES = {ord(sign): f"%{ord(sign):X}" for sign in ",()="}
 # A game opens with a chance node for each byte of its seed, which decides all that is random in it.
 _SEED_BYTES = 4
 _BYTE_OUTCOMES = [(byte, 1 / 256) for byte in range(256)]
@@ -48,7 +52,10 @@ GAME_TYPE = pyspiel.GameType(
 
 
 def _rules_of(parameters: Mapping[str, Any]) -> Rules:
-    return Rules(**{name: value for name, value in parameters.items() if value != _UNSET.get(name)})
+    options = {name: value for name, value in parameters.items() if value != _UNSET.get(name)}
+    if "tiles" in options and not Path(options["tiles"]).expanduser().exists():
+        options["tiles"] = unquote(options["tiles"])  # it comes from a game's string
+    return Rules(**options)
 
 
 def _parameters_of(rules: Rules) -> dict[str, Any]:
@@ -87,8 +94,8 @@ class SpielGame(pyspiel.Game):
             utility_sum=0.0,
             max_game_length=_most_actions(rules),
         )
-        tiles = {"tiles": parameters["tiles"]} if parameters.get("tiles") else {}
-        super().__init__(GAME_TYPE, info, _parameters_of(rules) | tiles)
+        path = parameters.get("tiles", "").translate(_ESCAPES)
+        super().__init__(GAME_TYPE, info, _parameters_of(rules) | ({"tiles": path} if path else {}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.get_parameters(), self.rules)  # OpenSpiel's would lose `rules`
@@ -121,6 +128,13 @@ class SpielState(pyspiel.State):
         self._seed = b""
         self._game: Game | None = None  # until the seed is complete
         self._seen = ""  # the key of each board so far, and the actions between them
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """OpenSpiel's own would load the game by its name, and read the tile table again."""
+        return _restored_state, (self.get_game(), self.serialize())
+
+    def __deepcopy__(self, memo: object) -> "SpielState":
+        return self.clone()  # type: ignore[no-any-return]
 
     @property
     def game(self) -> Game:
@@ -178,6 +192,10 @@ class SpielState(pyspiel.State):
         return f"{position(self._game)}\nLegal moves: {legal_moves(self._game)}"
 
 
+def _restored_state(game: SpielGame, serialised: str) -> SpielState:
+    return game.deserialize_state(serialised)  # type: ignore[no-any-return]
+
+
 class _Observer:
     """All that is seen is public. With perfect recall, there is only a string."""
 
@@ -198,3 +216,6 @@ class _Observer:
         if not self._public:
             return ""
         return f"player_{player} sees: {state._seen if self._recalls else state}"
+
+
+pyspiel.register_game(GAME_TYPE, SpielGame)

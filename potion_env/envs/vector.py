@@ -52,7 +52,7 @@ class PotionVectorEnv(SeatedAttributes, VectorEnv[Any, Any, Any]):
         self.render_mode = common.check_render_mode(render_mode)
         self.metadata = self.metadata | {"autoreset_mode": mode}
         self.single_observation_space = box(observation_layout(self.rules), games.dtype)
-        self.single_action_space = ActionSpace(self.rules.num_actions)
+        self.single_action_space = ActionSpace.of(self.rules)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._games = games

@@ -45,9 +45,19 @@ def flag(value: object, name: str) -> bool:
     return bool(value)
 
 
+def normalised(text: str) -> str:
+    """In Unicode's form NFKC. Piece by piece, since a long run of accents takes quadratic time."""
+    return "".join(normalize("NFKC", text[at : at + 500]) for at in range(0, len(text), 500))
+
+
 def tidy(text: str) -> str:
     """Text in lower case, with single spaces, and with accents and wide letters normalised."""
-    return " ".join(normalize("NFKC", normalize("NFKC", text).lower()).split())
+    return " ".join(normalised(normalised(text).lower()).split())
+
+
+def is_ours(code: Any) -> bool:
+    """Whether this project, and not a user, defines a class or a function."""
+    return code.__module__.partition(".")[0] in ("potion_env", "potion_agents")
 
 
 def near_miss(word: object, choices: Collection[str]) -> str | None:

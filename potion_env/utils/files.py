@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -89,12 +89,16 @@ def read_stored(path: Path, newest: int, megabytes: int = 1) -> dict[str, Any]:
     return dict(saved)
 
 
+def _partial_of(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
+
+
 @contextlib.contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a path to write to, which becomes `path` only once it is complete."""
     path = Path(path).expanduser()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
+    partial = _partial_of(path)
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -102,6 +106,35 @@ def replacing(path: FilePath) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace_together(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """Leave all of these files new, or all old. None removes a file."""
+    partials = {name: _partial_of(folder / name) for name in files}
+
+    def swap() -> None:
+        for name, partial in partials.items():
+            if files[name] is None:
+                (folder / name).unlink(missing_ok=True)
+            elif partial.exists():
+                partial.replace(folder / name)
+
+    try:
+        for name, data in files.items():
+            with contextlib.suppress(FileNotFoundError):  # fail now if Excel has the old one open
+                (folder / name).open("rb+").close()
+            with partials[name].open("wb") as file:
+                file.write(data or b"")
+                file.flush()
+                os.fsync(file.fileno())
+        try:
+            swap()
+        except KeyboardInterrupt:  # some may be in place already
+            swap()
+            raise
+    finally:
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
 
 
 def write_json(path: FilePath, value: object, indent: int | None = 1) -> None:

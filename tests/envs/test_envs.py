@@ -30,7 +30,6 @@ from support import VARIANTS, any_legal, midgame, position
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Observation (is not|space for each)",
     "ignore:an illegal action",
-    "ignore:.*no use for 'options'",
 )
 
 
@@ -263,7 +262,7 @@ def test_the_vector_env_resets_only_the_masked_games():
 
 def test_a_position_does_not_replace_chosen_rules_silently():
     saved = Game(seed=0).to_dict()
-    with pytest.warns(UserWarning, match="own skills replaces"):
+    with pytest.raises(ValueError, match="own skills would replace"):
         env(skills="achievements").reset(options={"position": saved})
     assert Game.from_dict(saved, skills="achievements").rules.skills == "achievements"
 
@@ -346,7 +345,15 @@ def test_constant_info():
         infos.append(info)
     shapes = [{key: (type(x), np.shape(x)) for key, x in info.items()} for info in infos]
     assert all(shape == shapes[0] for shape in shapes)
-    assert set(shapes[0]) == {"action_mask", "seat", "win", "is_success", "score", "margin"}
+    assert set(shapes[0]) == {
+        "action_mask",
+        "seat",
+        "win",
+        "is_success",
+        "score",
+        "margin",
+        "forfeit",
+    }
 
 
 def test_games_after_a_position_have_the_envs_own_rules():
@@ -366,11 +373,9 @@ def test_games_after_a_position_have_the_envs_own_rules():
 
 def test_reset_ignores_no_option_silently():
     for each in (env(), PotionGymEnv(), PotionVectorEnv(2)):
-        for key in ("postion", "players", "opponents"):
+        for key in ("postion", "players", "opponents", "difficulty", "tracks"):
             with pytest.raises(ValueError, match=f"no use for '{key}'"):
                 each.reset(options={key: 3})
-        with pytest.warns(UserWarning, match="no use for 'difficulty'"):
-            each.reset(options={"difficulty": 3})
 
 
 def test_a_setting_that_cannot_change_is_refused():
@@ -404,3 +409,17 @@ def test_a_vector_env_whose_settings_were_refused_still_closes():
         refused.__init__(autoreset_mode="Disabled")
     refused.close()
     assert refused.closed
+
+
+def test_a_wrapper_that_scales_observations_keeps_the_fractions():
+    scaled = gymnasium.wrappers.RescaleObservation(PotionGymEnv(), np.float32(0), np.float32(1))
+    plain, space = PotionGymEnv(dtype="int8").reset(seed=0)[0], scaled.env.observation_space
+    assert (plain.dtype, PotionVectorEnv(2).reset()[0].dtype) == (np.int8, np.float32)
+    expected = (plain.astype(float) - space.low) / (space.high.astype(float) - space.low)
+    assert scaled.reset(seed=0)[0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_subclass_is_the_users_whatever_its_file_is_called():
+    mine = type("Mine", (PotionGymEnv,), {"__module__": "potion_bot"})()
+    mine.reward = 3
+    assert mine.reward == 3

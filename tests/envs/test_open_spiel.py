@@ -1,7 +1,9 @@
 """The game in OpenSpiel, under OpenSpiel's own tests and algorithms."""
 
+import copy
 import pickle
 import random
+import shutil
 
 import numpy as np
 import pyspiel
@@ -14,7 +16,7 @@ from open_spiel.python.pytorch import policy_gradient
 from potion_agents import compare, load
 from potion_env import Game, GameBatch, Rules
 from potion_env.open_spiel import AgentBot, BotAgent
-from support import DATA, SLOW_VARIANTS, VARIANTS, midgame, with_other_secrets
+from support import DATA, SLOW_VARIANTS, VARIANTS, midgame, python, with_other_secrets
 
 
 def spiel(**parameters):
@@ -205,3 +207,21 @@ def test_a_learner_trains_through_rl_environment():
     assert (size, actions, sum(step.rewards)) == (952, 119, 0)
     assert all(new.isfinite().all() for new in after)
     assert not all(torch.equal(old, new) for old, new in zip(before, after, strict=True))
+
+
+def test_a_state_is_copied_whatever_the_path_of_its_tiles(tmp_path):
+    game = spiel(tiles=str(shutil.copy(DATA / "tiles-v1.csv", tmp_path / "a,b=(c) 5%.csv")))
+    state = dealt(game, 1, 2, 3, 4)
+    state.apply_action(state.legal_actions()[0])
+    _, loaded = pyspiel.deserialize_game_and_state(pyspiel.serialize_game_and_state(game, state))
+    for twin in (copy.copy(state), copy.deepcopy(state), pickle.loads(pickle.dumps(state)), loaded):
+        assert (twin.history(), twin.game.to_dict()) == (state.history(), state.game.to_dict())
+        twin.apply_action(twin.legal_actions()[0])
+        assert len(state.history()) == 5
+
+
+def test_a_state_is_unpickled_in_a_new_process(tmp_path):
+    state = spiel().state_from(midgame())
+    (tmp_path / "state").write_bytes(pickle.dumps(state))
+    code = "import pickle; print(pickle.load(open('state', 'rb')).clone().game.key())"
+    assert python("-c", code, cwd=tmp_path).stdout.strip() == str(midgame().key())

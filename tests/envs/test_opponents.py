@@ -1,13 +1,14 @@
 """The agents in the other seats of the single-seat environments."""
 
 import threading
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
 
-from potion_agents import compare, load
-from potion_env import IllegalAction, PotionGymEnv, PotionVectorEnv
+from potion_agents import Evaluation, compare, load
+from potion_env import BatchedAgent, Game, IllegalAction, PotionGymEnv, PotionVectorEnv
 from support import first_move
 
 
@@ -137,7 +138,9 @@ def test_a_second_vector_env_follows_changes_to_a_built_in_opponent():
     first, second = (PotionVectorEnv(2, opponents=agent) for _ in range(2))
     first.reset(seed=0)
     _, info = second.reset(seed=0)
-    agent.value = lambda leaves, seat: asked.append(seat) or leaves.scores[:, seat]
+    agent.value = SimpleNamespace(
+        evaluate=lambda games: asked.append(1) or Evaluation(games.scores)
+    )
     for _ in range(12):
         info = second.step(info["action_mask"].argmax(axis=1))[-1]
     assert asked
@@ -170,3 +173,34 @@ def test_an_agent_may_delegate_through_getattr():
     plain = trace(PotionGymEnv(opponents=load("greedy")), 10)
     assert (trace(PotionGymEnv(opponents=wrapped), 10) == plain).all()
     assert compare([wrapped, "greedy"], 4, workers=1).margin().value == 0
+
+
+def test_an_agent_is_the_users_whatever_its_file_is_called():
+    class Counter(BatchedAgent):
+        __module__, calls = "potion_bot", 0
+
+        def act_batch(self, batch, active=None):
+            self.calls += 1
+            return batch.action_mask().argmax(axis=1)
+
+    agent = Counter()
+    first, second = (PotionVectorEnv(2, opponents=agent, seat=1) for _ in range(2))
+    first.reset(seed=0), second.reset(seed=0)
+    assert agent.calls == 2
+
+
+def test_an_agents_random_actions_are_fresh_at_each_move():
+    class Dice(BatchedAgent):
+        def act_batch(self, batch, active=None):
+            chosen.append(batch.take([0]).random_actions()[0])
+            return np.array(chosen[-1:])
+
+    chosen = []
+    for seed in range(40):
+        Dice().act(Game(seed=seed))
+    assert len(set(chosen)) == 4
+    chosen.clear()
+    single = PotionGymEnv(opponents=Dice(), seat=1)
+    for seed in range(40):
+        single.reset(seed=seed)
+    assert len(set(chosen)) == 4

@@ -38,7 +38,7 @@ def gym_steps(**settings):
     while True:
         _, reward, terminated, truncated, _ = env.step(any_legal(env.action_masks(), rng))
         if terminated or truncated:
-            env.reset()
+            env.reset(seed=int(rng.integers(2**32)))
         yield reward, [env.game] * (terminated or truncated)
 
 
@@ -64,16 +64,11 @@ every_env = pytest.mark.parametrize("steps", [batch_steps, aec_steps, gym_steps,
 @every_env
 def test_a_function_can_give_a_built_in_reward(steps):
     settings = {"players": 3, "max_rounds": 6}
+    if steps in (gym_steps, vector_steps):  # random replies and seats follow other streams
+        settings |= {"opponents": "greedy", "seat": 1}
     own, begun = run(steps, 200, reward=lambda old, new: new.margins - old.margins, **settings)
     assert begun and own.any()
     assert own == pytest.approx(run(steps, 200, reward="margin", **settings)[0], abs=1e-5)
-
-
-def test_a_forfeit_is_paid_by_the_function():
-    env = PotionGymEnv(reward=lambda _, after: 7 * after.win_shares - 2 * after.is_over[:, None])
-    env.reset(seed=0)
-    with pytest.warns(UserWarning, match="forfeits"):
-        assert env.step("a1")[1:3] == (-2, True)
 
 
 def test_a_reward_function_sees_nothing_hidden_and_changes_nothing():

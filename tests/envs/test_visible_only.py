@@ -7,9 +7,9 @@ import pytest
 
 from potion_agents import compare, load
 from potion_agents.heuristics.greedy import Greedy
-from potion_env import GameBatch, PotionGymEnv, PotionVectorEnv
+from potion_env import Game, GameBatch, PotionGymEnv, PotionVectorEnv, observation_layout
 from potion_env.agent import VISIBLE_ONLY, RandomAgent
-from support import VARIANTS
+from support import VARIANTS, first_move, with_other_secrets
 
 MARKED = {"greedy": Greedy, "random": RandomAgent}
 
@@ -43,12 +43,11 @@ def test_it_chooses_alike_whatever_is_hidden_and_changes_nothing(name, variant):
         batch.step(greedy.act_batch(batch) if step % 3 else batch.random_actions())
 
 
-@pytest.mark.parametrize("name", MARKED)
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_an_env_plays_as_it_does_when_the_opponent_is_shown_copies(name, variant):
+def test_an_env_plays_as_it_does_when_the_opponent_is_shown_copies(variant):
     envs = [
-        PotionVectorEnv(8, opponents=opponent, reward="margin", **VARIANTS[variant])
-        for opponent in (load(name), shown_copies(name))
+        PotionVectorEnv(8, opponents=opponent, reward="margin", seat=1, **VARIANTS[variant])
+        for opponent in (load("greedy"), shown_copies("greedy"))
     ]
     rng, games = np.random.default_rng(0), 0
     info, _ = (env.reset(seed=1)[1] for env in envs)
@@ -60,10 +59,21 @@ def test_an_env_plays_as_it_does_when_the_opponent_is_shown_copies(name, variant
     assert games >= 4
 
 
+def test_random_replies_are_even_repeatable_and_blind():
+    def drafted(game):
+        envs, options = PotionVectorEnv(2000, seat=1), {"position": game.to_dict()}
+        offers = observation_layout().split(envs.reset(seed=1, options=options)[0])["offer_kind"]
+        return offers[:, :4].any(axis=2).argmin(axis=1)
+
+    taken = drafted(Game(seed=0))
+    assert np.bincount(taken) == pytest.approx([500] * 4, abs=70)
+    assert (taken == drafted(with_other_secrets(Game(seed=0)))).all()
+
+
 @pytest.mark.parametrize("name", MARKED)
 def test_the_arena_does_too(name):
     fast, slow = (
-        compare({"a": agent, "b": "greedy"}, 20, workers=1).to_dict()
+        compare({"a": agent, "b": first_move}, 20, workers=1).to_dict()
         for agent in (name, shown_copies(name))
     )
     assert fast["entrants"][0]["margin"] == slow["entrants"][0]["margin"]

@@ -195,14 +195,17 @@ def test_replacing_options_keeps_what_was_automatic():
     assert (
         dataclasses.replace(dataclasses.replace(five, max_rounds=9), players=2).mandragora is False
     )
+    assert dataclasses.replace(pickle.loads(pickle.dumps(five)), players=2) == Rules()
+    assert five.to_dict()["mandragora"] is True and "mandragora=True" in repr(five)
     for chosen in (
         dataclasses.replace(five, players=2, mandragora=True),
+        Rules(mandragora=five.mandragora),
         dataclasses.replace(Rules(5, mandragora=True), players=2),
         dataclasses.replace(dataclasses.replace(five, mandragora=True), players=2),
     ):
         assert chosen == Rules(mandragora=True)
     with pytest.raises(ValueError, match="always on"):
-        dataclasses.replace(Rules(), players=5, mandragora=False)
+        dataclasses.replace(five, mandragora=False)
 
 
 def test_the_last_round():

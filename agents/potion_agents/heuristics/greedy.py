@@ -232,15 +232,10 @@ def greedy_actions(games: Array, active: Array, actions: Array) -> None:
 
 
 @entry
-def _greedy_replies(games: Array, among: Array, learner: Learner) -> int:
-    most = 0
+def _greedy_replies(games: Array, among: Array, learner: Learner, dice: Array) -> None:
     for i in range(len(games)):
-        played = 0
         while among[i] and is_opponents_move(games[i], learner, i):
             play_and_pay(games[i], greedy_action(games[i], True), learner, i)
-            played += 1
-        most = max(most, played)
-    return most
 
 
 class Greedy(BatchedAgent):

@@ -40,7 +40,7 @@ class PotionVecEnv(SeatedAttributes, VecEnv):
         self.rules = games.rules
         self.render_mode = common.check_render_mode(render_mode)
         observations = box(observation_layout(self.rules), games.dtype)
-        super().__init__(len(games.batch), observations, ActionSpace(self.rules.num_actions))
+        super().__init__(len(games.batch), observations, ActionSpace.of(self.rules))
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._games = games
