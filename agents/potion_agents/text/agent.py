@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import BatchedAgent, Game, GameBatch, IllegalAction
+from potion_env.envs.player import NoMove
 from potion_env.render.prompt import prompt
 from potion_env.spaces.actions import NAMES
 from potion_env.utils.checks import brief, choice, flag, whole
 
+from .answers import without_echo
 from .intentions import Intention, keys_without_tracks
 from .replies import moves_in
 
@@ -50,7 +52,8 @@ class TextAgent(BatchedAgent):
     took or can still take.
 
     Args:
-        complete: a function from a prompt to a reply. Copies of the agent share it.
+        complete: a function from a prompt to a reply; None counts as a bad one. Copies of the
+            agent share it.
         on_illegal: once the retries are spent, "raise" an `IllegalAction` or play a "random" move.
         retries: how often a bad reply is answered with the reason, for one decision.
         concurrency: how many games' calls may be in flight at once, each in a thread.
@@ -63,7 +66,7 @@ class TextAgent(BatchedAgent):
 
     def __init__(
         self,
-        complete: Callable[[str], str],
+        complete: Callable[[str], str | None],
         on_illegal: str = "raise",
         *,
         retries: int = 2,
@@ -148,9 +151,9 @@ class TextAgent(BatchedAgent):
             question.counts["bad_replies"] += 1
             reason = f"it went on with {question.moves[0]!r}, which is not legal now"
         for _ in range(1 + self._retries):
-            reply = self._call(question, reason, reply)
+            asked, reply = self._call(question, reason, reply)
             try:
-                question.moves = moves_in(reply)
+                question.moves = moves_in(reply := without_echo(reply, asked))
             except IllegalAction as error:
                 reason = str(error)
             else:
@@ -159,18 +162,19 @@ class TextAgent(BatchedAgent):
                 reason = f"{question.moves[0]!r} is not legal now"
             question.counts["bad_replies"] += 1
         if self._on_illegal == "raise":
-            raise IllegalAction(
+            raise NoMove(
                 f"no legal move in {1 + self._retries} replies; the last ended {reply[-60:]!r}, "
                 f'and {reason}. With on_illegal="random", a random move is played instead'
             )
         question.counts["random_moves"] += 1
         question.moves = [str(np.random.default_rng(question.seed).choice(question.legal))]
 
-    def _call(self, question: _Question, reason: str, last_reply: str) -> str:
+    def _call(self, question: _Question, reason: str, last_reply: str) -> tuple[str, str]:
+        """The prompt, and the reply to it."""
         quoted = f"It ended {last_reply[-_QUOTED:]!r}\n" * bool(last_reply)
         feedback = f"{quoted}It could not be played: {reason}. Try again." * bool(reason)
         question.counts["calls"] += 1
-        reply = self._complete(prompt(question.game, self._rules, feedback))
-        if not isinstance(reply, str):
+        reply = self._complete(asked := prompt(question.game, self._rules, feedback))
+        if not isinstance(reply, str | None):  # APIs give None for a refusal, or only thoughts
             raise TypeError(f"complete must return text, not {brief(reply)}")
-        return reply
+        return asked, reply or ""

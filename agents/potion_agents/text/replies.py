@@ -2,20 +2,32 @@
 
 import contextlib
 import re
-from unicodedata import normalize
 
 from potion_env import COLOURS, IllegalAction
 from potion_env.render.text import letters
 from potion_env.spaces.actions import NAMES, action_number
 from potion_env.utils.checks import brief
 
+from .answers import final_answer
+
 # A label starts a line or a clause. "Alternative move:" and "Legal moves:" are none.
 _LEAD = r"(?:^ *|[.!?,;])[^\w\n]{0,9}(?:(?:so|thus|therefore|my|the|final|best|chosen) ){0,4}"
+_BOX = "\u25a3"  # stands for \boxed
 _LABELS = [
-    re.compile(rf"{_LEAD}(?:moves?|final answer) *:", re.MULTILINE),
+    re.compile(rf"{_LEAD}(?:moves? *:|final answer(?: *:| is\b:?))", re.MULTILINE),
     re.compile(rf"{_LEAD}(?:answer|action) *:", re.MULTILINE),  # each only if none above is there
     re.compile(r"\bmove *:(?=[^\n]{0,400}\Z)"),  # in the middle of the last line
+    re.compile(rf"^[^{_BOX}\n]*{_BOX}(?=[^{_BOX}\n]*$)", re.MULTILINE),  # alone in its line
+    re.compile(rf"{_LEAD}(?:my|final) move is\b:?(?=[^\n]{{0,400}}\Z)", re.MULTILINE),
 ]
+_CLAUSE = r"[.,;!?(\n\u2014-] {0,9}(?:(?:but|or|oh) )?"
+_DOUBT = re.compile(rf"{_CLAUSE}(?:wait\b(?! for)|hmm|oops|on second thought|scratch that)")
+# These go back on a move only if they lead to another.
+_OTHER_MOVE = re.compile(
+    rf"(?:{_CLAUSE}(?:no[,.!]|actually|correction|instead)|\n[^\n{_BOX}]{{0,200}}{_BOX})"
+    r"[^.\n]{0,40}?\b([a-e][1-8]|(?:draft|draw) \d+|help)\b"
+)
+_BULLET = r"^\s*(\d+[.)]|[-•])\s+"
 _COLOUR = f"(?:{'|'.join(COLOURS)})"
 _BY_LETTER = dict(zip(letters([1] * len(COLOURS)).lower(), COLOURS, strict=True))
 _FILLERS = {
@@ -26,25 +38,32 @@ _LONGEST_NAME = 6  # words, as in "drink potion of magnetical attraction"
 _MOST_LETTERS = 4000  # after the label; the longest turn takes far fewer
 
 
-def _bare(reply: str) -> str:
-    """In lower case, without thoughts or Markdown, and with numbered moves as a list."""
-    text = normalize("NFKC", reply).lower().rpartition("</think>")[2]
-    if "<think>" in text:
-        raise IllegalAction("it stopped in the middle of a thought")
-    text = re.sub(r"```[a-z]*[ \t]*(?=\r?\n)|\\(boxed|text)|</?[a-z]+>", "", text)
+def _bare(text: str) -> str:
+    """Without Markdown or LaTeX, and with numbered moves as a list."""
+    text = text.replace("\\boxed", _BOX)
+    text = re.sub(r"```[a-z]*[ \t]*(?=\r?\n)|\\(text(bf|tt)?|mathrm|[()])|</?[a-z]+>", "", text)
     text = re.sub(r"[*`\"'\u201c\u201d\u2018\u2019#$\\\[\]{}<]", "", text).replace("_", " ")
     text = re.sub(r"(?m)^move 1 *:", "move:\n", text)
     return re.sub(r"(?m)^move \d+ *:", "", text).strip()
 
 
-def _after_label(text: str) -> list[str] | None:
-    """The rest of the last label's line or, if that is empty, the list that it heads."""
+def _after_label(text: str) -> str | None:
     for label in _LABELS:
         if ends := [found.end() for found in label.finditer(text)]:
-            first, *others = text[ends[-1] :][:_MOST_LETTERS].splitlines() or [""]
-            listed = "\n".join(others).strip().split("\n\n")[0].splitlines()
-            return [first] if first.strip() else listed
+            return text[ends[-1] :][:_MOST_LETTERS]
     return None
+
+
+def _first_line_or_list(text: str) -> list[str]:
+    first, *others = text.splitlines() or [""]
+    return [first] if first.strip() else "\n".join(others).strip().split("\n\n")[0].splitlines()
+
+
+def _last_line(text: str) -> str:
+    """With no label it may be the answer, unless it is part of a list of what could be played."""
+    *_, before, last = ["", "", *text[-_MOST_LETTERS:].splitlines()]
+    is_item = re.match(_BULLET, before) and re.match(_BULLET, last)
+    return "" if is_item or re.search(r"(moves|options|candidates)\W{0,9}$", before) else last
 
 
 def _cells_between(ends: re.Match[str]) -> str:
@@ -54,7 +73,7 @@ def _cells_between(ends: re.Match[str]) -> str:
 
 def _pieces(line: str) -> list[str]:
     """What is between a line's separators, without its bullet or its remarks."""
-    line = re.sub(r"^\s*(\d+[.)]|[-•])\s+", "", line)
+    line = re.sub(_BULLET, "", line)
     line = re.sub(r"\b([a-e])([1-8])[-\u2013]\1([1-8])\b", _cells_between, line)  # c6-c8
     line = re.sub(r"(?<=[a-z]) *\(((?:[a-e][1-8][ ,]*)+)\)", r" \1", line)  # help (c3)
     line = re.split(r"[.!](?:\s|$)|\s[-\u2013]\s|\u2014|:", re.sub(r"\([^()]*\)", "", line))[0]
@@ -82,11 +101,8 @@ def _moves_of(piece: str) -> tuple[list[str], list[str]]:
     return moves, words
 
 
-def moves_in(reply: str) -> list[str]:
-    """The names of one or more actions, legal or not; or an `IllegalAction` that says why not."""
-    text, moves = _bare(reply), []
-    labelled = _after_label(text)
-    lines = text[-_MOST_LETTERS:].splitlines()[-1:] if labelled is None else labelled
+def _moves_at_start(lines: list[str], labelled: bool) -> list[str]:
+    moves: list[str] = []
     for piece in (piece for line in lines for piece in _pieces(line)):
         found, rest = _moves_of(piece)
         if not rest:
@@ -99,6 +115,16 @@ def moves_in(reply: str) -> list[str]:
             raise IllegalAction(f"{brief(piece)} is not the name of one move")
         else:
             break
-    if not moves:
+    return moves
+
+
+def moves_in(reply: str) -> list[str]:
+    """The names of one or more actions, legal or not; or an `IllegalAction` that says why not."""
+    text = _bare(final_answer(reply))
+    labelled = _after_label(text)
+    answer = _last_line(text) if labelled is None else labelled
+    if not (moves := _moves_at_start(_first_line_or_list(answer), labelled is not None)):
         raise IllegalAction('it does not end with a line of "Move:" and a move')
+    if _DOUBT.search(answer) or set(_OTHER_MOVE.findall(answer)) - set(moves):
+        raise IllegalAction("it has second thoughts after its move")
     return moves

@@ -14,6 +14,7 @@ from potion_agents.benchmarking import suite
 from potion_agents.cli import main
 from potion_agents.text.replies import moves_in
 from potion_env import Game, GameBatch, IllegalAction
+from potion_env.utils import checks
 from support import VARIANTS, played, position
 
 FULL = ["RBKYRBKYRBKY", "BKYRBKYRBKYR"]  # no pick explodes, and each brings a marble into view
@@ -73,6 +74,31 @@ def moves_by(agent, game, count):
         "Candidate moves:\n- a1: takes 1\n- c4: takes 5\n\nFinal answer: c4",
         "**Reasoning for the move:** a1 is weak.\n\n**Answer:** c4",
         "Move: a1\n\nWait, that is poor.\n\n**My final move:** c4",
+        "[THINK]Move: a1, no, c4 is better[/THINK]Move: c4",
+        "<thinking>Move: a1, no, c4 is better</thinking>Move: c4",
+        "<reasoning>\nMove: a1\n</reasoning>\n<answer>c4</answer>",
+        "Move: a1 is my first idea.</think>c4",
+        "<|begin_of_thought|>\nMove: a1<|end_of_thought|><|begin_of_solution|>c4",
+        "<|channel|>analysis<|message|>Hm. Move: a1<|end|><|start|>assistant"
+        "<|channel|>final<|message|>Move: c4<|return|>",
+        "analysisWe pick. Move: a1 is poor.assistantfinalMove: c4",
+        "<|channel>thought\nMove: a1<channel|>c4<turn|>",
+        "The final answer is \\boxed{c4}",
+        "a1 takes little.\nSo we have\n\\[\n\\boxed{\\text{c4}}\n\\]",
+        "\\boxed{\\text{Move: c4}}",
+        "Move: c4\nIf my move is a1, nothing explodes.\nMy move is legal.",
+        "Move: c4\nExpected marbles: \\boxed{4}",
+        "Move: c4<|endoftext|>Move: a1",
+        "Move: c4\nDoes it cost points? No, it is free. Actually, it also fills a tile.",
+        "Move: c4\n<reasoning>Move: a1 is worse</reasoning>",
+        "```thinking\nMove: a1\n```\nc4",
+        "- a1 gives 2\n- c4 gives 5\nc4",
+        "My move is c4.",
+        "Move: c4<end_of_turn>",
+        "Move: c4<|end|>",
+        "Move: c4</s><pad><pad>",
+        "Move: c4<\uff5cend\u2581of\u2581sentence\uff5c>",
+        "Move: c4 (no explosion, but no cost)",
         "Move: a1\nNo.\n\u2705 Move: I pick c4\nAction: takes three",
     ],
 )
@@ -110,6 +136,22 @@ def test_a_whole_turn_however_it_is_written(reply):
         "Move: draw 12",
         "<think>\nMove: a1\nno, let me",
         "Help me choose c4",
+        "[THINK]\nMove: a1 takes three, and",
+        "<thinking>\nMove: a1",
+        "<|channel|>analysis<|message|>So. Move: a1",
+        "analysisWe pick.\nMove: a1",
+        "<think>Move: a1</think>",
+        "Move: a1, no, b3 is better",
+        "Move: a1\n\nWait, that leaves",
+        "Move: a1\nActually b3 is better.",
+        "Move: a1\nCorrection: b3",
+        "Move: a1 takes little.\nSo \\boxed{c4}",
+        "<extended_thinking>Move: a1",
+        "<think type='x'>Move: a1",
+        "<thinking><reflection>Hm</reflection>Move: a1",
+        "Legal moves:\na1, a2, a3",
+        "I could play\n- a1\n- a2",
+        "Either \\boxed{a1} or \\boxed{c4}",
     ],
 )
 def test_no_move_is_guessed(reply):
@@ -123,6 +165,35 @@ def test_a_range_of_cells_has_all_of_them():
 
 def test_a_very_long_reply():
     assert moves_in("." * 200_000 + " so" * 100_000 + "\nMove: c4") == ["c4"]
+
+
+def test_accents_are_normalised_a_few_at_a_time(monkeypatch):
+    """Sorting a long run of them takes quadratic time."""
+    sizes = []
+    monkeypatch.setattr(checks, "normalize", lambda _, text: sizes.append(len(text)) or text)
+    assert moves_in("a" + "\u0301\u0316" * 25_000 + "\nMove: c4") == ["c4"]
+    assert sum(sizes) > 50_000 and max(sizes) <= 500
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "{}draft 3",
+        "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\nMove: draft 3<|im_end|>",
+        "user\n{}\nassistant\nDraft 3",
+    ],
+)
+def test_a_reply_that_begins_with_the_prompt(shape):
+    assert moves_by(TextAgent(shape.format, retries=0), Game(seed=0), 1) == ["draft 3"]
+
+
+@pytest.mark.parametrize(
+    "complete", [str, lambda p: p[:-9], lambda p: " ".join(p.split()), lambda _: None]
+)
+def test_only_an_echo_or_nothing_is_a_bad_reply(complete):
+    agent = TextAgent(complete, "random")
+    agent.act(Game(seed=0))
+    assert agent.counts == {"calls": 3, "bad_replies": 3, "random_moves": 1}
 
 
 def test_an_echo_of_the_prompt_is_no_move():
@@ -193,7 +264,7 @@ def test_a_random_move_is_played_only_if_chosen():
         (lambda: TextAgent("gpt"), "complete must be a function"),
         (lambda: TextAgent(str, "skip"), "on_illegal: unknown value"),
         (lambda: TextAgent(str, concurrency=0), "concurrency must be"),
-        (lambda: TextAgent(lambda _: None).act(Game()), "complete must return text, not None"),
+        (lambda: TextAgent(lambda _: [{}]).act(Game()), "complete must return text, not"),
     ],
 )
 def test_refusals(make, cause):
