@@ -16,20 +16,20 @@ from .logs import RunLog
 
 Groups: TypeAlias = FilePath | Sequence[FilePath] | Mapping[str, FilePath | Sequence[FilePath]]
 
-ENOUGH_SEEDS = 5
 # These do not change what a run learns.
-_INCIDENTAL = ("seed", "device", "threads", "workers", "scheduler", "final_games", "keep_snapshots")
+_INCIDENTAL = (
+    "seed", "device", "threads", "workers", "scheduler", "rating_games", "final_games",
+    "keep_snapshots",
+)  # fmt: skip
+_INPUTS = "init", "data"  # each seed may have its own, from an earlier stage of the experiment
 
 
 @dataclasses.dataclass(frozen=True)
 class Group:
     name: str
-    runs: list[RunLog]  # those that have a snapshot
+    runs: list[RunLog]  # those that have a snapshot, each only as far as the slowest has got
     unstarted: list[RunLog]
-
-    @property
-    def unfinished(self) -> list[RunLog]:
-        return [run for run in self.runs if run.progress < 1]
+    unfinished: list[RunLog]
 
 
 def _is_run(folder: Path) -> bool:
@@ -60,7 +60,14 @@ def _read_group(name: str, given: Any) -> Group:
     started = [run for run in runs if not math.isnan(run.last("steps"))]
     if not started:
         raise ValueError(f"no run of {name} has logged a snapshot yet")
-    return Group(name, started, [run for run in runs if math.isnan(run.last("steps"))])
+    _require_seeds_of_one_experiment(name, started)
+    slowest = min(run.progress for run in started)
+    return Group(
+        name,
+        [run.up_to(slowest) for run in started],
+        [run for run in runs if math.isnan(run.last("steps"))],
+        [run for run in started if run.progress < 1],
+    )
 
 
 def _named(folders: Sequence[Any]) -> dict[str, Any]:
@@ -81,7 +88,9 @@ def read_groups(groups: Groups) -> list[Group]:
         groups = _named(groups if isinstance(groups, list | tuple) else [groups])
     if not groups:
         raise ValueError("a report needs at least one group of runs")
-    return [_read_group(str(name), given) for name, given in groups.items()]
+    found = [_read_group(str(name), given) for name, given in groups.items()]
+    _require_comparable([run for group in found for run in group.runs])
+    return found
 
 
 def _differing(dicts: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -105,38 +114,56 @@ def _names(runs: Sequence[RunLog]) -> str:
     return ", ".join(run.path.name for run in runs)
 
 
+def _require_seeds_of_one_experiment(name: str, runs: Sequence[RunLog]) -> None:
+    settings = _differing([run.settings for run in runs])
+    differing = [key for key in settings if key not in _INCIDENTAL + _INPUTS]
+    if differing := differing + _differing_rules(runs):
+        raise ValueError(
+            f"the runs of {name} differ in {', '.join(differing)}, so they are not seeds of one "
+            f"experiment: name each as a group of its own, such as {runs[0].path}"
+        )
+    seeds = [repr([run.settings.get(key) for key in ("seed", *_INPUTS)]) for run in runs]
+    [(seed, times)] = collections.Counter(seeds).most_common(1)
+    if times > 1:
+        twins = [run for run, own in zip(runs, seeds, strict=True) if own == seed]
+        raise ValueError(
+            f"{name} has runs that share a seed, and would count twice: {_names(twins)}. "
+            "Keep one of them"
+        )
+
+
+def _require_comparable(runs: Sequence[RunLog]) -> None:
+    [(path, times)] = collections.Counter(run.path.resolve() for run in runs).most_common(1)
+    if times > 1:
+        raise ValueError(f"the run {path} is in several groups, which then cannot be compared")
+    for run in runs:
+        if options := _differing([runs[0].rules[0], run.rules[0]]):
+            raise ValueError(
+                f"{runs[0].path} and {run.path} were rated on different games, since their first "
+                f"rules differ in {', '.join(options)}: report them apart, or let them meet in "
+                "`potion arena`"
+            )
+
+
 def _notes_on(group: Group) -> Iterator[str]:
     name, runs = group.name, group.runs
     if len(runs) == 1:
         yield f"{name} has only one seed, too few for any interval across seeds."
-    elif len(runs) < ENOUGH_SEEDS:
-        yield f"{name} has too few seeds ({len(runs)}): its bootstrap intervals are far too narrow."
     if group.unfinished:
         shares = (f"{run.path.name} at {int(100 * run.progress)}%" for run in group.unfinished)
-        yield f"{name} has unfinished runs, which count as they stand: {', '.join(shares)}."
+        yield f"{name} is unfinished, and counts as far as its slowest run: {', '.join(shares)}."
     if group.unstarted:
         yield f"{name} has unfinished runs with no snapshot, left out: {_names(group.unstarted)}."
-    seeds = collections.Counter(repr(run.settings.get("seed")) for run in runs)
-    if twins := [run for run in runs if seeds[repr(run.settings.get("seed"))] > 1]:
-        yield f"{name} has runs that share a seed, and so are not independent: {_names(twins)}."
-    settings = [key for key in _differing([run.settings for run in runs]) if key not in _INCIDENTAL]
-    if settings:
-        yield f"The runs of {name} have different settings: {', '.join(settings)}."
-    if rules := _differing_rules(runs):
-        yield f"The runs of {name} have different rules: {', '.join(rules)}."
+    if inputs := [key for key in _differing([run.settings for run in runs]) if key in _INPUTS]:
+        yield f"The runs of {name} have different settings: {', '.join(inputs)}."
 
 
 def notes_on(groups: list[Group]) -> list[str]:
-    """What a reader must know before trusting the figures."""
+    """What a reader should know about the figures."""
     notes = [note for group in groups for note in _notes_on(group)]
-    uses = collections.Counter(run.path.resolve() for group in groups for run in group.runs)
-    if shared := [path.name for path, count in uses.items() if count > 1]:
-        notes.append(f"The groups share runs, and so are not independent: {', '.join(shared)}.")
     firsts = [group.runs[0] for group in groups]
     if rules := _differing_rules(firsts):
-        notes.append(
-            f"The groups have different rules ({', '.join(rules)}), so they play different games."
-        )
+        notes.append(f"The groups were trained on different rules: {', '.join(rules)}.")
     if len({run.budget for run in firsts}) > 1:
         budgets = (
             f"{group.name} {run.budget[0]:,.10g} {run.budget[1]}"

@@ -15,9 +15,8 @@ if TYPE_CHECKING:
 Rows = list[list[str]]
 METHOD = (
     "Each run counts with its last snapshot; steps and CPU minutes are means over the runs. "
-    "Brackets are nominal 95% intervals across seeds: "
-    "Student's for a mean, and otherwise percentile bootstrap intervals, which cover less than "
-    "that with few seeds. IQM is the interquartile mean, and p is from the Mann-Whitney test."
+    "Brackets are 95% intervals across seeds: Student's for a mean, Yuen's for the interquartile "
+    "mean (IQM), and Newcombe's for a probability. p is from the Mann-Whitney test."
 )
 _AXES = {"steps": ("steps", 1), "cpu_seconds": ("CPU minutes", 60)}
 

@@ -3,13 +3,14 @@
 import csv
 import dataclasses
 import math
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env.utils.checks import brief, listed
+from potion_env.utils.checks import brief, listed, tidy
 from potion_env.utils.files import read_stored, read_text
 
 FORMAT = 2  # of a run folder
@@ -23,7 +24,16 @@ Columns = dict[str, NDArray[np.float64]]
 
 
 def read_saved_settings(path: Path) -> dict[str, Any]:
-    return read_stored(path, FORMAT, _MEGABYTES)
+    saved = read_stored(path, FORMAT, _MEGABYTES)
+    settings = saved.get("settings")
+    if saved["format"] == 1 and isinstance(settings, dict) and "opponent" in settings:
+        settings["opponent"] = _as_in_format_1(str(settings["opponent"]))
+    return saved
+
+
+def _as_in_format_1(name: str) -> str:
+    """Version 1 of each agent was the only one, and so the meaning of a bare name."""
+    return re.sub(r"(?i)(^|against )(ppo|champion)(?=:|$)", r"\1\2-v1", name)
 
 
 def _number(cell: str, where: str) -> float:
@@ -33,11 +43,29 @@ def _number(cell: str, where: str) -> float:
         raise ValueError(f"{where}: {brief(cell)} is not a number") from None
 
 
+def _tidied(name: str) -> str:
+    return tidy(name.replace('"', " "))
+
+
+def _is_own(name: str) -> bool:
+    """Whether every run has such a column. An algorithm or a reader may add others."""
+    rating = name.removeprefix(LOW).removeprefix(HIGH).startswith((WIN_RATE, MARGIN, GAMES))
+    return rating or name in ("steps", "seconds", "cpu_seconds")
+
+
+def _as_logged(name: str, opponent: str) -> str:
+    """A spreadsheet's user may have changed its case. Only an opponent's name has capitals."""
+    if not _is_own(lower := _tidied(name)):
+        return name
+    start, against, anchor = lower.partition("against ")
+    return start + against + (opponent if anchor == _tidied(opponent) else anchor)
+
+
 def _header(lines: list[str], path: Path) -> tuple[int, str]:
     """The first line with a cell "steps", and its delimiter."""
     for index, line in enumerate(lines):
         for delimiter in ",;\t":
-            if delimiter in line and "steps" in (c.strip(' "') for c in line.split(delimiter)):
+            if delimiter in line and "steps" in map(_tidied, line.split(delimiter)):
                 return index, delimiter
     raise ValueError(f"{path} has no header row with the column steps")
 
@@ -65,19 +93,16 @@ def _read_cells(path: Path) -> dict[int, dict[str, str]]:
     return rows
 
 
-def _is_remarks(cells: list[str]) -> bool:
-    """Whether a column has words and no figure, as one that a reader has added may."""
-    text = "".join(cells).replace("nan", "").replace("inf", "").strip(" -")
-    return bool(text) and not any(map(str.isdigit, text))
-
-
-def _read_progress(path: Path) -> Columns:
-    rows, columns = _read_cells(path), {}
-    for name in dict.fromkeys(["steps", *(name for cells in rows.values() for name in cells)]):
-        column = {row: cells.get(name, "") for row, cells in rows.items()}
-        if name == "steps" or not _is_remarks([*column.values()]):
-            numbers = [_number(cell, f"{path}, row {row}, {name}") for row, cell in column.items()]
-            columns[name] = np.array(numbers)
+def _read_progress(path: Path, opponent: str) -> Columns:
+    rows, columns = _read_cells(path), {"steps": np.empty(0)}
+    for written in dict.fromkeys(name for cells in rows.values() for name in cells):
+        name = _as_logged(written, opponent)
+        cells = ((f"{path}, row {row}, {name}", own.get(written, "")) for row, own in rows.items())
+        try:
+            columns[name] = np.array([_number(cell, where) for where, cell in cells])
+        except ValueError:
+            if _is_own(name):  # any other is a column of remarks
+                raise
     if not all(steps.is_integer() for steps in columns["steps"]):
         raise ValueError(f"{path}: each row needs its steps, as a whole number")
     order = np.argsort(columns["steps"], kind="stable")
@@ -102,11 +127,29 @@ class RunLog:
             if not isinstance(settings.get(name), int | float | None):
                 raise ValueError(f"{file}: {name} must be a number, not {brief(settings[name])}")
         rules = listed(saved.get("rules"), f"{file}: rules", 10_000, 1)
-        return cls(path, settings, rules, _read_progress(progress) if progress.exists() else {})
+        opponent = str(settings.get("opponent"))
+        columns = _read_progress(progress, opponent) if progress.exists() else {}
+        if saved["format"] == 1:
+            columns = {_as_in_format_1(name): values for name, values in columns.items()}
+        return cls(path, settings, rules, columns)
+
+    def up_to(self, progress: float) -> "RunLog":
+        """As it was at the snapshot nearest to this share of its budget."""
+        if progress >= self.progress:
+            return self
+        amount, unit = self.budget
+        used = self.columns["steps"] if unit == "steps" else self.columns["seconds"] / 60
+        rows = int(np.nanargmin(abs(used / amount - progress))) + 1
+        return dataclasses.replace(self, columns={k: x[:rows] for k, x in self.columns.items()})
+
+    def column(self, name: str) -> NDArray[np.float64]:
+        """Empty if it has none. One that is not a rating is found in any letter case."""
+        alike = (x for key, x in self.columns.items() if key.lower() == name.lower())
+        return self.columns.get(name, np.empty(0) if _is_own(name) else next(alike, np.empty(0)))
 
     def last(self, column: str) -> float:
         """At its last snapshot; NaN if there is none."""
-        values = self.columns.get(column, np.empty(0))
+        values = self.column(column)
         return float(values[-1]) if len(values) else math.nan
 
     @property

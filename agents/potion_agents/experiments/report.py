@@ -1,15 +1,16 @@
 """`report`: from groups of runs to learning curves and tables."""
 
 import copy
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from potion_env.utils.files import FilePath, read_json, replacing, write_json
+from potion_env.utils.files import FilePath, read_json, replace_together
 
 from .. import tables
 from ..extras import needs_extra
-from ..figures import save_figure
+from ..figures import figure_files
 from ..outputs import claim_folder
 from . import layout
 from .groups import Groups, read_groups
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_TEXTS = "report.md", "scores.csv", "comparisons.csv"
-_FILES = *_TEXTS, "curves.png", "curves.pdf", "report.json"
+_FILES = "report.md", "scores.csv", "comparisons.csv", "curves.png", "curves.pdf", "report.json"
 
 
 def _is_report(path: Path) -> bool:
@@ -68,22 +68,16 @@ class Report:
         taken = [name for name in _FILES if (folder / name).exists()]
         if taken and not _is_report(folder / "report.json"):
             raise FileExistsError(f"a report would overwrite {folder / taken[0]}: choose another")
-        scores = layout.score_records(self._summary)
         pairs = layout.comparison_records(self._summary)
-        texts = (
-            f"{self.to_markdown()}\n".encode(),
-            tables.as_csv(scores),
-            tables.as_csv(pairs) if pairs else b"",
-        )
+        files = {
+            "report.json": f"{json.dumps(self._summary, indent=1)}\n".encode(),
+            "report.md": f"{self.to_markdown()}\n".encode(),
+            "scores.csv": tables.as_csv(layout.score_records(self._summary)),
+            "comparisons.csv": tables.as_csv(pairs) if pairs else None,
+            **figure_files(figure, "curves"),
+        }
         with claim_folder(folder):
-            write_json(folder / "report.json", self._summary)
-            save_figure(figure, folder, "curves")
-            for name, text in zip(_TEXTS, texts, strict=True):
-                if text:
-                    with replacing(folder / name) as partial:
-                        partial.write_bytes(text)
-                else:  # an earlier report may have had more groups
-                    (folder / name).unlink(missing_ok=True)
+            replace_together(folder, files)
 
     def __repr__(self) -> str:
         return layout.as_text(self._summary, tables.aligned, tables.plain)

@@ -10,7 +10,7 @@ import numpy as np
 from potion_env import __version__
 from potion_env.utils.checks import brief, suggest
 
-from ..arena.statistics import mean_interval, written
+from ..arena.statistics import Estimate, written
 from . import statistics
 from .groups import Group, notes_on
 from .logs import GAMES, MARGIN, WIN_RATE, RunLog
@@ -44,8 +44,8 @@ def _chosen_metrics(groups: list[Group], wanted: Sequence[str] | None) -> list[s
     logged = _logged(groups)
     shared = [name for name in logged if not _lacking(groups, name)]
     for name in wanted or []:
-        if name not in logged:
-            raise ValueError(f"no run has logged {brief(name)} {suggest(name, shared)}")
+        if not any(len(run.column(name)) for group in groups for run in group.runs):
+            raise ValueError(f"no run has logged numbers as {brief(name)} {suggest(name, shared)}")
         if runs := _lacking(groups, name):
             raise ValueError(f"{brief(name)} is not in the last row of {', '.join(runs)}")
     if not (metrics := list(dict.fromkeys(wanted or _win_rates(shared)))):
@@ -63,21 +63,28 @@ def _number(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
+def _possible(figures: Any, metric: str) -> Any:
+    """A win rate's interval ends at 0 and 1. An open one stays open."""
+    if not metric.startswith(WIN_RATE):
+        return figures
+    return np.where(np.isfinite(figures), np.clip(figures, 0, 1), figures)
+
+
 def _curve(runs: list[RunLog], clock: str, metric: str) -> dict[str, list[Any]] | None:
     """Over the stretch that every run has logged, with straight lines between snapshots."""
     if any(math.isnan(run.last(clock)) for run in runs):
         return None
     lines = []
     for run in runs:
-        logged = np.isfinite(run.columns[clock] + run.columns[metric])
-        lines.append((run.columns[clock][logged], run.columns[metric][logged]))
+        logged = np.isfinite(run.columns[clock] + run.column(metric))
+        lines.append((run.columns[clock][logged], run.column(metric)[logged]))
     first, last = max(x[0] for x, _ in lines), min(x[-1] for x, _ in lines)
     points = np.unique(np.concatenate([x[(first <= x) & (x <= last)] for x, _ in lines]))
     if not len(points):
         return None
     points = points[np.linspace(0, len(points) - 1, min(len(points), _POINTS)).round().astype(int)]
     band = statistics.band(np.column_stack([np.interp(points, x, y) for x, y in lines]))
-    columns = zip(("x", "value", "low", "high"), (points, *band), strict=True)
+    columns = zip(("x", "value", "low", "high"), (points, *_possible(band, metric)), strict=True)
     return {key: [_number(each) for each in values] for key, values in columns}
 
 
@@ -87,22 +94,21 @@ def _scores(group: Group, metric: str) -> statistics.Floats:
 
 
 def _metric(group: Group, metric: str) -> dict[str, Any]:
-    scores, mean = _scores(group, metric), mean_interval(_scores(group, metric))
-    if metric.startswith(WIN_RATE) and len(scores) > 1:
-        mean = mean._replace(low=max(0.0, mean.low), high=min(1.0, mean.high))
+    scores = _scores(group, metric)
     anchor = metric.removeprefix(WIN_RATE).removeprefix(MARGIN)
     return {
         "scores": scores.tolist(),
         "games": [_number(run.last(GAMES + anchor)) for run in group.runs],
-        "iqm": written(statistics.interquartile_mean(scores)),
-        "mean": written(mean),
+        "iqm": written(Estimate(*_possible(statistics.interquartile_mean(scores), metric))),
+        "mean": written(Estimate(*_possible(statistics.mean(scores), metric))),
         "curves": {clock: _curve(group.runs, clock, metric) for clock in CLOCKS},
     }
 
 
 def _group(group: Group, metrics: list[str]) -> dict[str, Any]:
+    going = {run.path for run in group.unfinished}
     runs = [
-        {"path": str(run.path), "seed": run.settings.get("seed"), "finished": run.progress == 1}
+        {"path": str(run.path), "seed": run.settings.get("seed"), "finished": run.path not in going}
         | {clock: _number(run.last(clock)) for clock in CLOCKS}
         for run in group.runs
     ]
@@ -126,7 +132,7 @@ def _comparison(first: Group, second: Group, metric: str) -> dict[str, Any]:
 
 
 def _notes_on_figures(group: dict[str, Any]) -> Iterator[str]:
-    """On curves that are missing, and on intervals that have no width."""
+    """On curves and intervals that are missing."""
     name, metrics = group["name"], group["metrics"]
     for clock, words in zip(CLOCKS, ("steps", "CPU time"), strict=True):
         if any(run[clock] is None for run in group["runs"]):
@@ -134,8 +140,8 @@ def _notes_on_figures(group: dict[str, Any]) -> Iterator[str]:
         elif any(found["curves"][clock] is None for found in metrics.values()):
             yield f"The runs of {name} do not overlap in {words}, so it has no curve against that."
     for metric, found in metrics.items():
-        if group["seeds"] > 1 and len(set(found["scores"])) == 1:
-            yield f"The runs of {name} all tie in {metric}, so its intervals there say nothing."
+        if group["seeds"] > 1 and found["iqm"]["low"] is None:
+            yield f"The runs of {name} all tie in {metric}, so they give no interval."
 
 
 def summarise(groups: list[Group], wanted: Sequence[str] | None) -> dict[str, Any]:
