@@ -35,6 +35,12 @@ SLOW_VARIANTS = [
 TINY_RUN = {"envs": 16, "rollout": 16, "batch_size": 128, "rating_games": 2, "final_games": 2}
 
 
+def tiny_run(algo=None, **_):
+    """Those of `TINY_RUN` that an algorithm has a use for."""
+    unused = ("envs", "rollout") if algo == "value" else ()
+    return {name: value for name, value in TINY_RUN.items() if name not in unused}
+
+
 def position(tracks, *desks, **more):
     """A position with a few tiles in the stacks, and idle desks up to the number of players."""
     players = more.get("rules", {}).get("players", 2)

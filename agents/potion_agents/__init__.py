@@ -14,6 +14,7 @@ from .evaluator import Evaluation, Evaluator
 from .experiments.report import Report, report
 from .heuristics.value import HandMadeValue
 from .loading import BUILT_IN, load
+from .models.weights import WrongVariant
 from .search.beam import Planner
 from .search.gumbel import SearchResult, gumbel_search
 from .text.agent import TextAgent
@@ -34,6 +35,7 @@ __all__ = [
     "SearchResult",
     "TextAgent",
     "Turn",
+    "WrongVariant",
     "analyse",
     "benchmark",
     "compare",

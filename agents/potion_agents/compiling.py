@@ -4,15 +4,16 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import potion_env
-from potion_env import Game, GameBatch, PotionGymEnv
+from potion_env import Agent, Game, GameBatch, PotionGymEnv
 
 from .analysis.lines import analyse
+from .heuristics.greedy import Greedy
 from .heuristics.value import HandMadeValue
-from .loading import load
+from .loading import load_built_in
 from .registry import AGENTS
+from .search.mcts import Mcts
 
 
 def _games() -> None:
@@ -40,18 +41,23 @@ def _environments() -> None:
     aec = potion_env.env()
     aec.reset(seed=0)
     aec.last()
-    for opponents in ("greedy", SimpleNamespace(act=lambda game: game.legal_actions()[0])):
-        env = PotionGymEnv(opponents=opponents)
+    own = SimpleNamespace(act=lambda game: game.legal_actions()[0])
+    for opponents, dtype in ((None, "int8"), (Greedy(), "float32"), (own, "float32")):
+        env = PotionGymEnv(opponents=opponents, dtype=dtype)
         _, info = env.reset(seed=0)
         with warnings.catch_warnings(action="ignore"):
             env.step(info["action_mask"].argmin())  # which forfeits the game
 
 
-def _agent(name: str, **settings: Any) -> None:
-    """Play a few turns: some kernels are needed only after the draft."""
-    agent, game = load(name, seed=0, **settings), Game(seed=0)
+def _play(agent: Agent) -> None:
+    """A few turns: some kernels are needed only after the draft."""
+    game = Game(seed=0)
     while game.round < 2:
         game.play(agent.act(game))
+
+
+def _agent(name: str) -> None:
+    _play(load_built_in(name, seed=0))
 
 
 def _analysis() -> None:
@@ -60,7 +66,7 @@ def _analysis() -> None:
 
 def _own_evaluators() -> None:
     own = SimpleNamespace(evaluate=HandMadeValue().evaluate)
-    _agent("mcts", evaluator=own, iterations=2)
+    _play(Mcts(0, evaluator=own, iterations=2))
 
 
 def parts() -> Iterator[tuple[str, Callable[[], None]]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from potion_env import GameBatch
-from potion_env.utils.checks import brief
+from potion_env.utils.checks import brief, is_ours
 
 Value: TypeAlias = Callable[[GameBatch, int], ArrayLike]  # (games,) values for one seat
 
@@ -86,44 +86,26 @@ class ValueFunction(Evaluator):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Wrapped(ValueFunction):
-    evaluator: Evaluator
-
-    def evaluate(self, batch: GameBatch) -> Evaluation:
-        return self.evaluator.evaluate(batch)
-
-
-def _is_plain(value: object) -> bool:
-    """Whether calling it and its `evaluate` agree. A subclass may have its own way to be called."""
-    return isinstance(value, ValueFunction) and type(value).__call__ is ValueFunction.__call__
-
-
-def as_value(evaluator: Evaluator) -> ValueFunction:
-    return evaluator if _is_plain(evaluator) else _Wrapped(require_evaluator(evaluator))  # type: ignore[return-value]
-
-
-@dataclasses.dataclass(frozen=True)
 class _EverySeat:
     value: Value
 
     def evaluate(self, batch: GameBatch) -> Evaluation:
-        seats = range(batch.rules.players)
-        return Evaluation(np.column_stack([values_for(self.value, batch, seat) for seat in seats]))
-
-
-def values_for(value: Value, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
-    """(games,) checked."""
-    values = np.asarray(value(leaves, seat), np.float64)
-    if values.shape != (len(leaves),) or not np.isfinite(values).all():
-        raise ValueError(
-            f"value must return {len(leaves)} finite numbers, one per leaf, not {brief(values)}"
-        )
-    return values
+        columns = [np.asarray(self.value(batch, seat)) for seat in range(batch.rules.players)]
+        for values in columns:
+            if values.shape != (len(batch),) or not np.isfinite(values).all():
+                raise ValueError(
+                    f"value must return {len(batch)} finite numbers, one per leaf, "
+                    f"not {brief(values)}"
+                )
+        return Evaluation(np.column_stack(columns))
 
 
 def as_evaluator(value: Value) -> Evaluator:
-    return value if _is_plain(value) else _EverySeat(value)  # type: ignore[return-value]
+    """From a function `value(leaves, seat)`."""
+    if not callable(value):
+        raise ValueError(f"value must be a function (leaves, seat), not {brief(value)}")
+    return value if isinstance(value, ValueFunction) and is_ours(type(value)) else _EverySeat(value)
 
 
-def blind_side(value: Value) -> Evaluator | None:
-    return value._blind_side() if _is_plain(value) else None  # type: ignore[attr-defined]
+def blind_side(evaluator: Evaluator) -> Evaluator | None:
+    return evaluator._blind_side() if isinstance(evaluator, ValueFunction) else None

@@ -1,9 +1,7 @@
 """What all our matplotlib figures share."""
 
-from pathlib import Path
+import io
 from typing import TYPE_CHECKING
-
-from potion_env.utils.files import replacing
 
 from .extras import needs_extra
 
@@ -37,11 +35,14 @@ def add_legend(figure: "Figure", title: str | None = None) -> None:
     figure.set_size_inches(max(width, box.width / figure.dpi), height + box.height / figure.dpi)
 
 
-def save_figure(figure: "Figure", folder: Path, name: str) -> None:
-    """As PNG and as PDF."""
+def figure_files(figure: "Figure", name: str) -> dict[str, bytes]:
+    """As PNG and as PDF, by file name."""
     from matplotlib import rc_context  # noqa: PLC0415
 
+    files = {}
     for kind in ("png", "pdf"):
         # Many publishers refuse the Type 3 fonts that matplotlib writes by default.
-        with rc_context({"pdf.fonttype": 42}), replacing(folder / f"{name}.{kind}") as partial:
-            figure.savefig(partial, format=kind, dpi=150)
+        with rc_context({"pdf.fonttype": 42}):
+            figure.savefig(drawn := io.BytesIO(), format=kind, dpi=150)
+        files[f"{name}.{kind}"] = drawn.getvalue()
+    return files

@@ -6,7 +6,6 @@ import functools
 import inspect
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,9 @@ from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath
 
 from .extras import needs_extra
-from .models.weights import Weights
+from .models.weights import FORMAT, Weights, read_tensors
 from .registry import AGENTS, ARCHITECTURES, find
-from .specs import spec_of, split_import, split_settings, weights_path
+from .specs import seed_folders, spec_of, split_import, split_settings, weights_path
 from .text.agent import TextAgent
 from .user_code import NoSuchModule, import_attribute, with_settings
 
@@ -56,7 +55,7 @@ def _pretrained(name: str) -> Weights:
 
 def load_weights(name: str, allow_import: bool) -> Weights:
     """Those of a built-in agent, a weights file or a run folder."""
-    built_in = _built_in(name)
+    built_in = versioned(name)
     if built_in and AGENTS[built_in].weights is None:
         raise ValueError(f"the agent {name} has no weights")
     return _pretrained(built_in) if built_in else Weights.load(weights_path(name), allow_import)
@@ -118,18 +117,29 @@ def versioned(name: str) -> str | None:
     return _LATEST.get(name.lower(), name.lower() if name.lower() in AGENTS else None)
 
 
-def _built_in(name: str) -> str | None:
-    """Like `versioned`, but it warns if the name hides a run folder."""
-    if (built_in := versioned(name)) and (Path(name) / "agent.safetensors").exists():
-        warnings.warn(
-            f"{name} names the built-in agent; for your run folder, write ./{name}", stacklevel=4
+def _holds_an_agent(path: Path) -> bool:
+    if path.is_dir():
+        files = path / "agent.safetensors", path / "settings.json"
+        return any(file.exists() for file in files) or bool(seed_folders(path))
+    with contextlib.suppress(ValueError, OSError):
+        return bool(read_tensors(path, FORMAT))
+    return False
+
+
+def require_unambiguous(spec: str) -> None:
+    """For a name that a user has written: a run of theirs may be called as a built-in agent is."""
+    name = split_settings(spec)[0]
+    if (shipped := versioned(name)) and _holds_an_agent(Path(name)):
+        other = "rename yours" if shipped == name else f"write {shipped}"
+        raise ValueError(
+            f"{name} is both a built-in agent and yours: write ./{name} for yours, "
+            f"or {other} for the built-in one"
         )
-    return built_in
 
 
 def _maker(name: str, allow_pickle: bool, allow_import: bool) -> Callable[..., Agent]:
-    if built_in := _built_in(name):
-        return _built_in_maker(built_in)
+    if shipped := versioned(name):
+        return _built_in_maker(shipped)
     if re.search(r"\.py(:|$)", name):
         raise ValueError(f"{name}: name Python code as module:attribute, from the module's folder")
     path = weights_path(name)
@@ -191,7 +201,19 @@ def load(
         if seed is not None and hasattr(agent, "reset"):
             agent.reset(0, seed)
         return agent
-    make = _maker(name, allow_pickle, allow_import)
+    require_unambiguous(name)
+    return _made(_maker(name, allow_pickle, allow_import), name, seed, settings)
+
+
+def load_built_in(spec: str, seed: int | None = None) -> Agent:
+    """For a name that we have written, which no folder of the user's can be meant by."""
+    name, settings = split_settings(spec)
+    return _made(_maker(name, False, False), name, seed, settings)
+
+
+def _made(
+    make: Callable[..., Agent], name: str, seed: int | None, settings: dict[str, Any]
+) -> Agent:
     valid = [key for key in inspect.signature(make).parameters if key != "seed"]
     for key in settings:
         if key not in valid:

@@ -1,6 +1,7 @@
 """One writer at a time: the checks, the lock and the clean-up of every command that writes."""
 
 import contextlib
+import errno
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import filelock
 
 from potion_env.utils.files import PARTIAL, FilePath
+
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP
 
 
 def require_empty(folder: Path, *allowed: str) -> None:
@@ -28,6 +31,15 @@ def _locked(lock_file: Path, output: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise FileExistsError(
             f"another run is writing to {output}: wait for it, or choose another name"
+        ) from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        with contextlib.suppress(OSError):
+            lock_file.unlink()
+        raise OSError(
+            f"cannot write to {output}: its file system has no file locks ({error.strerror}), "
+            "so two runs could spoil each other's files. Choose a place on another one"
         ) from None
     try:
         yield

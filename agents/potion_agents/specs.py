@@ -27,6 +27,12 @@ def _exists(name: str) -> bool:
     return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111 (any text is allowed)
 
 
+def _is_path(name: str) -> bool:
+    """Whether it is a file, a folder, or a run's snapshot. Their names may hold a colon too."""
+    at = _AT_STEP.fullmatch(name)
+    return _exists(name) or bool(at and _exists(at[1]))
+
+
 def _value(key: str, text: str) -> Any:
     """A Python literal, or else the text itself."""
     for read in (int, float, ast.literal_eval):
@@ -44,9 +50,9 @@ def split_settings(spec: str) -> tuple[str, dict[str, Any]]:
     """Split `planner:samples=8,help=never` into the name and the settings."""
     spec = spec.strip()
     colons = [colon.start() for colon in _SETTINGS_START.finditer(spec)]
-    if not colons or _exists(spec):
+    if not colons or _is_path(spec):
         return spec, {}
-    colon = next((at for at in reversed(colons) if _exists(spec[:at])), colons[0])
+    colon = next((at for at in reversed(colons) if _is_path(spec[:at])), colons[0])
     settings: dict[str, Any] = {}
     for setting in _NEXT_SETTING.split(spec[colon + 1 :].rstrip(",")):
         key, _, text = (part.strip() for part in setting.partition("="))

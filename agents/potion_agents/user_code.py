@@ -8,7 +8,7 @@ import inspect
 import operator
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,6 +18,7 @@ _NOT_USERS = {
     "potion_env", "potion_agents", "__main__", "__mp_main__", "cloudpickle", "dask", "distributed",
     "gymnasium", "loky", "pettingzoo", "sb3_contrib", "stable_baselines3", *sys.stdlib_module_names,
 }  # fmt: skip
+_named: set[str] = set()  # modules that a user has named, which may be installed ones
 
 
 class ImportNotAllowed(ValueError):
@@ -58,6 +59,38 @@ def is_users(name: str | None) -> bool:
         return False
     file = file_of(sys.modules.get(name))
     return bool(file) and not _is_installed(name, file)
+
+
+def import_if_users(name: str, package: str | None) -> ModuleType | None:
+    with contextlib.suppress(Exception):  # the import in the user's own code will report it
+        name = importlib.util.resolve_name(name, package)
+        top = name.partition(".")[0]
+        spec = None if top in _NOT_USERS else importlib.util.find_spec(top)
+        if spec and not (spec.origin and _is_installed(top, spec.origin)):
+            return importlib.import_module(name)
+    return None
+
+
+def _ran_users_code(error: BaseException | None) -> bool:
+    """Whether an error, or its cause, came through code of the user's."""
+    if error is None:
+        return False
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    names = (frame.f_globals.get("__name__") for frame in frames)
+    return any(is_users(name) or name in _named for name in names) or _ran_users_code(
+        error.__cause__
+    )
+
+
+@contextlib.contextmanager
+def noting_users_tracebacks() -> Iterator[None]:
+    """Where a fault is shown in one line, or sent to another process, keep its traceback."""
+    try:
+        yield
+    except Exception as error:
+        if _ran_users_code(error):
+            vars(error).setdefault("users_traceback", traceback.format_exc())
+        raise
 
 
 def modules() -> dict[str, ModuleType]:
@@ -110,6 +143,8 @@ def import_attribute(module: str, attribute: str, folder: str) -> Any:
     look_in(folder)
     if module == _script() and hasattr(sys.modules["__main__"], attribute):
         module = "__main__"
+    elif module.partition(".")[0] not in _NOT_USERS:
+        _named.add(module)
     try:
         found = importlib.import_module(module)
     except Exception as error:

@@ -16,7 +16,7 @@ from potion_env.engine.api import GAME, OTHER, Array, margin, take
 from potion_env.spaces.actions import NAMES
 
 from ..heuristics.value import HandMadeValue
-from ..loading import load
+from ..loading import load_built_in
 from ..models.value_network_v2 import LearnedValueV2
 from ..search import plans
 from ..search.beam import Planner
@@ -39,7 +39,7 @@ _DESK_FIELDS = "score", "completed", "drunk", "held", "tile", "needs"
 
 @functools.cache
 def advisers_value() -> LearnedValueV2:
-    return cast(LearnedValueV2, cast(Planner, load(ADVISER)).value)
+    return cast(LearnedValueV2, cast(Planner, load_built_in(ADVISER)).value)
 
 
 def estimates(rules: Rules, leaves: Array) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """Finding the positions and records that a user names."""
 
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -59,7 +60,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def labelled_records(sources: Source | Iterable[Source]) -> list[tuple[str, Record]]:
-    """Each record with its path, or its number if it has none."""
+    """Each record with its path, or its number if it has none. A game given again is left out."""
     if isinstance(sources, str | dict) or not isinstance(sources, Iterable):
         sources = [sources]  # type: ignore[list-item]
     found: list[tuple[str, Record]] = []
@@ -74,4 +75,7 @@ def labelled_records(sources: Source | Iterable[Source]) -> list[tuple[str, Reco
             raise TypeError(f"review needs records or their paths, not {brief(source)}")
     if not found:
         raise ValueError("there is no record to review")
-    return found
+    games: dict[str, tuple[str, Record]] = {}
+    for label, record in found:
+        games.setdefault(json.dumps(record.to_dict() | {"notes": None}), (label, record))
+    return list(games.values())

@@ -5,14 +5,13 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import loky
 from tqdm import tqdm
 
 from potion_env import Game, Record, __version__
-from potion_env.utils.checks import flag, seed_bits, whole
+from potion_env.utils.checks import flag, seed_bits
 
 from ..arena.chunk import single_threaded
-from ..arena.workers import open_workers
+from ..arena.workers import Inline, open_workers
 from ..extras import needs_extra
 from . import layout, summary
 from .files import Source, labelled_records
@@ -42,7 +41,8 @@ class Review:
             for number, (_, record) in enumerate(records)
             for seat in summary.by_seat(number, record.names, turns[number])
         ]
-        self.players = summary.by_name(self.summary)
+        deals = [next(record.replay()).state().tobytes() for _, record in records]
+        self.players = summary.by_name(self.summary, deals)
 
     def to_dict(self) -> dict[str, Any]:
         """All of it as JSON values. `records` has each one's path, or its number if it has none."""
@@ -101,16 +101,18 @@ def review(
         progress: whether to show a progress bar.
     """
     bits, quiet = seed_bits(seed), not flag(progress, "progress")
-    workers = loky.cpu_count() if workers is None else whole(workers, "workers", 1)
     labelled = labelled_records(records)
-    games, workers = [record for _, record in labelled], min(workers, len(labelled))
+    games = [record for _, record in labelled]
     moves = sum(len(record.moves) for record in games)
-    with tqdm(total=moves, unit=" moves", disable=quiet, leave=False) as bar, single_threaded():
-        if workers == 1:  # here, the bar can follow each turn
+    with (
+        open_workers(None, workers, None, len(games)) as pool,
+        tqdm(total=moves, unit=" moves", disable=quiet, leave=False) as bar,
+        single_threaded(),
+    ):
+        if isinstance(pool.executor, Inline):  # here, the bar can follow each turn
             turns = [list(_counted(judge(game, bits, n), bar)) for n, game in enumerate(games)]
         else:
             analyse(Game(seed=0))  # or else each worker would compile its kernels
-            with open_workers(None, workers, None) as pool:
-                jobs = [pool.submit(_judged, game, bits, n) for n, game in enumerate(games)]
-                turns = [list(_counted(iter(pool.collect(job)), bar)) for job in jobs]
+            jobs = [pool.submit(_judged, game, bits, n) for n, game in enumerate(games)]
+            turns = [list(_counted(iter(pool.collect(job)), bar)) for job in jobs]
     return Review(labelled, turns)

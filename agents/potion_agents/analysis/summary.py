@@ -30,13 +30,18 @@ def by_seat(number: int, names: Sequence[str], turns: Sequence[Turn]) -> list[di
     ]
 
 
-def _pooled(games: Sequence[Sequence[dict[str, Any]]]) -> dict[str, Any]:
-    """One name's seats, game by game. Each game counts the same, and is a unit of the intervals."""
+def _pooled(games: Sequence[Sequence[dict[str, Any]]], deals: Sequence[bytes]) -> dict[str, Any]:
+    """One name's seats, game by game. Games on one deal are not independent: it is the unit."""
+    numbers: dict[bytes, int] = {}
+    units = [numbers.setdefault(deals[game[0]["record"]], len(numbers)) for game in games]
+
+    def by_deal(values: list[Any]) -> Any:
+        return np.bincount(units, values) / np.bincount(units)
 
     def per_turn(read: Any) -> Any:
-        return np.array([sum(map(read, g)) / sum(seat["turns"] for seat in g) for g in games])
+        return by_deal([sum(map(read, g)) / sum(seat["turns"] for seat in g) for g in games])
 
-    luck = np.array([np.mean([seat["luck"] for seat in game]) for game in games])
+    luck = by_deal([np.mean([seat["luck"] for seat in game]) for game in games])
     return {
         "games": len(games),
         "turns": sum(seat["turns"] for game in games for seat in game),
@@ -50,10 +55,10 @@ def _pooled(games: Sequence[Sequence[dict[str, Any]]]) -> dict[str, Any]:
     }
 
 
-def by_name(seats: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """For all the records. Seats that had no turn are left out."""
+def by_name(seats: Sequence[dict[str, Any]], deals: Sequence[bytes]) -> list[dict[str, Any]]:
+    """For all the records; `deals` has each one's start. Seats that had no turn are left out."""
     games: dict[str, dict[int, list[dict[str, Any]]]] = collections.defaultdict(dict)
     for seat in seats:
         if seat["turns"]:
             games[seat["name"]].setdefault(seat["record"], []).append(seat)
-    return [{"name": name} | _pooled(list(own.values())) for name, own in games.items()]
+    return [{"name": name} | _pooled(list(own.values()), deals) for name, own in games.items()]

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import json
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from potion_env import Game, GameBatch, IllegalAction, Record
 from potion_env.engine.api import CELLS
-from potion_env.envs.player import Player, ShownGames, draw_seed
+from potion_env.envs.player import NoMove, Player, ShownGames, draw_seed
 
 from ..loading import warm_up
 from ..models.weights import WrongVariant
@@ -45,12 +46,13 @@ class EntrantError(RuntimeError):
     Attributes:
         entrant: its name.
         cause: what it did.
+        illegal: whether that was an illegal move, and not an exception.
         path: where `record` was saved.
     """
 
-    def __init__(self, entrant: str, cause: str, saved: dict[str, Any]) -> None:
-        super().__init__(entrant, cause, saved)
-        self.entrant, self.cause = entrant, cause
+    def __init__(self, entrant: str, cause: str, saved: dict[str, Any], illegal: bool) -> None:
+        super().__init__(entrant, cause, saved, illegal)
+        self.entrant, self.cause, self.illegal = entrant, cause, illegal
         self.path: Path | None = None
 
     @property
@@ -78,7 +80,7 @@ class Chunk:
     ) -> None:
         self.match = match
         seatings = np.array(some or list(match.seatings()))
-        self.deal = np.repeat(deals, len(seatings))
+        self.deal = match.deal_numbers(deals, slice(skipped, skipped + len(seatings)))
         self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
         self.seating = np.tile(seatings, (len(deals), 1))
 
@@ -111,15 +113,17 @@ class Chunk:
                 record.play(int(actions[row]))
         return record
 
-    def _failure(self, index: int, row: int, cause: str, shown: Game) -> EntrantError:
+    def _failure(
+        self, index: int, row: int, cause: str, shown: Game, illegal: bool
+    ) -> EntrantError:
         record, name = self.record(row), self.match.entrants[index].name
         record.notes = {"entrant": name, "failure": cause, "shown": shown.to_dict()}
-        return EntrantError(name, f"in game {self.number[row]} {cause}", record.to_dict())
+        return EntrantError(name, f"in game {self.number[row]} {cause}", record.to_dict(), illegal)
 
     def _crash(self, index: int, row: int, shown: Game) -> EntrantError:
-        return self._failure(
-            index, row, f"failed:\n{traceback.format_exc(limit=-4).rstrip()}", shown
-        )
+        """For the exception that is being handled."""
+        cause = f"failed:\n{traceback.format_exc(limit=-4).rstrip()}"
+        return self._failure(index, row, cause, shown, isinstance(sys.exception(), NoMove))
 
     def _seat(self, player: Player, row: int, seat: int) -> None:
         warm_up(player.agent, self.match.rules)  # before the timing starts
@@ -145,6 +149,8 @@ class Chunk:
         try:
             with self.match.entrants[index].running():
                 np.copyto(actions, player.choose(self.batch, active, seed), where=active)
+        except WrongVariant:
+            raise
         except (Exception, SystemExit) as error:
             row = getattr(error, "failed_row", None) if player.batched else player.asked
             if row is None or row >= len(active) or not active[row]:
@@ -171,7 +177,7 @@ class Chunk:
                 self.batch[row].play(int(actions[row]))
             except IllegalAction as error:
                 shown = self._shown_games.show(self.batch, *self._last_asked[due[row]])
-                return self._failure(due[row], row, f"played illegally: {error}", shown[row])
+                return self._failure(due[row], row, f"played illegally: {error}", shown[row], True)
         raise AssertionError("the batch refused actions that each game accepts")
 
     def _first_failing_game(self, player: Player, active: NDArray[np.bool_], seed: int) -> int:
@@ -212,7 +218,8 @@ class Chunk:
 
     def results(self) -> Columns:
         batch = self.batch
-        recorded = (self.deal < self.match.recorded_deals).nonzero()[0].tolist()
+        kept = self.match.recorded_deals * self.match.games_per_deal
+        recorded = (self.number < kept).nonzero()[0].tolist()
         return {
             "deal": self.deal,
             "turns": batch.round,

@@ -19,10 +19,10 @@ from potion_env.utils.memory import require_memory
 from ..extras import needs_extra
 from ..outputs import claim_file
 from .chunk import Chunk, Columns
-from .entrant import Entrants, enter
+from .entrant import Entrants, enter, same_agents
 from .match import Match
 from .scheduling import run_chunks
-from .store import Store
+from .store import Store, may_reuse_unverified
 from .workers import open_workers
 
 FORMAT = 1
@@ -57,6 +57,16 @@ def _decisions(match: Match, deals: range) -> Columns:
     }
 
 
+def _without_repeats(chunk: Columns) -> Columns:
+    """Two entrants that play alike make the same game of a deal, whichever has which seat."""
+    games: dict[bytes, NDArray[np.intp]] = {}
+    for rows in np.split(np.arange(len(chunk["game"])), np.diff(chunk["game"]).nonzero()[0] + 1):
+        deal = chunk["observation"][rows[0]]
+        games.setdefault(deal.tobytes() + chunk["action"][rows].tobytes(), rows)
+    kept = np.concatenate(list(games.values()))
+    return chunk if len(kept) == len(chunk["game"]) else {k: x[kept] for k, x in chunk.items()}
+
+
 def _require_new(path: Path) -> None:
     if path.exists():
         raise FileExistsError(f"{path} already exists: choose a new name, or remove it")
@@ -69,6 +79,7 @@ def dataset(
     *,
     rules: Rules | None = None,
     seed: int = 0,
+    reuse_unverified: bool = False,
     workers: int | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -82,16 +93,17 @@ def dataset(
     Args:
         entrants: as for `compare`. A lone entrant plays itself.
         out: a new file. An interrupted call resumes.
-        games, rules, seed, workers, executor, scheduler, allow_pickle, allow_import, progress,
-            options: as for `compare`.
+        games, rules, seed, reuse_unverified, workers, executor, scheduler, allow_pickle,
+            allow_import, progress, options: as for `compare`.
     """
     with needs_extra("data"):
         import pyarrow as pa  # noqa: PLC0415
         import pyarrow.parquet as pq  # noqa: PLC0415
     path = Path(out).expanduser()
     _require_new(path)
-    rules = resolve(rules, options, dataset)
-    match = Match(enter(entrants, allow_pickle, allow_import), rules, games, seed, _CHUNK_GAMES)
+    rules, trusting = resolve(rules, options, dataset), may_reuse_unverified(reuse_unverified, out)
+    entered = enter(entrants, allow_pickle, allow_import)
+    match = Match(entered, rules, games, seed, _CHUNK_GAMES, same_as=same_agents(entered))
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
     size = match.games_per_deal * rules.players * _SEAT_BYTES
@@ -107,7 +119,7 @@ def dataset(
     def write(chunks: Iterator[Columns], file: BinaryIO) -> int:
         rows, writer = 0, None
         with ExitStack() as stack:
-            for chunk in chunks:
+            for chunk in map(_without_repeats, chunks):
                 table = pa.table({key: column(key, chunk[key]) for key in chunk}, metadata=metadata)
                 writer = writer or stack.enter_context(
                     pq.ParquetWriter(file, table.schema, compression="zstd")
@@ -116,7 +128,7 @@ def dataset(
                 rows += len(table)
         return rows
 
-    store = Store(path.with_name(f"{path.name}.parts"), match)
+    store = Store(path.with_name(f"{path.name}.parts"), match, trusting)
     with open_workers(executor, workers, scheduler) as opened, claim_file(path):
         _require_new(path)  # again: another run may have finished it since
         with (

@@ -6,13 +6,13 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 from potion_env import Agent
 from potion_env.utils.checks import brief
 
 from .. import activity
-from ..loading import as_agent, load, versioned
+from ..loading import as_agent, load, load_built_in, require_unambiguous, versioned
 from ..models.policy import imports_code
 from ..specs import each_snapshot, spec_of, split_import, split_settings, split_step, weights_path
 from . import identity, modules
@@ -32,6 +32,12 @@ class Entrant:
     snapshot: tuple[str, int] | None = None  # the run and the step, if it was named by them
 
     @classmethod
+    def built_in(cls, spec: str) -> "Entrant":
+        """For a name that we have written, as for `load_built_in`."""
+        base, frozen = split_settings(spec)[0], FrozenAgent(spec, load_built_in(spec), None)
+        return cls(spec, f"{versioned(base)}{spec.removeprefix(base)}", frozen, False)
+
+    @classmethod
     def of(cls, name: str, given: Any, group: uuid.UUID, **allowed: bool) -> "Entrant":
         if isinstance(given, Entrant):
             return dataclasses.replace(given, name=name)
@@ -43,9 +49,9 @@ class Entrant:
         if split_import(base):
             frozen = FrozenAgent(name, spec, group)
             return cls(name, identity.of_file(spec), frozen)
-        if built_in := versioned(base):
-            frozen = FrozenAgent(name, load(spec), None)
-            return cls(name, built_in + spec.removeprefix(base), frozen, False)
+        if versioned(base):
+            require_unambiguous(spec)
+            return dataclasses.replace(cls.built_in(spec), name=name)
         digest = None
         while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
             digest, agent = now, load(spec, None, **allowed)
@@ -63,13 +69,18 @@ class Entrant:
         with self.running():
             return self.source()
 
-    def with_memory(self) -> Self:
-        """An entrant that is one and the same agent in all its chunks."""
-        agent = self.fresh_agent()
-        return dataclasses.replace(self, source=lambda: agent)
-
     def dependencies(self) -> str | None:
         return identity.of_dependencies(self.fresh_agent()) if self.runs_users_code else None
+
+
+def same_agents(entrants: Sequence[Entrant]) -> tuple[int, ...]:
+    """For each entrant, the first that is the same agent. Random play never repeats a game."""
+    counts = Counter(each.identity for each in entrants if each.identity != "random-v1")
+    agents = [
+        (each.identity, each.dependencies()) if counts[each.identity] > 1 else index
+        for index, each in enumerate(entrants)
+    ]
+    return tuple(map(agents.index, agents))
 
 
 def name_of_entrant(given: Any) -> str:

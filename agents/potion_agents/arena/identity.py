@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dis
 import enum
 import functools
 import hashlib
@@ -18,7 +19,7 @@ from potion_env import Agent, BatchedAgent
 from potion_env.envs.player import copy_if_possible
 
 from ..specs import split_import, split_settings, weights_path
-from ..user_code import is_users
+from ..user_code import import_if_users, is_users
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
 
@@ -83,6 +84,20 @@ def _is_users(module: str | None) -> bool:
     return module == "__main__" or is_users(module)
 
 
+def _late_imports(function: types.FunctionType) -> list[types.ModuleType]:
+    """The user's modules that it imports only when it runs."""
+    names = []
+    for code in _codes(function.__code__):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                module = "." * level.argval + step.argval
+                dot = "." * bool(step.argval)
+                names += [module, *(f"{module}{dot}{member}" for member in members.argval or ())]
+    package = function.__globals__.get("__package__")
+    return [module for name in names if (module := import_if_users(name, package))]
+
+
 def _shared_parts(thing: Any) -> list[Any]:
     """What its copies would share: the user's code, and the variables that this reads."""
     if isinstance(thing, types.MethodType | staticmethod | classmethod):
@@ -98,6 +113,7 @@ def _shared_parts(thing: Any) -> list[Any]:
             return cells  # a decorator, perhaps
         codes = _codes(thing.__code__)
         read = [thing.__globals__.get(name) for code in codes for name in code.co_names]
+        read += _late_imports(thing)
         return [*cells, *read, of_code(thing), thing.__defaults__, thing.__kwdefaults__]
     if isinstance(thing, types.ModuleType):
         owners: list[Any] = [thing] * _is_users(thing.__name__)

@@ -1,11 +1,14 @@
 """Who plays whom on which deals, cut into chunks that can be played anywhere."""
 
+import collections
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
@@ -26,7 +29,11 @@ def _lineups(entrants: int, players: int) -> Iterable[tuple[int, ...]]:
 
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """Every deal is played by every line-up in every seat rotation."""
+    """Every deal is played by every line-up in every seat rotation.
+
+    Two seatings may put the same agents in the same seats. On one deal they would play the same
+    game twice, so the later one is dealt a spare deal in its place.
+    """
 
     entrants: tuple[Entrant, ...]
     rules: Rules
@@ -34,6 +41,7 @@ class Match:
     seed: int
     chunk_games: int = 256  # at most; part of the match, since agents are seeded by chunk
     recorded_deals: int = 0
+    same_as: tuple[int, ...] = ()  # for each entrant, the first that is the same agent
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "games", whole(self.games, "games", 1, MAX_GAMES))
@@ -49,6 +57,21 @@ class Match:
         for lineup in _lineups(len(self.entrants), self.rules.players):
             for turn in range(self._rotations):
                 yield lineup[-turn:] + lineup[:-turn]
+
+    @functools.cached_property
+    def _spare_offsets(self) -> NDArray[np.int64]:
+        """(games of a deal,) what each seating adds to the number of the deal. Mostly 0."""
+        earlier: collections.Counter[tuple[int, ...]] = collections.Counter()
+        agents, offsets = self.same_as or range(len(self.entrants)), []
+        for seating in self.seatings():
+            table = tuple(agents[entrant] for entrant in seating)
+            offsets.append(earlier[table] * MAX_GAMES)
+            earlier[table] += 1
+        return np.array(offsets)
+
+    def deal_numbers(self, deals: range, seatings: slice = slice(None)) -> NDArray[np.int64]:
+        """What each game of these deals is dealt, for all the seatings or for some."""
+        return np.add.outer(deals, self._spare_offsets[seatings]).ravel()
 
     @property
     def _rotations(self) -> int:

@@ -53,12 +53,14 @@ def refresh(names: set[str]) -> None:
         old, outdated = user_code.forget(), []
         try:
             for name in sorted(names):
-                importlib.import_module(name)
+                identity.of_module(importlib.import_module(name))  # which does its late imports
             outdated = _outdated(old)
         except Exception as error:  # for a module that is new, loading it reports this
             if name in old:
-                fault = f"cannot be imported again ({error!r}), so it plays as it is in memory"
-                warnings.warn(f"the module {name!r} {fault}", stacklevel=4)
+                raise ValueError(
+                    f"the module {name!r} cannot be imported again ({error!r}), to see whether it "
+                    "has changed: mend it, or pass the agent itself and not its name"
+                ) from error
         finally:
             if not outdated and old.keys() & user_code.modules().keys():
                 user_code.forget()

@@ -8,7 +8,7 @@ from ..tables import aligned, plain
 from ..text.agent import COUNTS
 from .statistics import EVEN
 
-_SWEEP = "Some entrants won every game against the rest, so the ratings' true gap may be any size."
+_SWEEP = "Some entrants always finished ahead of the rest, so the true gap may be any size."
 _MOST_IN_FULL = 5  # entrants, above which the pairs' intervals would make the lines too long
 
 
@@ -83,7 +83,7 @@ def _verdict(sequential: dict[str, Any]) -> str:
         found = f"{plain(sequential['better'])} is better"
     elif sequential["settled"]:
         found = f"even, to within {100 * EVEN:.0f} points of win rate"
-    return f"Sequential test: {found}. Only the entrants' win rates allow for the early stop."
+    return f"Sequential test: {found}. All the intervals allow for the early stop."
 
 
 def report(summary: dict[str, Any]) -> str:

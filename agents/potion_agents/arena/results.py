@@ -3,6 +3,7 @@
 import copy
 import functools
 import json
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +46,7 @@ class Results:
         anchor: int | None = None,
     ) -> None:
         self._match, self._sequential, self._anchor = match, sequential, anchor
+        self._alpha = statistics.alpha_at_look(len(chunks)) if sequential else statistics.ALPHA
         self.reused = reused  # games that were read from `out`, and not played by this call
         self._columns = joined(chunks)
         self.names = [entrant.name for entrant in match.entrants]
@@ -73,12 +75,12 @@ class Results:
 
     def margin(self, entrant: str | int = 0) -> Estimate:
         """Its score less the mean of the others in its game."""
-        return statistics.mean_interval(self._by_deal(self._margins, entrant))
+        return statistics.mean_interval(self._by_deal(self._margins, entrant), self._alpha)
 
     def seat_win_rate(self, seat: int) -> Estimate:
         """A seat's share of wins, whoever held it."""
         wins = self._columns["win"][:, seat].reshape(self._deals, -1)
-        return statistics.rate_interval(wins.mean(axis=1))
+        return statistics.rate_interval(wins.mean(axis=1), self._alpha)
 
     def _advantages(self) -> NDArray[Any]:
         """By deal, the first entrant against the second: a half is level."""
@@ -87,11 +89,16 @@ class Results:
 
     @functools.cached_property
     def _wins(self) -> NDArray[Any]:
-        """(deal, A, B): how often A finished ahead of B in one game, ties counting half."""
+        """(deal, A, B): how often A finished ahead of B in one game, ties counting half.
+
+        In a game that nobody won, all tie.
+        """
         entrants, count = self._columns["entrant"], len(self.names)
-        standing = self._columns["score"] + (self._columns["win"] > 0) / 2
+        won = self._columns["win"] > 0
+        standing = (self._columns["score"] + won / 2) * won.any(axis=1, keepdims=True)
         ahead = (1 + np.sign(standing[:, :, None] - standing[:, None, :])) / 2
-        wins, deals = np.zeros((self._deals, count, count)), self._columns["deal"][:, None, None]
+        deals = np.arange(self.games)[:, None, None] // self._match.games_per_deal
+        wins = np.zeros((self._deals, count, count))
         np.add.at(wins, (deals, entrants[:, :, None], entrants[:, None, :]), ahead)
         return wins * (1 - np.eye(count))
 
@@ -119,13 +126,14 @@ class Results:
     def _field(self) -> dict[str, Any]:
         """How the entrants stand to one another."""
         wins, names = self._wins, self.names
-        ratings, settled = statistics.ratings(wins, self._anchor), statistics.settled_pairs(wins)
+        ratings = statistics.ratings(wins, self._anchor, self._alpha)
+        settled = statistics.settled_pairs(wins, self._alpha)
         return {
             **({} if self._anchor is None else {"anchor": names[self._anchor]}),
             "ratings": dict(zip(names, map(written, ratings), strict=True)),
             "pairwise": {
                 name: {
-                    other: written(statistics.ahead(wins, a, b))
+                    other: written(statistics.ahead(wins, a, b, self._alpha))
                     for b, other in enumerate(names)
                     if b != a
                 }
@@ -144,7 +152,7 @@ class Results:
             "rules": match.rules.to_dict(),
             "seed": int(match.seed),
             "games": self.games,
-            "deals": self._deals,
+            "deals": len(np.unique(self._columns["deal"])),
             "unfinished": int((self._columns["win"].sum(axis=1) == 0).sum()),
             "entrants": [self._entrant(index) for index in range(len(names))],
             "seats": [written(self.seat_win_rate(seat)) for seat in range(match.rules.players)],
@@ -192,4 +200,9 @@ class Results:
     @property
     def records(self) -> list[Record]:
         """The games of the first deals, as many deals as `records` asked for."""
-        return [Record.from_dict(json.loads(text)) for text in self._columns["records"]]
+        return [Record.from_dict(saved) for saved in self._saved_records()]
+
+    def _saved_records(self) -> Iterator[dict[str, Any]]:
+        """As JSON values, under today's names: a match may be resumed under others."""
+        for text, seating in zip(self._columns["records"], self._columns["entrant"], strict=False):
+            yield json.loads(text) | {"names": [self.names[index][:200] for index in seating]}

@@ -1,7 +1,6 @@
 """`compare`: a whole match, from entrants to results."""
 
 import contextlib
-import json
 from concurrent.futures import Executor
 from typing import Any
 
@@ -15,11 +14,11 @@ from potion_env.utils.memory import require_memory
 
 from . import statistics
 from .chunk import play_chunk
-from .entrant import Entrants, enter
+from .entrant import Entrants, enter, same_agents
 from .match import Match
 from .results import Results
 from .scheduling import run_chunks
-from .store import Store
+from .store import Store, may_reuse_unverified
 from .workers import open_workers
 
 _SEAT_BYTES = 200  # of results, for one seat of one game, with the copies that are made of them
@@ -40,6 +39,7 @@ def compare(
     until_significant: bool = False,
     anchor: str | None = None,
     out: FilePath | None = None,
+    reuse_unverified: bool = False,
     records: int = 0,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -60,6 +60,8 @@ def compare(
         until_significant: whether to stop once it is settled which of two entrants is better.
         anchor: the name of the entrant that is rated 0. By default the ratings have mean 0.
         out: a folder for the results, from which the same call resumes.
+        reuse_unverified: whether to take the saved games of your own agents on trust. Otherwise
+            some are played again, and must come out the same.
         records: keep the records of this many deals.
         workers, executor, scheduler: where to play: on so many local processes (by default one for
             each core), on an `Executor`, or on the Dask cluster at an address. The results are the
@@ -71,8 +73,9 @@ def compare(
     """
     games = (20_000 if until_significant else 1000) if games is None else games
     chunk_games = 32 if until_significant else Match.chunk_games
-    entered = enter(entrants, allow_pickle, allow_import)
-    match = Match(entered, resolve(rules, options, compare), games, seed, chunk_games, records)
+    trusting = may_reuse_unverified(reuse_unverified, out)
+    entered, rules = enter(entrants, allow_pickle, allow_import), resolve(rules, options, compare)
+    match = Match(entered, rules, games, seed, chunk_games, records, same_agents(entered))
     if len(entered) < 2 or (until_significant and len(entered) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(entered)}")
@@ -88,7 +91,7 @@ def compare(
         opened = stack.enter_context(
             open_workers(executor, workers, scheduler, match.useful_workers)
         )
-        store = None if out is None else Store(out, match)
+        store = None if out is None else Store(out, match, trusting)
         if store:
             stack.enter_context(store.claimed())
         with contextlib.closing(run_chunks(play_chunk, match, opened, store, progress)) as played:
@@ -103,7 +106,7 @@ def compare(
         results = Results(match, chunks, until_significant, reused, zero)
         if store:
             write_json(store.folder / "results.json", results.to_dict())
-            for number, text in enumerate(results._columns["records"]):
+            for number, saved in enumerate(results._saved_records()):
                 path = store.folder / "records" / f"game-{number}.json"
-                write_json(path, json.loads(text), indent=None)
+                write_json(path, saved, indent=None)
     return results

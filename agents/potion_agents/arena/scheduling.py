@@ -88,6 +88,8 @@ def _explaining_stops(
         folder = store.folder if store else Path(tempfile.mkdtemp(prefix="potion-arena-"))
         error.path = folder / FAILURE
         error.record.save(error.path)
+        if store and not error.illegal:
+            error.add_note(RESUME)
         raise error from None
     except KeyboardInterrupt as stop:
         for note in activity.describe(_calls(executor)):
@@ -165,7 +167,7 @@ def run_chunks(
             bar,
         ):
             if store:
-                store.verify(task, executor)
+                store.verify(task, workers)
             while True:
                 for deals in itertools.islice(waiting, window - len(running)):
                     saved = store.read(deals) if store else None
@@ -178,7 +180,7 @@ def run_chunks(
                     if store:
                         store.write(deals, result)
                 elif store:
-                    store.reused += len(deals) * games
+                    store.count_reused(deals)
                 running.popleft()
                 bar.update(len(deals) * games)
                 yield result

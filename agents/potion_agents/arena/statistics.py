@@ -33,15 +33,25 @@ def written(estimate: Estimate) -> dict[str, float | None]:
     return {key: float(x) if math.isfinite(x) else None for key, x in estimate._asdict().items()}
 
 
-def mean_interval(values: NDArray[Any], alpha: float = ALPHA) -> Estimate:
-    """Student's interval; from one value nothing is known."""
+def student(degrees: int, alpha: float = ALPHA) -> float:
+    """How many standard errors an interval reaches on each side."""
     from scipy.special import stdtrit  # noqa: PLC0415 (slow to import, and workers never need it)
 
+    return float(stdtrit(degrees, 1 - alpha / 2)) if degrees > 0 else math.inf
+
+
+def mean_interval(values: NDArray[Any], alpha: float = ALPHA) -> Estimate:
+    """Student's interval; from one value nothing is known."""
     mean, count = float(values.mean()), len(values)
     if count < 2:
         return Estimate(mean, -math.inf, math.inf)
-    half = float(stdtrit(count - 1, 1 - alpha / 2) * values.std(ddof=1) / math.sqrt(count))
+    half = student(count - 1, alpha) * float(values.std(ddof=1)) / math.sqrt(count)
     return Estimate(mean, mean - half, mean + half)
+
+
+def alpha_at_look(look: int) -> float:
+    """For a match that may stop after any chunk. Over all the looks, these add up to ALPHA."""
+    return ALPHA / (look * (look + 1))
 
 
 def rate_interval(rates: NDArray[Any], alpha: float = ALPHA) -> Estimate:
@@ -81,10 +91,10 @@ def ahead(wins: NDArray[Any], first: int, second: int, alpha: float = ALPHA) -> 
     return rate_interval(won / (won + lost), alpha)
 
 
-def settled_pairs(wins: NDArray[Any]) -> NDArray[np.bool_]:
+def settled_pairs(wins: NDArray[Any], alpha: float = ALPHA) -> NDArray[np.bool_]:
     """(winner, loser) where the games show who is better. All of them hold together at 95%."""
     entrants = wins.shape[1]
-    settled, alpha = np.zeros((entrants, entrants), bool), ALPHA / math.comb(entrants, 2)
+    settled, alpha = np.zeros((entrants, entrants), bool), alpha / math.comb(entrants, 2)
     for first, second in itertools.combinations(range(entrants), 2):
         _, low, high = ahead(wins, first, second, alpha)
         settled[first, second], settled[second, first] = low > 0.5, high < 0.5
@@ -107,7 +117,7 @@ def cycles(beats: NDArray[np.bool_]) -> list[list[int]]:
     return sorted(found.values(), key=len)
 
 
-def ratings(wins: NDArray[Any], anchor: int | None = None) -> list[Estimate]:
+def ratings(wins: NDArray[Any], anchor: int | None = None, alpha: float = ALPHA) -> list[Estimate]:
     """Bradley-Terry ratings on the Elo scale. The anchor's is 0, or else their mean is."""
     import choix  # noqa: PLC0415 (slow to import, and workers never need it)
     from scipy.sparse.csgraph import shortest_path  # noqa: PLC0415
@@ -124,12 +134,16 @@ def ratings(wins: NDArray[Any], anchor: int | None = None) -> list[Estimate]:
     rng = np.random.default_rng(0)
     priors = rng.gamma(0.5, size=(_RESAMPLES, entrants, entrants)).clip(0.01)
     resampled = [fit(rng.exponential(size=deals), prior) for prior in priors]
-    low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0)
+    fitted = fit(np.ones(deals), 0.5)
+    ends = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0) - fitted
+    # The bootstrap takes the spread of these deals for the true one. Widen it as Student would.
+    degrees = max(1, deals - 1)
+    widening = student(degrees, alpha) / 1.96 * math.sqrt((deals + 1) / degrees)
+    low, high = fitted + widening * ends
     # The games bound a rating from above only if a chain of wins leads to it from the anchor, or
     # with none, from everyone else. Otherwise the priors alone would set that end, so it is left
     # open; likewise from below.
     chains = np.isfinite(shortest_path(wins.sum(axis=0) > 0))  # (winner, loser)
     zero = slice(None) if anchor is None else [anchor]
     low[~chains[:, zero].all(axis=1)], high[~chains[zero].all(axis=0)] = -math.inf, math.inf
-    fitted = fit(np.ones(deals), 0.5)
     return [Estimate(*map(float, row)) for row in zip(fitted, low, high, strict=True)]

@@ -1,25 +1,25 @@
 """A folder of finished chunks, from which a match resumes. Each chunk is written whole."""
 
 import contextlib
-import dataclasses
+import itertools
 import re
 import sys
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from potion_env import __version__
+from potion_env.utils.checks import flag, keyed
 from potion_env.utils.files import FilePath, read_stored, replacing, write_json
 
 from ..outputs import claim_folder, require_empty
-from .chunk import Columns, EntrantError, Task
+from .chunk import Columns, Task
 from .match import Match
+from .workers import Workers
 
 FORMAT = 1
 FAILURE = "failure.json"
@@ -33,20 +33,22 @@ def _same_games(one: Columns, other: Columns) -> bool:
     return all(np.array_equal(one[key], other[key]) for key in keys)
 
 
-def _repeats_itself(task: Task, match: Match, deals: range) -> bool:
-    """Whether the entrants play a chunk twice alike. Their memory is kept, generators and all."""
-    match = dataclasses.replace(match, entrants=tuple(e.with_memory() for e in match.entrants))
-    return _same_games(task(match, deals), task(match, deals))
+def may_reuse_unverified(given: bool, out: FilePath | None) -> bool:
+    if flag(given, "reuse_unverified") and out is None:
+        raise ValueError("--reuse-unverified is for the games saved in --out, and there is none")
+    return given
 
 
 class Store:
-    def __init__(self, folder: FilePath, match: Match) -> None:
+    def __init__(self, folder: FilePath, match: Match, reuse_unverified: bool = False) -> None:
         self.folder, self._match = Path(folder).expanduser(), match
+        self._trusting = reuse_unverified
         self._path = self.folder / _MATCH
         self._settings = {"format": FORMAT} | match.to_dict()
         self._dependencies = [entrant.dependencies() for entrant in match.entrants]
         self._saved: dict[str, Any] = {}
         self.reused = 0  # games
+        self._replayed = False  # whether it took all the saved games to verify them
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -54,10 +56,10 @@ class Store:
         with claim_folder(self.folder, "chunks", "records"):
             self.read_settings()
             if not any(self._saved_deals()):
-                self._saved = {"version": __version__, "dependencies": self._dependencies}
-                write_json(self._path, self._settings | self._saved)
+                self._write_settings(self._dependencies)
             try:
                 yield
+                (self.folder / FAILURE).unlink(missing_ok=True)  # of an earlier try
             except KeyboardInterrupt as stop:
                 stop.add_note(RESUME)
                 raise
@@ -67,11 +69,10 @@ class Store:
                 if self.reused:
                     print(f"Reused {self.reused:,} games saved in {self.folder}", file=sys.stderr)
 
-    def _refusal(self, reason: str) -> FileExistsError:
-        return FileExistsError(
-            f"{self.folder} holds a run with other {reason}: "
-            "repeat its command to resume it, or remove it, or choose another --out"
-        )
+    def _write_settings(self, dependencies: list[str | None] | None) -> None:
+        """`dependencies` are those of the agents that played all the saved games, if known."""
+        self._saved = self._settings | {"version": __version__, "dependencies": dependencies}
+        write_json(self._path, self._saved)
 
     def read_settings(self) -> None:
         """Refuse a folder that holds anything but this match."""
@@ -79,59 +80,65 @@ class Store:
             require_empty(self.folder, FAILURE)
             return
         saved = self._saved = read_stored(self._path, FORMAT, _MAX_MEGABYTES)
-        changed = [key for key, value in self._settings.items() if value != saved.get(key)]
-        if "entrants" in changed and self._only_digests_differ(saved):
+        changed = [key for key, x in self._settings.items() if x != saved.get(key)]
+        if "entrants" in changed:
             changed.remove("entrants")
-        if changed:
-            raise self._refusal(" and ".join(changed))
-
-    def _only_digests_differ(self, saved: dict[str, Any]) -> bool:
-        """Digests of objects differ between releases, so there `verify` compares their play."""
-        entrants, written = self._match.entrants, saved.get("entrants")
-        if saved.get("version") == __version__ or not isinstance(written, list):
-            return False
-        digest = re.compile(r" \w{16}$")
-        return len(written) == len(entrants) and all(
-            isinstance(old, dict)
-            and old.get("name") == entrant.name
-            and digest.sub("", str(old.get("identity"))) == digest.sub("", entrant.identity)
-            for old, entrant in zip(written, entrants, strict=True)
-        )
-
-    def verify(self, task: Task, executor: Executor) -> None:
-        """Play a saved chunk again, since a user's agent may depend on anything."""
-        match = self._match
-        suspects = ", ".join(repr(each.name) for each in match.entrants if each.runs_users_code)
-        if not suspects or (sample := self._first_saved_chunk()) is None:
-            return
-        deals, saved = sample
-        try:
-            if _same_games(saved, executor.submit(task, match, deals).result()):
-                return
-        except EntrantError as error:
-            failure = f"{error.entrant!r} now fails in them: {error.cause.splitlines()[-1]}"
-            raise self._refusal(f"entrants, who played the saved games ({failure})") from error
-        comparable = self._saved.get("version") == __version__
-        changed = comparable and self._saved.get("dependencies") != self._dependencies
-        if executor.submit(_repeats_itself, task, match, deals).result():
-            raise self._refusal(f"entrants ({suspects} did not play the saved games as before)")
+            if (theirs := self._entrants_in(saved)) != self._entrants_in(self._settings):
+                changed.insert(0, f"entrants ({', '.join(theirs)})")
         if changed:
             raise FileExistsError(
-                f"{self.folder} may hold a run with other entrants: {suspects} does not repeat its "
-                "play, and its code or variables have changed. Seed it in reset(seat, seed) so "
-                "that its games can be checked, and choose another --out"
+                f"{self.folder} holds a run with other {' and '.join(changed)}: "
+                "repeat its command to resume it, or remove it, or choose another --out"
             )
-        warnings.warn(
-            f"the games in {self.folder} are reused unchecked, since {suspects} does not repeat "
-            "its play: seed it in reset(seat, seed), and remove the folder if it has changed",
-            stacklevel=4,
-        )
 
-    def _first_saved_chunk(self) -> tuple[range, Columns] | None:
+    def _entrants_in(self, settings: dict[str, Any]) -> list[str]:
+        """Their identities. Two agents of a user's may share one, so their names count too."""
+        found, written = [], settings.get("entrants")
+        own = (entrant.runs_users_code for entrant in self._match.entrants)
+        for each in written if isinstance(written, list) else []:
+            entrant = keyed(each, f"{self._path}: entrants", ("name", "identity"))
+            name, identity = entrant.get("name"), str(entrant.get("identity"))
+            if self._saved.get("version") != __version__:  # digests of objects differ by release
+                identity = re.sub(r" \w{16}$", "", identity)
+            found.append(f"{name} as {identity}" if next(own, False) else identity)
+        return found
+
+    def verify(self, task: Task, workers: Workers) -> None:
+        """Play saved games again, since a user's agent may depend on anything.
+
+        One chunk will do if its code and variables are as they were. If not, it takes all.
+        """
+        unchanged = self._saved.get("dependencies") == self._dependencies
+        runs_users_code = any(entrant.runs_users_code for entrant in self._match.entrants)
+        if runs_users_code and not self._trusting:
+            chunks = self._saved_chunks()
+            self._replay(list(itertools.islice(chunks, 1)), task, workers)
+            while not unchanged and (more := list(itertools.islice(chunks, workers.window))):
+                self._replay(more, task, workers)
+                self._replayed = True
+        known = unchanged or not (runs_users_code and self._trusting)
+        self._write_settings(self._dependencies if known else None)
+
+    def _replay(self, chunks: list[tuple[range, Columns]], task: Task, workers: Workers) -> None:
+        match = self._match
+        futures = [workers.submit(task, match, deals) for deals, _ in chunks]
+        for future, (_, saved) in zip(futures, chunks, strict=True):
+            if not _same_games(saved, workers.collect(future)):
+                suspects = " or ".join(repr(e.name) for e in match.entrants if e.runs_users_code)
+                raise FileExistsError(
+                    f"{self.folder} may hold a run with other entrants: {suspects} did not play "
+                    "the saved games as before. If it has changed, choose another --out. If it "
+                    "only plays at random without a seed, pass --reuse-unverified "
+                    "(in Python, reuse_unverified=True)"
+                )
+
+    def count_reused(self, deals: range) -> None:
+        self.reused += 0 if self._replayed else len(deals) * self._match.games_per_deal
+
+    def _saved_chunks(self) -> Iterator[tuple[range, Columns]]:
         for deals in self._saved_deals():
             if self._match.has_chunk(deals) and (columns := self.read(deals)):
-                return deals, columns
-        return None
+                yield deals, columns
 
     def _saved_deals(self) -> Iterator[range]:
         for path in sorted((self.folder / "chunks").glob("*.npz")):
@@ -149,7 +156,8 @@ class Store:
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
             return None
         columns.pop("allow_pickle", None)  # a stray array from release 0.1.0 on NumPy 2.0 and 2.1
-        return columns
+        dealt = self._match.deal_numbers(deals)  # up to 0.2.0, a game could be in it twice
+        return columns if np.array_equal(columns.get("deal", dealt), dealt) else None
 
     def write(self, deals: range, columns: dict[str, Any]) -> None:
         with replacing(self._chunk_path(deals)) as partial, partial.open("wb") as file:

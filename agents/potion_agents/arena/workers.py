@@ -19,11 +19,13 @@ import loky
 import psutil
 from tqdm import tqdm
 
+from potion_env.engine.api import seconds_compiling
 from potion_env.utils.checks import whole
-from potion_env.utils.memory import require_memory
+from potion_env.utils.memory import processes_that_fit, require_memory
 
 from .. import activity
 from ..extras import needs_extra
+from ..user_code import noting_users_tracebacks
 
 T = TypeVar("T")
 
@@ -40,8 +42,9 @@ class Timed(Generic[T]):
 
 
 def _timed(task: Callable[..., T], *args: Any) -> Timed[T]:
-    started = time.thread_time()
-    return Timed(task(*args), time.thread_time() - started, _PROCESS)
+    started = time.thread_time() - seconds_compiling()
+    with noting_users_tracebacks():
+        return Timed(task(*args), time.thread_time() - seconds_compiling() - started, _PROCESS)
 
 
 @dataclasses.dataclass
@@ -151,7 +154,9 @@ def open_workers(
             threads = sum(client.nthreads().values())
             yield Workers(client.get_executor(pure=False), 4 * max(count, threads))
     else:
-        if count > 1:  # by the number asked for, so that the answer does not depend on the job
+        if workers is None:
+            count = processes_that_fit(_WORKER_BYTES, count)
+        elif count > 1:  # by the number asked for, so that the answer does not depend on the job
             require_memory(_WORKER_BYTES, f"{count:,} workers", "use fewer", processes=count)
         if (count := min(count, useful or count)) == 1:
             yield Workers(Inline(), 1)

@@ -19,7 +19,7 @@ from ..arena.match import Match
 from ..arena.results import Results
 from ..arena.scheduling import run_chunks
 from ..arena.statistics import Estimate, rate_interval
-from ..arena.store import Store
+from ..arena.store import Store, may_reuse_unverified
 from ..arena.workers import Workers, open_workers
 from ..models.weights import WrongVariant
 from ..outputs import claim_folder, require_empty
@@ -56,7 +56,7 @@ def _matches(agent: Entrant, quick: bool) -> list[tuple[str, str, Match, Judge]]
     found: list[tuple[str, str, Match, Judge]] = []
     chunk = suite.QUICK_CHUNK_GAMES if quick else suite.CHUNK_GAMES
     for seed, task in enumerate(suite.TASKS, suite.SEED):
-        pair = enter({_AGENT: agent, task.opponent: task.opponent})
+        pair = enter({_AGENT: agent, task.opponent: Entrant.built_in(task.opponent)})
         games = task.games // suite.QUICK if quick else task.games
         match = Match(pair, task.rules(), games, seed, chunk)
         found.append((task.part, task.name, match, _judge_games))
@@ -73,7 +73,7 @@ def _attempt(match: Match, judge: Judge, workers: Workers, store: Store | None) 
     except WrongVariant as error:
         cause = str(error)
     except EntrantError as error:
-        if error.entrant != _AGENT:
+        if error.entrant != _AGENT or not error.illegal:  # an outage, say, is no result
             raise
         cause = f"{error.cause.splitlines()[-1]} (see {error.path})"
     return {"score": _in_percent(Estimate(0, 0, 0)), "refused": cause}
@@ -94,6 +94,7 @@ def benchmark(
     *,
     quick: bool = False,
     out: FilePath | None = None,
+    reuse_unverified: bool = False,
     workers: int | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -103,12 +104,17 @@ def benchmark(
 ) -> Scores:
     """Score an agent from 0 to 100 on a frozen suite of games and puzzles.
 
+    A task scores 0 if the agent plays illegally or raises `WrongVariant`. Any other exception
+    stops the benchmark, with an `EntrantError`.
+
     Args:
         agent: any entrant of `compare`.
         quick: whether to play only a tenth of the games and a third of the puzzles.
         out: a folder for the results, from which the same call resumes.
-        workers, executor, scheduler, allow_pickle, allow_import, progress: as for `compare`.
+        reuse_unverified, workers, executor, scheduler, allow_pickle, allow_import, progress: as
+            for `compare`.
     """
+    trusting = may_reuse_unverified(reuse_unverified, out)
     quick, entrant = flag(quick, "quick"), enter_one(agent, allow_pickle, allow_import)
     folder, tasks = None if out is None else Path(out).expanduser(), []
     matches = _matches(entrant, quick)
@@ -119,7 +125,7 @@ def benchmark(
             about = {"format": FORMAT, "suite": suite.VERSION, "quick": quick}
             _require_own(folder, about)
             for _, name, match, _ in matches:
-                stores[name] = Store(folder / "tasks" / re.sub(r"\W+", "-", name), match)
+                stores[name] = Store(folder / "tasks" / re.sub(r"\W+", "-", name), match, trusting)
                 stores[name].read_settings()  # to refuse another agent before it saves any task
             stack.enter_context(claim_folder(folder))
             write_json(folder / "benchmark.json", about)

@@ -37,7 +37,7 @@ class Scores:
     Attributes:
         score: an `Estimate` from 0 to 100.
         parts: one for each of "play", "generalisation" and "puzzles".
-        refused: for each task that the agent refused or failed in, why. Those score 0.
+        refused: for each task that the agent refused or played illegally in, why. Those score 0.
     """
 
     def __init__(self, agent: Entrant, quick: bool, tasks: list[dict[str, Any]]) -> None:
@@ -91,6 +91,6 @@ class Scores:
             totals = {name: sum(task[name] for task in texts) for name in COUNTS}
             lines.append(f"\nIn the tasks that it finished: {replies(totals)}.")
         if self.refused:
-            lines.append("\nIt refused these or failed in them, so they count as lost:")
+            lines.append("\nIt refused these or played illegally, so they count as lost:")
             lines += [plain(f"- {name}: {cause}") for name, cause in self.refused.items()]
         return "\n".join(lines)

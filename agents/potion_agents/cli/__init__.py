@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 import potion_env
 
 from ..extras import MissingExtra
+from ..user_code import noting_users_tracebacks
 from . import analysis, arena, benchmark, compile, play, report, train
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -52,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     _prepare_output()
     try:
-        with _stopping_as_for_ctrl_c(), warnings.catch_warnings():
+        with _stopping_as_for_ctrl_c(), warnings.catch_warnings(), noting_users_tracebacks():
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
             args.run(args)
         sys.stdout.flush()
@@ -60,6 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except (ValueError, OSError, RuntimeError, MemoryError, MissingExtra) as error:
+        print(getattr(error, "users_traceback", ""), end="", file=sys.stderr)
         cause = f"out of memory. {error}" if isinstance(error, MemoryError) else error
         print("potion: error:", cause, *getattr(error, "__notes__", ()), file=sys.stderr)
         return 1

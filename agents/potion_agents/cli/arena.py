@@ -7,19 +7,20 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from potion_env.utils.files import replacing
+from potion_env.utils.files import replace_together, replacing
 
 from ..arena.dataset import dataset
 from ..arena.results import Results
 from ..arena.running import compare
 from ..arena.scheduling import WorkersLost
 from ..extras import MissingExtra, needs_extra
-from ..figures import save_figure
+from ..figures import figure_files
 from ..outputs import claim_file
 from .options import (
     AGENTS,
     add_command,
     add_permissions,
+    add_reuse,
     add_rules,
     add_workers,
     given_rules,
@@ -34,6 +35,7 @@ def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="of the deals (default: 0)"
     )
+    add_reuse(parser)
     add_workers(parser)
     add_permissions(parser)
     add_rules(parser)
@@ -65,7 +67,7 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
     names = ("games", "seed", "workers", "scheduler", "allow_pickle", "allow_import", "out")
     return (
         {name: getattr(args, name) for name in names}
-        | {"progress": not args.quiet}
+        | {"progress": not args.quiet, "reuse_unverified": args.reuse_unverified}
         | given_rules(args)
     )
 
@@ -102,8 +104,8 @@ def run_arena(args: argparse.Namespace) -> None:
 
 def _draw(results: Results, folder: Path) -> None:
     try:
-        save_figure(results.plot_ratings(), folder, "ratings")
-        save_figure(results.plot_cross_play(), folder, "cross-play")
+        ratings = figure_files(results.plot_ratings(), "ratings")
+        replace_together(folder, ratings | figure_files(results.plot_cross_play(), "cross-play"))
     except MissingExtra as error:  # the match itself has not failed
         warnings.warn(f"no figures were drawn: {error}", stacklevel=1)
 

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from ..benchmarking.running import benchmark
-from .options import AGENTS, add_command, add_permissions, add_workers, given_permissions
+from .options import AGENTS, add_command, add_permissions, add_reuse, add_workers, given_permissions
 
 
 def add_commands(commands: Any) -> None:
@@ -14,6 +14,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--quick", action="store_true", help="play a tenth of the games")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     parser.add_argument("--out", metavar="DIR", help="keep results here; the same command resumes")
+    add_reuse(parser)
     add_workers(parser)
     add_permissions(parser)
     parser.set_defaults(run=run)
@@ -24,6 +25,7 @@ def run(args: argparse.Namespace) -> None:
         args.agent,
         quick=args.quick,
         out=args.out,
+        reuse_unverified=args.reuse_unverified,
         workers=args.workers,
         scheduler=args.scheduler,
         progress=not args.quiet,

@@ -68,6 +68,14 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
 
 
+def add_reuse(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reuse-unverified",
+        action="store_true",
+        help="take the saved games of your own agents on trust, and play none of them again",
+    )
+
+
 def add_permissions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-pickle",

@@ -89,7 +89,9 @@ def run_play(args: argparse.Namespace) -> None:
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
     with also_valid(HUMAN):
-        named = {s: load(s, **given_permissions(args)) for s in seats if s != HUMAN}
+        named = {
+            s: load(s, **given_permissions(args)) for s in seats if s in args.seats and s != HUMAN
+        }
     session = Session(seats, rules, args.seed, named)
     if server:
         server.serve(server.play_app(session, args.out), args.port, not args.no_browser)

@@ -1,8 +1,8 @@
 """A model saved by Stable-Baselines3's MaskablePPO."""
 
 import io
+import itertools
 import threading
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
-from potion_env import BatchedAgent, GameBatch
-from potion_env.spaces.layout import observation_size, rules_for_shape
+from potion_env import BatchedAgent, GameBatch, Rules, observation_layout
+from potion_env.envs.spaces import box
+from potion_env.rules import DEFAULT_PROFESSORS
+from potion_env.spaces.layout import rules_for_shape
 from potion_env.utils.files import FilePath
 
 from ..generators import keeping_global_generators
 from ..user_code import look_in
 from .scorer import are_raw
-from .weights import WrongVariant
+from .weights import require_variant
 
 # An SB3 policy keeps the distribution that it is working on in an attribute.
 _predicting = threading.Lock()
@@ -36,31 +38,56 @@ def _load(path: FilePath, saved: io.BytesIO | None) -> MaskablePPO:
         raise ValueError(f"{path} is damaged, or not a MaskablePPO model: {error}") from None
 
 
+def _is_fed_raw(model: MaskablePPO, rules: Rules) -> bool:
+    """Most wrappers change the space. Others show in `_last_obs`, the last that it was given."""
+    space, last = model.observation_space, model._last_obs
+    if space != box(observation_layout(rules), np.dtype(space.dtype)):
+        return False
+    if last is None:  # loading a model into an env drops it, but not what VecNormalize kept
+        return model._last_original_obs is None
+    return are_raw(np.asarray(last), rules)
+
+
+def _trained_on(model: MaskablePPO, rules: Rules) -> list[Rules]:
+    """From its action space, and from its last observation: it may have moved to another env.
+
+    `rules` are any with observations of its size.
+    """
+    stated = getattr(model.action_space, "rules", None)
+    found = [Rules(**stated)] if stated else []
+    if rules.colours == Rules().colours:
+        return [rules]  # only the base game has this size
+    if model._last_obs is not None:
+        seen = observation_layout(rules).split(np.asarray(model._last_obs)[0])
+        ectoplasm, *present, mandragora = map(bool, seen["expansions"])
+        professors = list(itertools.compress(DEFAULT_PROFESSORS, present)) or DEFAULT_PROFESSORS
+        found.append(
+            Rules(rules.players, ectoplasm=ectoplasm, professors=professors, mandragora=mandragora)
+        )
+    return found
+
+
 class Sb3Agent(BatchedAgent):
     def __init__(self, path: FilePath, saved: io.BytesIO | None, seed: int | None = None) -> None:
         """If `saved` holds the zip, `path` is only its name."""
         super().__init__(seed)
         model = _load(path, saved)
-        self._path, self._policy = path, model.policy
-        last = model._last_obs  # what it was shown at the end of its training
-        rules = rules_for_shape(last.shape[-1:]) if isinstance(last, np.ndarray) else None
-        if rules and not are_raw(np.reshape(last, (-1, observation_size(rules))), rules):  # type: ignore[arg-type]
+        rules = rules_for_shape(model.observation_space.shape)
+        if rules is None or not _is_fed_raw(model, rules):
             raise ValueError(
                 f"{path} was trained on changed observations, as from VecNormalize, and would "
-                "play badly on raw ones: write an agent that changes them in the same way"
+                "play badly on raw ones: write an agent that changes them in the same way. "
+                "(If it had norm_obs=False, save it straight after learning, when that shows.)"
             )
-        if last is None and model._last_original_obs is not None:  # loaded and saved again
-            warnings.warn(
-                f"{path} was trained under VecNormalize: unless that had norm_obs=False, "
-                "it plays badly here, on raw observations",
-                stacklevel=2,
+        self._path, self._policy, self._trained_on = path, model.policy, _trained_on(model, rules)
+        if not self._trained_on:
+            raise ValueError(
+                f"{path} does not say which expansions it was trained for: load it into its env, "
+                "let it learn for a moment, and save it again"
             )
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
-        if self._policy.observation_space.shape != (observation_size(batch.rules),):
-            raise WrongVariant(
-                f"{self._path} was trained for another variant: its observation differs"
-            )
+        require_variant(batch.rules, self._trained_on, str(self._path))
         rows = self.to_play(batch, active)
         games, actions = batch.take(rows), np.full(len(batch), -1)
         if len(games):

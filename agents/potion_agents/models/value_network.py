@@ -1,7 +1,6 @@
 """The champion's learned value, in NumPy. `torch_networks.py` has it in torch."""
 
 import threading
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -90,10 +89,10 @@ class LearnedValue(ValueFunction):
         """Two (games, players) arrays: chances of winning, and final scores less their mean."""
         self.accept(games.rules)
         if not (games.is_turn_start | games.is_over).all():
-            warnings.warn(
-                "this value holds only at the start of a turn, or when the game is over: "
-                "its estimates for games in the draft, in a tie-break or in mid-turn are wrong",
-                stacklevel=2,
+            raise ValueError(
+                "this value holds only at the start of a turn, or when the game is over, and not "
+                "in the draft, in a tie-break or in mid-turn: pass batch.take(batch.is_turn_start"
+                ' | batch.is_over), or use load("ppo").evaluate, which holds at every decision'
             )
         chances, margins = np.empty((2, len(games), games.rules.players))
         _by_seat(structs_of(games), *self._outputs(games), chances, margins)

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -51,7 +51,10 @@ _FORMAT_1: dict[str, dict[str, Any]] = {
 
 
 class WrongVariant(ValueError):
-    """An agent was given expansions other than those that it was trained for."""
+    """An agent's refusal of the rules that it was given. Raise it in an agent of your own.
+
+    `benchmark` then scores that task 0 and goes on, where any other exception stops it.
+    """
 
 
 def _digest(tensors: Mapping[str, NDArray[Any]]) -> str:
@@ -94,6 +97,15 @@ def variant_name(rules: Rules) -> str:
         "five or six players" * (rules.dispensers == 2),
     ]
     return " with ".join(filter(None, parts)) or "the base game"
+
+
+def require_variant(rules: Rules, trained_on: Sequence[Rules], source: str) -> None:
+    known = dict.fromkeys(map(variant_name, trained_on))
+    if variant_name(rules) not in known:
+        raise WrongVariant(
+            f"{source} was trained for {', '.join(known)}, not for "
+            f"{variant_name(rules)}: train an agent for this variant with `potion train`"
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -209,12 +221,7 @@ class Weights:
 
     def check_rules(self, rules: Rules) -> None:
         """Refuse other expansions; warn of other options, under which it can still play."""
-        if all(variant_name(rules) != variant_name(each) for each in self.trained_on):
-            known = ", ".join(dict.fromkeys(map(variant_name, self.trained_on)))
-            raise WrongVariant(
-                f"{self.source} was trained for {known}, not for "
-                f"{variant_name(rules)}: train an agent for this variant with `potion train`"
-            )
+        require_variant(rules, self.trained_on, self.source)
         for option in ("players", "skills", "auto_place", "tiles"):
             if all(getattr(rules, option) != getattr(each, option) for each in self.trained_on):
                 given = (

@@ -14,7 +14,7 @@ from potion_env.utils.checks import brief, listed, suggest
 
 from .. import activity
 from ..analysis.story import Story
-from ..loading import BUILT_IN, load, warm_up
+from ..loading import BUILT_IN, load_built_in, warm_up
 
 HUMAN = "human"
 
@@ -25,6 +25,15 @@ def _names(seats: Sequence[str]) -> list[str]:
         f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name
         for i, name in enumerate(names)
     ]
+
+
+def save_record(record: Record, folder: Path) -> Path:
+    """Under a name that no file has."""
+    stamp = time.strftime("potion-%Y%m%d-%H%M%S")
+    paths = (folder.expanduser() / f"{stamp}{f'-{n}' if n else ''}.json" for n in itertools.count())
+    path = next(path for path in paths if not path.exists())
+    record.save(path)
+    return path.resolve()
 
 
 class Session:
@@ -53,7 +62,7 @@ class Session:
     def _seat(self, seat: int, name: str) -> Agent:
         if name not in self.choices:
             raise ValueError(f"unknown player {brief(name)} {suggest(name, self.choices)}")
-        agent = copy_if_possible(self.named[name]) if name in self.named else load(name)
+        agent = copy_if_possible(self.named[name]) if name in self.named else load_built_in(name)
         if agent is self.named.get(name) and hasattr(agent, "reset") and self.seats.count(name) > 1:
             raise ValueError(f"{name} cannot be copied for several seats: give it a __deepcopy__")
         warm_up(agent, self.rules)
@@ -106,11 +115,6 @@ class Session:
         return self.record.moves == self._saved
 
     def save(self, folder: Path) -> Path:
-        stamp = time.strftime("potion-%Y%m%d-%H%M%S")
-        paths = (
-            folder.expanduser() / f"{stamp}{f'-{n}' if n else ''}.json" for n in itertools.count()
-        )
-        path = next(path for path in paths if not path.exists())
-        self.record.save(path)
+        path = save_record(self.record, folder)
         self._saved = self.record.moves
-        return path.resolve()
+        return path

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from potion_env import BatchedAgent, GameBatch
 from potion_env.batch import batch_of, structs_of
 from potion_env.engine.api import GAME, Array
-from potion_env.utils.checks import brief, choice, whole
+from potion_env.utils.checks import choice, whole
 
-from ..evaluator import Evaluator, Value, as_value, values_for
+from ..evaluator import Evaluator, Value, as_evaluator, require_evaluator, values_of
 from ..heuristics.greedy import Greedy
 from ..heuristics.value import HandMadeValue
 from . import beam_kernels as kernels
@@ -78,13 +78,11 @@ class Planner(BatchedAgent):
         self._games_at_once = max(1, _LEAVES // (4 * plans * self._first_pass_samples))
         self._help_mode = kernels.HELP_MODES.index(choice(help, "help", kernels.HELP_MODES))
         self._hand_made = HandMadeValue(skills, big_tiles, deny)
-        if not (value is None or callable(value)):
-            raise ValueError(f"value must be a function (leaves, seat), not {brief(value)}")
-        if evaluator is not None:
-            if value is not None:
+        if value is not None:
+            if evaluator is not None:
                 raise ValueError("give value or evaluator, not both")
-            value = as_value(evaluator)
-        self.value: Value = self._hand_made if value is None else value
+            evaluator = as_evaluator(value)
+        self.value = self._hand_made if evaluator is None else require_evaluator(evaluator)
 
     def reset(self, seat: int, seed: int | None) -> None:
         """Forget its plans, and seed its determinizations."""
@@ -124,7 +122,7 @@ class Planner(BatchedAgent):
         self._planned.update(zip(keys, actions, strict=True))
 
     def _decide(self, batch: GameBatch, rows: list[int], seat: int) -> list[int]:
-        """Search several games side by side, so that each call of `value` gets many leaves."""
+        """Search several games side by side, so that each evaluation gets many leaves."""
         work = _Workspace(self._width, self._plans)
         coefficient_rows = self._hand_made._coefficients()
         samples = np.empty((len(rows), self._samples), GAME)
@@ -169,7 +167,11 @@ class Planner(BatchedAgent):
         leaves = np.empty(total, GAME)
         for game, part in parts.items():
             kernels.play_plans(samples[game], plans[game], leaves[part])
-        values = values_for(self.value, batch_of(batch.rules, leaves), seat)
+        games = batch_of(batch.rules, leaves)
+        if type(self.value) is HandMadeValue:  # it can spare itself the other seats
+            values = self.value(games, seat)
+        else:
+            values = values_of(self.value, games)[:, seat]
         best = plans.copy()
         for game, part in parts.items():
             ranks = (-values[part].reshape(-1, count).sum(axis=1)).argsort(kind="stable")

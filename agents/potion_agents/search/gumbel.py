@@ -21,6 +21,7 @@ from . import gumbel_kernels as kernels
 Evaluate = Callable[[GameBatch], Evaluation]
 
 MAX_SIMULATIONS = 100_000
+_ROUNDING = 1e-6
 _NODES = 1 << 18  # in the trees that are searched side by side: about 600 MB at most
 # To touch new memory costs as much as to search in it, so one search leaves its own to the next.
 _spare_memory: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=1)
@@ -41,6 +42,17 @@ class SearchResult:
     actions: NDArray[np.int64]
     policy: NDArray[np.float32]
     values: NDArray[np.float64]
+
+
+def _checked_chances(evaluation: Evaluation, batch: GameBatch) -> NDArray[np.float64]:
+    """They are compared with finished games' shares of the win, so no other scale will do."""
+    values = checked_values(evaluation, batch)
+    if values.min() < -_ROUNDING or values.max() > 1 + _ROUNDING:
+        raise ValueError(
+            "evaluate must give chances of winning, from 0 to 1, but gave values from "
+            f"{values.min():.3g} to {values.max():.3g}. For values from -1 to 1, give (v + 1) / 2"
+        )
+    return values
 
 
 def _checked_logits(evaluation: Evaluation, batch: GameBatch) -> NDArray[np.float32]:
@@ -83,7 +95,7 @@ class _Forest:
     def _expand(self, evaluate: Evaluate, rows: NDArray[np.intp], leaves: Array) -> None:
         batch = batch_of(self._rules, leaves)
         evaluation = evaluate(batch)
-        values, logits = checked_values(evaluation, batch), _checked_logits(evaluation, batch)
+        values, logits = _checked_chances(evaluation, batch), _checked_logits(evaluation, batch)
         if not kernels.expand(*self._parts, rows, logits, values):
             raise ValueError("evaluate gave minus infinity as the logit of every legal action")
 
@@ -114,7 +126,7 @@ def gumbel_search(
     batch: GameBatch,
     evaluate: Evaluate,
     simulations: int = 32,
-    seed: int | None = 0,
+    seed: int | None = None,
     noise: float = 1.0,
     considered: int | None = None,
 ) -> SearchResult:
@@ -123,10 +135,11 @@ def gumbel_search(
     Args:
         batch: the games, which are left unchanged. What is hidden in them has no effect.
         evaluate: a function from a batch of unfinished, determinized games to an `Evaluation`,
-            whose values are chances of winning. Without logits, all legal actions start equal.
-            It is called once for the roots, and once for each simulation.
+            whose values are chances of winning, from 0 to 1. Without logits, all legal actions
+            start equal. It is called once for the roots, and once for each simulation.
         simulations: for each game, up to 100,000.
-        seed: of the noise and of the determinizations. Give a new one for each move.
+        seed: of the noise and of the determinizations; by default a fresh one. To repeat a game,
+            give another for each move.
         noise: the scale of the Gumbel noise at the root: 1 to explore, 0 to play its best.
         considered: the most actions to search at the root. By default 16, or a quarter of the
             simulations if that is more.

@@ -10,7 +10,7 @@ from potion_env import Rules
 from potion_env.batch import batch_of
 from potion_env.engine.api import GAME, Array
 
-from ..evaluator import Evaluator, Value, as_evaluator, blind_side, values_of
+from ..evaluator import Evaluator, blind_side, values_of
 from ..heuristics.value import HandMadeValue
 from . import plan_beam, plans
 
@@ -49,11 +49,11 @@ class Worlds:
     structs: Array  # (games, samples)
 
     @classmethod
-    def deal(cls, rules: Rules, games: Array, value: Value, seed: int, samples: int) -> Self:
+    def deal(cls, rules: Rules, games: Array, value: Evaluator, seed: int, samples: int) -> Self:
         """They depend only on the seed and on what the players see."""
         structs = np.empty((len(games), samples), GAME)
         plans.deal_worlds(games, seed, structs)
-        return cls(rules, as_evaluator(value), blind_side(value), structs)
+        return cls(rules, value, blind_side(value), structs)
 
     def movers(self, found: Array) -> NDArray[np.intp]:
         return self.structs[:, 0]["seat"][found["root"]]

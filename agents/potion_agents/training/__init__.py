@@ -9,7 +9,7 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .launch import resume, train
-    from .network import SharedScorerPolicy
+    from .sb3_policy import SharedScorerPolicy
     from .vec_env import PotionVecEnv
 
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
 
 _HOMES = {
     "PotionVecEnv": "vec_env",
-    "SharedScorerPolicy": "network",
+    "SharedScorerPolicy": "sb3_policy",
     "resume": "launch",
     "train": "launch",
 }

@@ -1,6 +1,7 @@
 """Reading `potion dataset`'s files piece by piece, as examples to learn from."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from potion_env.utils.files import parse_json
 from ..arena.dataset import FORMAT, METADATA_KEY
 from ..extras import needs_extra
 from ..models.scorer import check_input
+from .outcomes import Outcomes, outcomes_by_file
 
 _VALUES, _ARRAYS = ["game", "seat", "entrant", "action", "outcome"], ["observation", "mask"]
 _COLUMNS = _VALUES + _ARRAYS
@@ -29,9 +31,17 @@ class Examples(NamedTuple):
     shares: NDArray[np.float32]  # (N, most players) of the win, from the observer on; then -1
 
 
+def _files_in(folder: Path) -> Iterator[Path]:
+    for path in folder.glob("[!.]*"):
+        if path.is_dir():
+            yield from _files_in(path)
+        elif path.suffix.lower() == ".parquet":
+            yield path
+
+
 def _files(data: str) -> list[Path]:
     path = Path(data).expanduser()
-    files = sorted(path.glob("[!.]*.parquet")) if path.is_dir() else [path]
+    files = sorted(_files_in(path)) if path.is_dir() else [path]
     if not files or not files[0].exists():
         raise FileNotFoundError(f"there is no data set at {path}: make one with `potion dataset`")
     return files
@@ -48,6 +58,14 @@ def _opened(path: Path) -> Iterator[Any]:
             yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{path} is damaged, or not a Parquet file: {error}") from None
+
+
+@contextlib.contextmanager
+def _learning_from(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} cannot be learned from: {error}") from None
 
 
 def _stated_rules(path: Path) -> Rules | None:
@@ -72,21 +90,11 @@ def rules_of_data(data: str) -> list[Rules]:
     return list(dict.fromkeys(found))
 
 
-def _shares(piece: dict[str, NDArray[Any]], players: NDArray[Any], most: int) -> NDArray[Any]:
-    """Each row has its own seat's outcome. Seats with no row in the piece share what is left."""
-    seats, places = piece["seat"].astype(np.int64), np.arange(most)
-    # A game's rows are together. Its number may come again, if data sets were joined.
-    games = np.cumsum(np.diff(piece["game"], prepend=piece["game"][0]) != 0)
-    by_seat = np.full((games.max() + 1, most), np.nan)
-    by_seat[games, seats] = own = (
-        piece["outcome"] * (players - 1) + 1
-    ) / players  # the "win" reward
-    shares = by_seat[games[:, None], (seats[:, None] + places) % players[:, None]]
-    shares[:, 0], shares[places >= players[:, None]] = own, 0
-    unknown = np.isnan(shares)
-    left = (1 - np.nansum(shares, axis=1)).clip(0) / unknown.sum(axis=1).clip(1)
-    shares = np.where(unknown, left[:, None], shares).clip(0)
-    return np.where(places < players[:, None], shares, -1).astype(np.float32)
+def _outcome_columns(path: Path) -> Iterator[list[NDArray[Any]]]:
+    names = ["game", "seat", "outcome"]
+    with _opened(path) as file:
+        for piece in file.iter_batches(columns=names, use_threads=False):
+            yield [piece[name].to_numpy(zero_copy_only=False) for name in names]
 
 
 class DataSet:
@@ -94,7 +102,7 @@ class DataSet:
 
     def __init__(self, data: str, rules: list[Rules], teacher: str | None) -> None:
         self._rules, self._teacher = rules, teacher
-        self._groups: list[tuple[Path, int]] = []
+        self._groups: list[tuple[Path, int, int]] = []  # each with the number of its first row
         self.rows, entrants = 0, set()
         for path in _files(data):
             if (stated := _stated_rules(path)) and stated not in rules:
@@ -103,7 +111,9 @@ class DataSet:
                     "give none, and its own are used"
                 )
             with _opened(path) as file:
-                self._groups += [(path, group) for group in range(file.num_row_groups)]
+                sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+                firsts = itertools.accumulate(sizes, initial=0)
+                self._groups += zip(itertools.repeat(path), range(len(sizes)), firsts)
                 for piece in file.iter_batches(columns=["entrant"]):
                     for each in piece["entrant"].value_counts().to_pylist():
                         entrants.add(str(each["values"]))
@@ -113,8 +123,12 @@ class DataSet:
         if not self.rows:
             hint = suggest(teacher, sorted(entrants))
             raise ValueError(f"{data} has no entrant {brief(teacher)} {hint}")
+        with _learning_from(Path(data)):
+            most = max(each.players for each in rules)
+            self._outcomes = outcomes_by_file(_files(data), _outcome_columns, most)
 
-    def _examples(self, piece: Any) -> Examples:
+    def _examples(self, piece: Any, results: Outcomes, first: int) -> Examples:
+        """`first` is the number of its first row in the file."""
         columns = {name: piece[name].to_numpy(zero_copy_only=False) for name in _VALUES}
         observations, masks = (
             piece[name].flatten().to_numpy(zero_copy_only=False).reshape(len(piece), -1)
@@ -130,7 +144,7 @@ class DataSet:
         seats, outcomes = columns["seat"], columns["outcome"]
         if not ((seats >= 0) & (seats < players) & (abs(outcomes) <= 1)).all():
             raise ValueError("a seat or an outcome is out of range")
-        shares = _shares(columns, players, max(each.players for each in self._rules))
+        shares = results.shares(columns, players, first)
         own = slice(None) if self._teacher is None else columns["entrant"] == self._teacher
         return Examples(
             observations[own].astype(np.int8),
@@ -142,11 +156,10 @@ class DataSet:
     def one_pass(self, rng: np.random.Generator) -> Iterator[Examples]:
         """All the examples, with the row groups in random order."""
         for index in rng.permutation(len(self._groups)):
-            path, group = self._groups[index]
+            path, group, first = self._groups[index]
             with _opened(path) as file:
                 for piece in file.iter_batches(_PIECE_ROWS, [group], _COLUMNS, use_threads=False):
-                    try:
-                        examples = self._examples(piece)
-                    except (ValueError, TypeError, AttributeError) as error:
-                        raise ValueError(f"{path} cannot be learned from: {error}") from None
+                    with _learning_from(path):
+                        examples = self._examples(piece, self._outcomes[path], first)
+                    first += len(piece)
                     yield examples

@@ -1,7 +1,6 @@
 """`train` and `resume`: checking what is asked for, before any folder is touched."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from potion_env.rules import OPTIONS, resolve
 from potion_env.utils.checks import brief, flag, keyed
 from potion_env.utils.files import FilePath
 
+from ..loading import require_unambiguous
 from ..models.weights import MAX_RULES, variant_name
 from ..registry import ALGORITHMS
 from ..specs import seed_folders, split_settings
@@ -66,7 +66,9 @@ def train(
     folder = RunFolder(out)
     folder.require_empty()
     if unused := settings.unused():
-        warnings.warn(f"--algo {settings.algo} has no use for {', '.join(unused)}", stacklevel=2)
+        raise ValueError(f"--algo {settings.algo} has no use for {', '.join(unused)}")
+    for name in {"opponent", "init"} & {*ALGORITHMS[settings.algo].uses}:
+        require_unambiguous(getattr(settings, name) or "")
     allowed = allow_pickle, flag(allow_import, "allow_import")
     request = Request(settings, rules, None, *allowed, progress)
     if seeds is not None:

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -206,18 +205,17 @@ class League(BatchedAgent):
         ended, over = np.asarray(seats.any(axis=1)), batch.is_over
         self._start_games(batch, ended)  # some may have ended before the league's first move
         if ((~seats[ended]).sum(axis=1) > 1).any():
-            warnings.warn(
-                "a league cannot tell the learner from other opponents at its table, so its "
-                "results are their mean: make those opponents members",
-                stacklevel=1,
+            raise ValueError(
+                "a league cannot tell the learner from other opponents at its table: give it all "
+                "the opponents' seats, and make those opponents members"
             )
         shares, margins = batch.win_shares, batch.margins
         for member, games in list(self._playing.items()):
             own = ended & games.rows
             for row in own.nonzero()[0].tolist():
                 games.player.leave(row)
-                if over[row] and (others := ~seats[row]).any():
-                    share, margin = shares[row, others].mean(), margins[row, others].mean()
+                if over[row] and (learner := ~seats[row]).any():
+                    share, margin = shares[row, learner].item(), margins[row, learner].item()
                     member.standing._note(float(share), float(margin), batch.rules.players)
             if games.player.listens:
                 games.player.tell_ends(batch, seats & own[:, None])

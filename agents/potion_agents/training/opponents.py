@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..arena.entrant import Entrant, enter_one
-from ..loading import also_valid
+from ..loading import also_valid, versioned
 from ..models.policy import Policy
 from ..models.weights import Tensors, Weights
+from ..specs import split_settings
 from .league import League, Standing, hardest
 
 _SCRIPTED = ("greedy", "random")
@@ -28,7 +29,11 @@ class Opponents:
         self.entrants: dict[str, Entrant] = {}
         for name in _SCRIPTED if self._grows else [] if self.self_play else [opponent]:
             with also_valid("self", "league"):
-                self.entrants[name] = enter_one(name, allow_pickle, allow_import)
+                self.entrants[name] = (
+                    Entrant.built_in(name)  # `train` has made sure that it means no folder
+                    if versioned(split_settings(name)[0])
+                    else enter_one(name, allow_pickle, allow_import)
+                )
             self.league.add(self.entrants[name].fresh_agent(), name)
         self._snapshots: dict[str, Weights] = {}
         self.lineup: list[str] = []

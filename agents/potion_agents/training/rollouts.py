@@ -17,8 +17,8 @@ from potion_env.envs.player import Player, ShownGames
 
 from ..evaluator import results_of
 from .model import Inputs, Model, joined
-from .network import sample
 from .opponents import Opponents
+from .sb3_policy import sample
 from .task import Task
 
 _POINTS_PER_WIN = 10

@@ -5,7 +5,6 @@ import copy
 import dataclasses
 import math
 import time
-import warnings
 from concurrent.futures import Future
 from typing import Any, cast
 
@@ -15,6 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from potion_env import Rules
+from potion_env.engine.api import seconds_compiling
 
 from ..arena.entrant import Entrant, enter
 from ..arena.report import with_interval
@@ -74,12 +74,11 @@ class Run:
         self.steps, self.seconds = int(self.rows[-1]["steps"]), self.rows[-1]["seconds"]
         self.cpu_seconds = self.rows[-1].get("cpu_seconds", math.nan)  # older runs did not count
         folder.write_logs(self.rows)  # the run may have stopped before it could
-        if about.get("opponents", self.opponents) != self.opponents:
-            self.best = -math.inf
-            warnings.warn(
-                f"the opponent {self.settings.opponent} has changed since the checkpoint: "
-                f"results after step {self.steps:,} are against another agent than those before",
-                stacklevel=5,
+        if [*about.get("opponents", self.opponents).values()] != [*self.opponents.values()]:
+            raise ValueError(
+                f"the opponent {self.settings.opponent} has changed since the checkpoint, so the "
+                "run's results would be against two agents: put it back as it was, "
+                f"or start a new run with --init {folder.latest}"
             )
 
     def start(self) -> None:
@@ -88,9 +87,8 @@ class Run:
         self.learner.start(rng)
 
     def _pair(self, agent: Any, opponent: str) -> tuple[Entrant, ...]:
-        return enter(
-            {"the learner": agent, opponent: self.learner.entrants.get(opponent, opponent)}
-        )
+        other = self.learner.entrants.get(opponent) or Entrant.built_in(opponent)
+        return enter({"the learner": agent, opponent: other})
 
     def learn(self, show: bool) -> None:
         settings, learner = self.settings, self.learner
@@ -125,7 +123,7 @@ class Run:
                 bar.update(min(done, 1) - bar.n)
 
     def _cpu_clock(self) -> float:
-        return time.process_time() + self.workers.cpu_seconds
+        return time.process_time() - seconds_compiling() + self.workers.cpu_seconds
 
     def _snapshot_is_due(self) -> bool:
         """At first the gaps double, since most is learned early."""

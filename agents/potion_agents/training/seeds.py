@@ -12,7 +12,7 @@ import loky
 
 from potion_env.tasks import read_starts
 from potion_env.utils.checks import brief, whole
-from potion_env.utils.memory import require_memory
+from potion_env.utils.memory import processes_that_fit, require_memory
 
 from ..experiments.report import report
 from ..specs import seed_folders, split_import, split_settings
@@ -50,7 +50,8 @@ def _at_once(request: Request, runs: int) -> int:
     settings = request.settings
     if settings.scheduler is not None:
         return settings.workers or runs
-    count = min(runs, settings.workers or max(1, loky.cpu_count() // settings.threads))
+    usual = processes_that_fit(_RUN_BYTES, max(1, loky.cpu_count() // settings.threads))
+    count = min(runs, settings.workers or usual)
     require_memory(_RUN_BYTES, f"{count:,} runs at once", "lower --workers", count)
     return count
 
@@ -83,7 +84,10 @@ def _run(out: Path, requests: dict[int, Request], at_once: int) -> None:
     }
     closing_reports = run_side_by_side(jobs, at_once, first.settings.scheduler, first.progress)
     if first.progress:
-        across = report({out.resolve().name: list(seed_folders(out).values())})
+        try:
+            across = str(report({out.resolve().name: list(seed_folders(out).values())}))
+        except ValueError as error:  # only some were extended, say; the runs have not failed
+            across = f"No figures: {error}."
         print(*closing_reports, "Across the seeds, on the rating deals:", across, sep="\n\n")
 
 

@@ -25,7 +25,7 @@ from potion_env.utils.files import PARTIAL
 from ..arena.scheduling import WorkersLost, is_loss
 from ..arena.workers import LocalWorkers, open_workers
 from ..experiments.logs import RunLog
-from ..user_code import look_in
+from ..user_code import look_in, noting_users_tracebacks
 
 BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 _BEAT = 0.5  # seconds
@@ -50,7 +50,8 @@ def _as_in_caller(job: bytes, caller: _Caller) -> Any:
     os.chdir(caller.folder)
     sys.path += [entry for entry in caller.path if entry not in sys.path]
     look_in(caller.folder)
-    return cloudpickle.loads(job)()
+    with noting_users_tracebacks():
+        return cloudpickle.loads(job)()
 
 
 def _in_new_process(job: bytes, caller: _Caller) -> Any:

@@ -211,3 +211,9 @@ def test_better_agents_lose_less_and_the_champion_is_seldom_marked():
     losses = [player["points_lost_per_turn"]["value"] for player in players]
     assert losses == sorted(losses, reverse=True)
     assert players[-1]["grades"]["good"] >= 0.8 * players[-1]["turns"]
+
+
+def test_a_game_counts_once_and_a_deal_is_the_unit_of_the_intervals():
+    first, other = (recorded(Game(seed=0), move) for move in ("draft 1", "draft 2"))
+    [player] = review([first, other, first.first(1)], workers=1).players
+    assert (player["games"], player["points_lost_per_turn"]["high"]) == (2, None)

@@ -87,16 +87,50 @@ def test_until_significant_stops_early():
 
 
 def test_every_deal_is_played_in_every_rotation():
-    results = compare({"a": "greedy", "b": "greedy"}, 30, players=3, records=2, workers=1)
-    assert [record.names for record in results.records[:3]] == [
-        list("abb"),
-        list("bab"),
-        list("bba"),
-    ]
+    def alike(game, greedy=load("greedy")):  # noqa: B008
+        return greedy.act(game)
+
+    results = compare({"a": "greedy", "b": alike}, 30, players=3, records=2, workers=1)
+    assert ["".join(record.names) for record in results.records[:3]] == ["abb", "bab", "bba"]
     starts = [next(record.replay()).key() for record in results.records]
     assert [starts.index(key) for key in starts] == [0, 0, 0, 3, 3, 3]
     assert results.win_rate("a").value == pytest.approx(1 / 3)
     assert results.margin("a") == pytest.approx((0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("entrants", "players"),
+    [
+        (["greedy", "greedy-v1"], 2),
+        ([first_move, first_move, "greedy"], 2),
+        ([first_move, "greedy", lambda game: game.legal_actions()[-1]], 6),
+    ],
+)
+def test_no_game_is_counted_twice(entrants, players):
+    results = compare(entrants, 2 * players, players=players, max_rounds=2, records=2, workers=1)
+    games = {str(record.to_dict() | {"names": None}) for record in results.records}
+    assert len(games) == results.games
+    starts = {next(record.replay()).state().tobytes() for record in results.records}
+    assert results.to_dict()["deals"] == len(starts)
+
+
+def test_games_that_nobody_won_are_ties_in_the_ratings():
+    results = compare(FIELD, 8, max_rounds=4, workers=1)
+    summary = results.to_dict()
+    assert summary["unfinished"] == 24 and "Some entrants" not in str(results)
+    assert [each["value"] for each in summary["ratings"].values()] == pytest.approx([0] * 3)
+
+
+def test_every_interval_allows_for_an_early_stop():
+    early = compare(["greedy", "random"], until_significant=True, workers=1)
+    fixed = statistics.mean_interval(early._by_deal(early._margins, 0))
+    assert early.margin().low < fixed.low < fixed.high < early.margin().high
+    assert sum(map(statistics.alpha_at_look, range(1, 10_000))) < statistics.ALPHA
+
+
+def test_many_cores_and_little_memory(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 100_000)
+    assert compare(["greedy", "random"], 2).games == 2
 
 
 @pytest.mark.extras
@@ -232,14 +266,18 @@ def test_a_subclass_that_redefines_act_is_played_by_it():
     assert games[0].margin().value == games[1].margin().value
 
 
-def test_a_run_folder_named_like_a_built_in_agent(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("greedy").mkdir()
-    shutil.copy(PRETRAINED / "ppo-v1.safetensors", "greedy/agent.safetensors")
-    with pytest.warns(UserWarning, match="write ./greedy"):
-        assert not hasattr(load("greedy"), "logits")
-    assert hasattr(load("./greedy"), "logits")
-    assert hasattr(load(Path("greedy")), "logits")
+def test_a_run_folder_named_like_a_built_in_agent(project, capsys):
+    for name in ("ppo", "greedy-v1", "champion"):
+        Path(name).mkdir()
+        shutil.copy(PRETRAINED / "ppo-v1.safetensors", f"{name}/agent.safetensors")
+    assert main(["arena", "ppo:temperature=1", "random", "--games=2"]) == 1
+    assert "write ./ppo for yours, or write ppo-v2" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="or rename yours"):
+        load("greedy-v1")
+    assert hasattr(load("./greedy-v1"), "logits") and hasattr(load(Path("greedy-v1")), "logits")
+    assert hasattr(load("ppo-v2"), "logits")
+    Path("random").mkdir()  # of no agent
+    assert compare(["random", "greedy"], 2).games == 2
 
 
 @pytest.mark.parametrize("command", ["arena greedy random --stats", "replay record.json --gif"])
@@ -257,10 +295,10 @@ def test_a_sweep_is_reported_with_open_ends():
     ratings = results.to_dict()["ratings"]
     assert ratings["random"]["low"] is ratings["greedy"]["high"] is None
     assert ratings["random"]["high"] < 0 < ratings["greedy"]["low"]
-    assert "(at most -" in str(results) and "won every game against the rest" in str(results)
+    assert "(at most -" in str(results) and "always finished ahead" in str(results)
     close = compare(["greedy"] * 3, 20, workers=1)
     assert None not in close.to_dict()["ratings"]["greedy"].values()
-    assert "won every game" not in str(close)
+    assert "always finished ahead" not in str(close)
 
 
 def test_no_two_entrants_share_a_name():

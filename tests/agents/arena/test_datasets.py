@@ -103,3 +103,17 @@ def test_a_dataset_resumes_only_with_the_same_agent(project, capsys):
         write("-1")
     write("0")
     assert "Reused 16 games" in capsys.readouterr().err
+
+
+def last_move(game):
+    return game.legal_actions()[-1]
+
+
+@pytest.mark.parametrize(
+    ("entrants", "written"),
+    [(["greedy", "greedy"], 20), ([last_move, lambda game: last_move(game)], 10)],
+)
+def test_no_game_is_written_twice(entrants, written, tmp_path):
+    dataset(entrants, tmp_path / "d.parquet", 20, workers=1, max_rounds=2)
+    games = pd.read_parquet(tmp_path / "d.parquet").groupby("game").observation
+    assert len(games) == len({b"".join(map(bytes, rows)) for _, rows in games}) == written

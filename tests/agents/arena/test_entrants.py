@@ -227,3 +227,11 @@ def test_an_edit_shows_in_any_part_of_a_class(member, project):
     write("-1")
     with pytest.warns(UserWarning, match="differs from its files"):
         assert play("mine:Bot", workers=1) == play(last_move, workers=1)
+
+
+def test_a_module_that_no_longer_imports_is_not_played_from_memory(project):
+    (project / "mine.py").write_text("def act(game):\n    return game.legal_actions()[0]\n")
+    compare(["mine:act", "greedy"], 2, max_rounds=1, workers=1)
+    (project / "mine.py").write_text("def act(game:")
+    with pytest.raises(ValueError, match="cannot be imported again"):
+        compare(["mine:act", "greedy"], 2, max_rounds=1, workers=1)

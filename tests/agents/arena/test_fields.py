@@ -50,7 +50,7 @@ def test_a_wrong_name_is_explained(name, cause, run):
 
 @pytest.mark.extras
 def test_every_snapshot_is_rated_against_an_anchor(run, project, capsys):
-    flags = f"arena {run}@all greedy --games 10 --workers 1 --json --out match --anchor"
+    flags = f"arena {run}@all greedy --games 30 --workers 1 --json --out match --anchor"
     assert main([*flags.split(), "gredy"]) == 1
     assert "did you mean 'greedy'" in capsys.readouterr().err
     assert main([*flags.split(), "greedy"]) == 0
@@ -95,3 +95,10 @@ def test_luck_seldom_settles_a_pair_among_many_equals():
     rng = np.random.default_rng(1)
     fields = [wins_with(np.full((8, 8), 0.5), 60, rng) for _ in range(200)]
     assert np.mean([statistics.settled_pairs(wins).any() for wins in fields]) < 0.09
+
+
+def test_a_run_with_a_colon_in_its_name(run, project):
+    shutil.copytree(run, "scorer:width=128")
+    shutil.copy("scorer:width=128/snapshots/900.safetensors", "scorer:width=128/latest.safetensors")
+    entrants = ["scorer:width=128@latest", "scorer:width=128@all:temperature=1"]
+    assert len(compare(entrants, 2, max_rounds=1, workers=1).names) == 3

@@ -1,5 +1,6 @@
 """An arena folder: it resumes, and only with the agents that began it."""
 
+import errno
 import functools
 import json
 import os
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from potion_agents import EntrantError, compare, load
+from potion_agents.cli import main
 from potion_env import GameBatch
 from support import DATA, first_move, games_of
 
@@ -200,20 +202,68 @@ def unseeded(share):
 
 
 @pytest.mark.parametrize("make", [Unseeded, lambda: unseeded(0.5)])
-def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning(make, project):
+def test_games_that_cannot_be_verified_are_reused_only_when_asked(make, project):
     first = play(make())
-    with pytest.warns(UserWarning, match="reused unchecked, since 'me' does not repeat"):
-        assert play(make()).to_dict() == first.to_dict()
+    with pytest.raises(FileExistsError, match="pass --reuse-unverified"):
+        play(make())
+    again = play(make(), reuse_unverified=True)
+    assert (again.reused, again.to_dict()) == (40, first.to_dict())
+    with pytest.raises(ValueError, match="there is none"):
+        play(make(), reuse_unverified=True, out=None)
 
 
-@pytest.mark.parametrize(("old", "new"), [(0.5, 0.9), ({"a"}, {"b"}), ({"a": 1}, {"b": 1})])
-def test_such_an_agent_is_known_by_what_it_reads(old, new, project):
-    def make(setting):
-        return lambda game: unseeded(0.5 if setting == old else 0.9)(game)
+def test_trusting_costs_no_call(project, capsys):
+    Path("mine.py").write_text(
+        "import pathlib\n"
+        "def act(game):\n"
+        "    assert not pathlib.Path('outage').exists()\n"
+        "    return game.legal_actions()[0]\n"
+    )
+    command = ["arena", "mine:act", "greedy", "--games=4", "--workers=1", "--out=run"]
+    assert main(command) == 0
+    Path("outage").touch()
+    assert main(command) == 1
+    assert "Repeat the command to resume" in capsys.readouterr().err
+    assert main([*command, "--reuse-unverified"]) == 0
+    assert not Path("run/failure.json").exists()
 
-    play(make(old))
-    with pytest.raises(FileExistsError, match="its code or variables have changed"):
-        play(make(new))
+
+@pytest.mark.filterwarnings("ignore:.*imported again")
+@pytest.mark.parametrize("where", ["at the top", "in the function"])
+def test_an_edited_helper_has_all_the_games_played_again(where, project):
+    late = GameBatch.from_deals([39], seed=0)[0].key()  # in the last chunk
+    imports = "from helper import ODD; "
+    top, inside = (imports, "") if where == "at the top" else ("", imports)
+    Path("mine.py").write_text(
+        f"{top}\ndef act(game):\n    {inside}return game.legal_actions()[-(game.key() == ODD)]\n"
+    )
+
+    def play_with(odd):
+        Path("helper.py").write_text(f"ODD = {odd}")
+        return play("mine:act", 80).reused
+
+    assert [play_with(odd) for odd in (0, 0, 1, 1)] == [0, 80, 0, 80]
+    with pytest.raises(FileExistsError, match="did not play the saved games as before"):
+        play_with(late)
+
+
+def test_a_match_resumes_under_the_versioned_name(project):
+    compare(["ppo-v1", "greedy"], 2, max_rounds=1, records=1, out="run")
+    saved = Path("run/match.json")
+    saved.write_text(saved.read_text().replace('"name": "ppo-v1"', '"name": "ppo"'))  # as in 0.1.0
+    with pytest.raises(FileExistsError, match=r"other entrants \(ppo-v1, greedy-v1\)"):
+        compare(["ppo", "greedy"], 2, max_rounds=1, records=1, out="run")
+    results = compare(["ppo-v1", "greedy-v1"], 2, max_rounds=1, records=1, out="run")
+    assert (results.reused, results.records[1].names) == (2, ["greedy-v1", "ppo-v1"])
+
+
+def test_a_file_system_without_locks(project, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.raises(OSError, match="cannot write to run: its file system has no file locks"):
+        play("random")
 
 
 def test_objects_resume_a_folder_of_an_earlier_release(project):
@@ -242,3 +292,17 @@ def test_half_written_files_are_removed(project):
     Path("run/.notes.partial").touch()
     play("random")
     assert [path.name for path in project.rglob(".*")] == [".notes.partial"]
+
+
+def test_trust_does_not_reach_to_an_agent_of_another_name(project):
+    settings = {"max_rounds": 1, "workers": 1, "out": "run", "reuse_unverified": True}
+    compare({"model-a": unseeded(0.5), "other": "greedy"}, 2, **settings)
+    with pytest.raises(FileExistsError, match=r"other entrants \(model-a"):
+        compare({"model-b": unseeded(0.9), "other": "greedy"}, 2, **settings)
+
+
+def test_games_that_an_earlier_release_saved_twice_are_played_anew(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("potion_agents.arena.running.same_agents", lambda _: ())
+        assert play("greedy", 8).to_dict()["deals"] == 4
+    assert play("greedy", 8).to_dict()["deals"] == 8

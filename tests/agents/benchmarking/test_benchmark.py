@@ -9,6 +9,7 @@ import shutil
 import numpy as np
 import pytest
 
+import potion_agents
 from potion_agents import Estimate, benchmark, load
 from potion_agents.arena.entrant import enter_one
 from potion_agents.arena.statistics import rate_interval
@@ -96,18 +97,50 @@ def test_the_score_weighs_its_parts(small_suite):
     assert [task["games"] for task in summary["tasks"]] == [40, 20, 20, 20]
 
 
-def test_a_task_that_is_refused_or_crashes_is_lost_and_listed(small_suite, tmp_path):
+def test_a_task_that_is_refused_or_played_illegally_is_lost_and_listed(small_suite, tmp_path):
     scores = benchmark("ppo-v1", quick=True, workers=1)
     assert (scores.parts["play"].value, list(scores.refused)) == (50, ["expanded"])
     assert "- expanded: ppo-v1 was trained for" in str(scores)
 
     def base_only(game):
-        return 1 // 0 if game.rules.ectoplasm else first_move(game)
+        if game.rules.ectoplasm:
+            raise potion_agents.WrongVariant("no whites")
+        return first_move(game)
 
-    scores = benchmark(base_only, quick=True, workers=1, out=tmp_path)
+    assert benchmark(base_only, quick=True, workers=1).refused == {"expanded": "no whites"}
+
+    def cheat(game):
+        return 0 if game.rules.ectoplasm else first_move(game)
+
+    scores = benchmark(cheat, quick=True, workers=1, out=tmp_path)
     assert list(scores.refused) == ["expanded"]
-    assert "ZeroDivisionError" in scores.refused["expanded"]
+    assert "played illegally" in scores.refused["expanded"]
     assert (tmp_path / "tasks" / "expanded" / "failure.json").exists()
+
+
+def test_a_faulty_search_is_not_taken_for_an_illegal_move(small_suite):
+    with pytest.raises(potion_agents.EntrantError, match="IllegalAction"):
+        benchmark(lambda game: game.play("zz9"), quick=True, workers=1)
+    assert len(benchmark(lambda game: "zz9", quick=True, workers=1).refused) == 4
+
+
+def test_an_outage_stops_it_and_it_resumes(small_suite, project, capsys):
+    (project / "mine.py").write_text(
+        "import pathlib\n"
+        "def act(game):\n"
+        "    if game.rules.ectoplasm and pathlib.Path('outage').exists():\n"
+        "        raise ConnectionError\n"
+        "    return game.legal_actions()[0]\n"
+    )
+    (project / "outage").touch()
+    command = ["benchmark", "mine:act", "--quick", "--workers=1", "--json"]
+    assert main([*command, "--out=run"]) == 1
+    assert "ConnectionError" in capsys.readouterr().err
+    assert not (project / "run" / "results.json").exists()
+    (project / "outage").unlink()
+    assert main([*command, "--out=run"]) == 0
+    resumed = capsys.readouterr()
+    assert "Reused 4 games" in resumed.err and json.loads(resumed.out)["refused"] == []
 
 
 def test_a_folder_resumes_for_the_same_agent_and_suite_alone(small_suite, project, capsys):
@@ -132,7 +165,7 @@ def test_a_folder_resumes_for_the_same_agent_and_suite_alone(small_suite, projec
 def test_an_agent_that_now_crashes_does_not_replace_its_scores(small_suite, tmp_path):
     benchmark(lambda game: first_move(game), quick=True, workers=1, out=tmp_path)
     saved = (tmp_path / "results.json").read_text()
-    with pytest.raises(FileExistsError, match=r"other entrants.*ZeroDivisionError"):
+    with pytest.raises(potion_agents.EntrantError, match="ZeroDivisionError"):
         benchmark(lambda _: 1 // 0, quick=True, workers=1, out=tmp_path)
     assert (tmp_path / "results.json").read_text() == saved
 

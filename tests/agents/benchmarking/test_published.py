@@ -14,6 +14,8 @@ BASELINES = "ppo-scorer", "ppo-cells", "ppo-mlp", "alphazero-scorer"
 
 
 def cell(estimate, scale=1, unit=""):
+    if estimate["low"] is None:
+        return f"{scale * estimate['value']:.1f}{unit} in every run"
     value, low, high = (scale * estimate[key] for key in ("value", "low", "high"))
     return f"{value:.1f}{unit} ({low:.1f}-{high:.1f})"
 

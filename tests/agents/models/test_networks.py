@@ -65,13 +65,13 @@ def test_damaged_weights_are_refused(tmp_path):
             load(path)
 
 
-@pytest.mark.filterwarnings("ignore:this value holds only")
 @pytest.mark.parametrize("name", ["ppo-v1", "champion-v1"])
-def test_released_weights_give_the_same_outputs(name):
+def test_released_weights_give_the_same_outputs(name, monkeypatch):
     """The features are part of the weights format: this fails if one of them changes."""
     batch = GameBatch.from_games(midgame(seed, 20 * seed, players=3) for seed in range(8))
     agent = potion_agents.load(PRETRAINED / f"{name}.safetensors")
     masks = batch.action_mask()
+    monkeypatch.setattr(GameBatch, "is_turn_start", True)  # the outputs were kept for any position
     outputs = (
         agent.logits(batch.observe(), masks)[masks] if name == "ppo-v1" else agent.value(batch, 0)
     )
@@ -81,7 +81,7 @@ def test_released_weights_give_the_same_outputs(name):
 
 
 @pytest.mark.filterwarnings("error")
-def test_the_champions_value_warns_where_it_was_not_trained():
+def test_the_champions_value_is_refused_where_it_was_not_trained():
     champion, game = load("champion:samples=1"), Game(seed=0)
 
     def estimate():
@@ -92,7 +92,7 @@ def test_the_champions_value_warns_where_it_was_not_trained():
             if name == "a1":
                 assert estimate()[0].sum() == pytest.approx(1)
             game.play(name)
-        with pytest.warns(UserWarning, match="only at the start of a turn"):
+        with pytest.raises(ValueError, match="only at the start of a turn"):
             estimate()
         assert champion.act(game) in game.legal_actions()
 

@@ -1,6 +1,5 @@
 """Stable-Baselines3's zips as agents."""
 
-import pkgutil
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import RescaleObservation
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from potion_agents import load
 from potion_agents.training import PotionVecEnv, SharedScorerPolicy
-from support import global_generators, midgame, potion, python
+from potion_env import PotionGymEnv
+from support import DATA, global_generators, midgame, potion, python
 
 
 def trained(path, envs):
@@ -44,19 +45,19 @@ def test_threads_can_share_it(model):
         sys.setswitchinterval(interval)
 
 
-@pytest.mark.parametrize("dtype", [{}, {"dtype": "float32"}])
+@pytest.mark.parametrize("dtype", [{}, {"dtype": "int8"}])
 def test_a_model_of_normalised_observations_is_refused(dtype, tmp_path):
     path = trained(tmp_path / "model.zip", VecNormalize(PotionVecEnv(2, **dtype)))
     with pytest.raises(ValueError, match="as from VecNormalize"):
         load(path, allow_pickle=True)
     MaskablePPO.load(path, PotionVecEnv(2, **dtype)).save(path)
-    with pytest.warns(UserWarning, match="trained under VecNormalize"):
+    with pytest.raises(ValueError, match="as from VecNormalize"):
         load(path, allow_pickle=True)
     trained(path, VecNormalize(PotionVecEnv(2, **dtype), norm_obs=False))
     assert load(path, allow_pickle=True).act(midgame()) in midgame().legal_actions()
 
 
-@pytest.mark.parametrize("dtype", [{}, {"dtype": "float32"}])
+@pytest.mark.parametrize("dtype", [{}, {"dtype": "int8"}])
 def test_our_policy_refuses_normalised_observations(dtype):
     def learn(**settings):
         envs = VecNormalize(PotionVecEnv(2, **dtype), **settings)
@@ -87,11 +88,44 @@ def test_a_models_own_module_is_found_in_the_current_folder(project):
     assert "needs the module 'mynet'" in potion(*command, check=False).stderr
 
 
-def test_what_released_zips_have_pickled_keeps_its_name():
-    assert (
-        pkgutil.resolve_name("potion_agents.training.network:SharedScorerPolicy")
-        is SharedScorerPolicy
-    )
-    assert pkgutil.resolve_name("potion_env.envs.spaces:ActionSpace") is type(
-        PotionVecEnv(1).action_space
-    )
+def test_a_released_zip_plays_as_it_did():
+    """0.2.0 trained it, with int8 observations and `SharedScorerPolicy`, under Mandragora."""
+    agent = load(DATA / "sb3-0.2.0.zip", allow_pickle=True)
+    games = [midgame(seed, 10 * seed, mandragora=True) for seed in range(8)]
+    assert [agent.act(game) for game in games] == [114, 82, 8, 82, 160, 33, 8, 16]
+    with pytest.raises(ValueError, match="trained for mandragora, not for ectoplasm"):
+        agent.act(midgame(ectoplasm=True))
+
+
+def test_a_model_knows_its_expansions_even_when_saved_again(tmp_path):
+    path = trained(tmp_path / "model.zip", PotionVecEnv(2, mandragora=True))
+    MaskablePPO.load(path, PotionVecEnv(2, mandragora=True)).save(path)
+    agent, game = load(path, allow_pickle=True), midgame(mandragora=True)
+    assert agent.act(game) in game.legal_actions()
+    with pytest.raises(ValueError, match="trained for mandragora, not for ectoplasm"):
+        agent.act(midgame(ectoplasm=True))
+
+
+def test_a_model_of_rescaled_observations_is_refused_even_when_saved_again(tmp_path):
+    scaled = RescaleObservation(PotionGymEnv(dtype="float32"), np.float32(0), np.float32(1))
+    path = trained(tmp_path / "model.zip", scaled)
+    MaskablePPO.load(path, scaled).save(path)
+    with pytest.raises(ValueError, match="changed observations"):
+        load(path, allow_pickle=True)
+
+
+def test_normalised_observations_keep_their_fractions():
+    envs = VecNormalize(PotionVecEnv(16))
+    model = MaskablePPO("MlpPolicy", envs, n_steps=8, n_epochs=1).learn(128)
+    assert (model.rollout_buffer.observations % 1).astype(bool).mean() > 0.5
+
+
+def test_our_policys_values_need_no_mask():
+    envs = PotionVecEnv(8)
+    policy, observations = MaskablePPO(SharedScorerPolicy, envs).policy, envs.reset()
+    for _ in range(20):
+        observations = envs.step(envs.action_masks().argmax(axis=1))[0]
+    observations = torch.from_numpy(observations)
+    values = policy(observations, action_masks=envs.action_masks())[1]
+    assert values.allclose(policy.predict_values(observations))
+    assert values.allclose(policy(observations)[1])

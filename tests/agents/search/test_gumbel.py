@@ -18,8 +18,8 @@ def by_scores(batch):
     return Evaluation(odds / odds.sum(axis=1, keepdims=True))
 
 
-def search(game, evaluate=knows_nothing, copies=1, **settings):
-    return gumbel_search(GameBatch.from_games([game] * copies), evaluate, **settings)
+def search(game, evaluate=knows_nothing, copies=1, seed=0, **settings):
+    return gumbel_search(GameBatch.from_games([game] * copies), evaluate, seed=seed, **settings)
 
 
 def after(game, action):
@@ -169,3 +169,14 @@ def test_the_search_improves_on_a_weak_evaluator():
 
     agents = [load("gumbel", evaluator=Scores(), simulations=n) for n in (100, 4)]
     assert compare(agents, 128, max_rounds=10, workers=1).margin().low > 0
+
+
+def test_the_noise_is_fresh_unless_a_seed_is_given():
+    batch = GameBatch.from_games([played(position(["RBKYRBKY"] * 5))])
+    assert len({gumbel_search(batch, knows_nothing, 0).actions[0] for _ in range(60)}) > 15
+
+
+@pytest.mark.parametrize("values", [(0.9, -0.9), (30, 20)])
+def test_values_that_are_no_chances_are_refused(values):
+    with pytest.raises(ValueError, match="chances of winning, from 0 to 1"):
+        search(midgame(), lambda batch: Evaluation(np.tile(values, (len(batch), 1))))

@@ -85,6 +85,31 @@ def test_games_with_one_number_are_kept_apart(data, tmp_path):
     assert shares[0] == shares[1]
 
 
+def targets(data):
+    observations, _, actions, shares = everything(data)
+    return sorted(zip(map(bytes, observations), actions, map(bytes, shares), strict=True))
+
+
+def test_the_order_of_the_rows_makes_no_difference(data, tmp_path):
+    table = pandas.read_parquet(data)
+    table.sample(frac=1, random_state=0).to_parquet(path := tmp_path / "shuffled.parquet")
+    assert targets(path) == targets(data)
+    (folder := tmp_path / "by-seat").mkdir()
+    for seat, rows in table.groupby("seat"):
+        rows.to_parquet(folder / f"{seat}.parquet")
+    assert targets(folder) == targets(data)
+    table.assign(game=table.game % 2).sample(frac=1, random_state=0).to_parquet(path)
+    with pytest.raises(ValueError, match="several games have one number"):
+        targets(path)
+
+
+def test_files_in_subfolders_are_read(data, tmp_path):
+    for name in ("a.parquet", "more/b.PARQUET", "spark.parquet/part-0.parquet", ".old/c.parquet"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(data, tmp_path / name)
+    assert DataSet(str(tmp_path), [RULES], None).rows == 3 * pq.read_metadata(data).num_rows
+
+
 def test_a_folder_of_files_with_the_released_format(data, tmp_path):
     (folder := tmp_path / "sets").mkdir()
     for path in (data, DATA / "dataset-v1.parquet"):

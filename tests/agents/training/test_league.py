@@ -135,8 +135,8 @@ def test_a_game_counts_even_if_the_league_never_moved():
     assert len(play(env, 6)) == league.results()["greedy"].games
 
 
-def test_a_league_warns_of_other_opponents_at_its_table():
-    with pytest.warns(UserWarning, match="cannot tell the learner"):
+def test_a_league_refuses_other_opponents_at_its_table():
+    with pytest.raises(ValueError, match="cannot tell the learner"):
         play(
             PotionVectorEnv(2, opponents=[League(["random"]), "greedy"], players=3, max_rounds=1), 1
         )

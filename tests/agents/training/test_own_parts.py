@@ -19,7 +19,7 @@ from potion_agents.loading import load_weights
 from potion_agents.models.weights import Weights
 from potion_agents.training import Settings, resume, train
 from potion_env import GameBatch, Record, Rules, random_tiles
-from support import ROOT, TINY_RUN, VARIANTS, global_generators, midgame, potion, python
+from support import ROOT, TINY_RUN, VARIANTS, global_generators, midgame, potion, python, tiny_run
 
 MINE = """
 import numpy as np, torch
@@ -87,7 +87,7 @@ def mine(project):
 
 
 def tiny(out="run", rules=SHORT, allow_import=False, **settings):
-    settings = Settings(**TINY_RUN | {"steps": 1} | settings)
+    settings = Settings(**tiny_run(**settings) | {"steps": 1} | settings)
     return train(out, settings, rules, allow_import=allow_import, progress=False)
 
 
@@ -212,14 +212,13 @@ def test_a_built_in_network_needs_no_flag(network, variant):
         ("--starts none.json", "starts: there is no file none.json"),
         ("--init greedy", "has no weights"),
         ("--init champion", "for --algo value"),
-        ("--init ppo --algo value", "holds a policy"),
+        ("--init ppo --algo value --envs 512 --rollout 32", "holds a policy"),
         ("--init ppo --mandragora", "trained for the base game"),
         ("--init ppo-v1 --network mlp", "holds the network scorer-v1, not mlp"),
         ("--algo value --reward win", "--algo value takes none"),
         ("--algo imitate", "needs --data"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:--algo value has no use")
 def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, capsys):
     assert main(["train", "--out=run", "--workers=1", *FLAGS, *flags.split()]) == 1
     assert cause in capsys.readouterr().err
@@ -282,7 +281,6 @@ def test_a_run_on_many_tile_tables_can_be_loaded():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("init", ["ppo", "ppo-v1", "first", "first/agent.safetensors", "champion"])
-@pytest.mark.filterwarnings("ignore:--algo value has no use")
 def test_a_run_starts_from_the_weights_given(init):
     if init.startswith("first"):
         tiny("first", network="cells:width=8")
@@ -317,3 +315,20 @@ def test_the_example_learns(project):
     assert (
         load("runs/own-network", allow_import=True).act(game := midgame()) in game.legal_actions()
     )
+
+
+@pytest.mark.parametrize("flag", ["--reward=faulty:pay", "--network=faulty:Net"])
+def test_a_fault_in_the_users_code_has_its_traceback(flag, capsys):
+    Path("faulty.py").write_text(
+        "import torch\n"
+        "def pay(*_):\n"
+        "    return int('many')\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def __init__(self, rules):\n"
+        "        super().__init__(1, 1)\n"
+        "    forward = pay\n"
+    )
+    assert main(["train", "--out=run", *FLAGS, flag]) == 1
+    assert 'faulty.py", line 3, in pay' in capsys.readouterr().err
+    assert main(["train", "--out=run", *FLAGS, "--reward=wins"]) == 1
+    assert "Traceback" not in capsys.readouterr().err

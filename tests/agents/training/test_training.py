@@ -31,15 +31,14 @@ from potion_agents.training.model import Model
 from potion_agents.training.opponents import Opponents
 from potion_agents.training.task import Task
 from potion_env import GameBatch, Rules
-from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, midgame, python
+from potion_env.engine import progress
+from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, midgame, python, tiny_run
 
 SHORT = Rules(max_rounds=12)
 
-pytestmark = pytest.mark.filterwarnings("ignore:--algo value has no use for envs, rollout$")
-
 
 def tiny(out, rules=SHORT, **settings):
-    return train(out, Settings(**TINY_RUN | settings), rules, progress=False)
+    return train(out, Settings(**tiny_run(**settings) | settings), rules, progress=False)
 
 
 def log(folder):
@@ -292,9 +291,9 @@ def test_numpy_numbers_work_as_settings(tmp_path):
 
 
 def test_no_setting_is_ignored_silently(tmp_path):
-    with pytest.warns(UserWarning, match="--algo ppo has no use for games"):
+    with pytest.raises(ValueError, match="--algo ppo has no use for games"):
         tiny(tmp_path / "a", steps=1, games=7)
-    with pytest.warns(UserWarning, match="--algo value has no use for envs, rollout, gamma"):
+    with pytest.raises(ValueError, match="--algo value has no use for gamma"):
         tiny(tmp_path / "b", algo="value", steps=1, games=2, workers=1, gamma=0.5)
     with pytest.raises(ValueError, match="100,000 workers"):
         tiny(tmp_path / "c", steps=1, workers=100_000)
@@ -326,7 +325,7 @@ def test_the_opponent_stays_as_it_was_when_the_run_began(tmp_path, monkeypatch):
         agent = tiny(tmp_path / "run", steps=512, snapshot_steps=256, opponent=str(opponent))
     assert len(log(tmp_path / "run")) == 2
     shutil.copy(agent, opponent)
-    with pytest.warns(UserWarning, match="has changed since the checkpoint"):
+    with pytest.raises(ValueError, match="has changed since the checkpoint"):
         resume(tmp_path / "run", steps=513, progress=False)
 
 
@@ -416,3 +415,25 @@ def test_the_saved_agent_gives_the_outputs_of_the_network_in_training(network):
     if network != "scorer-v1":
         played = agent._network.outputs(observations, masks, rules, values=True)[1]
         assert played == pytest.approx(values.numpy(), abs=1e-3)
+
+
+def test_a_run_may_be_named_after_its_opponent(project):
+    tiny("greedy", steps=1)
+    resume("greedy", steps=300, progress=False)
+    with pytest.raises(ValueError, match=r"write \./greedy for yours"):
+        tiny("other", steps=1, opponent="greedy")
+
+
+def test_compiling_is_not_counted_as_learning(tmp_path, monkeypatch):
+    kind = find(ALGORITHMS["ppo"].code)
+    learn, clocks = kind.learn, {"process_time": time.process_time, "thread_time": time.thread_time}
+
+    def compile_and_learn(*args):
+        with progress.compiling("a kernel"):
+            for name, clock in clocks.items():
+                monkeypatch.setattr(time, name, lambda clock=clock: clock() + 1000)
+        return learn(*args)
+
+    monkeypatch.setattr(kind, "learn", compile_and_learn)
+    tiny(tmp_path, steps=1)
+    assert 0 < float(log(tmp_path)[0]["cpu_seconds"]) < 500
