@@ -55,6 +55,12 @@ def usual_signals():
             signal.signal(getattr(signal, name), signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """Or the page would keep its deals among those of whoever runs the tests."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """A user's folder as the current one. Its modules are forgotten afterwards."""

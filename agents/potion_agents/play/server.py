@@ -19,9 +19,9 @@ from potion_env.rules import OPTIONS
 from potion_env.utils.checks import keyed, whole
 
 from .. import activity
-from . import coaching, views
+from . import coaching, deals, views
 from .replay import Replay
-from .session import Session
+from .session import Session, save_record
 
 HOST = "127.0.0.1"
 _PAGE_OPTIONS = [name for name in OPTIONS if name not in ("players", "tiles")]  # never a path
@@ -64,12 +64,16 @@ class _Playing:
     version: int = 0  # counts changes, so that a second tab or a double click cannot move twice
     _replay: Replay | None = None  # of the finished game
 
+    def __post_init__(self) -> None:
+        self._game = deals.keep(self.session.record)
+
     async def state(self) -> Json:
         session, record = self.session, self.session.record
         rules = session.rules.to_dict()
         return views.board_state(record.game, record.names, not session.agent_to_move) | {
             **views.story_state(record.game, session.story),
             "mode": "play",
+            "game": self._game,
             "version": self.version,
             "names": record.names,
             "log": views.log(record),
@@ -114,14 +118,17 @@ class _Playing:
         options = keyed(rules, "rules", _PAGE_OPTIONS)
         chosen = Rules(players=len(seats), tiles=self.session.rules.tiles, **options)
         self.session = Session(seats, chosen, None, self.session.named)
+        self._game = deals.keep(self.session.record)
         return await self._changed()
 
     async def hint(self) -> Json:
         return coaching.hint(self.session.record) | {"version": self.version}
 
-    async def save(self) -> Json:
-        """On disk and not as a download, because a record shows what is hidden."""
-        return {"path": str(self.session.save(self.folder))}
+    async def save(self, game: Annotated[str, Body()], moves: Annotated[list[str], Body()]) -> Json:
+        """The game that the page shows. Not as a download, since a record shows what is hidden."""
+        if game == self._game and moves == [move.name for move in self.session.record.moves]:
+            return {"path": str(self.session.save(self.folder))}
+        return {"path": str(save_record(deals.replayed(game, moves), self.folder))}
 
     def replay(self) -> Replay:
         if not self.session.record.game.is_over:

@@ -372,3 +372,13 @@ def test_a_replay_shows_the_better_turn_that_a_hint_would_have_given(page, visit
     page.reload()
     settle(page)
     assert page.inner_text("#status") == status
+
+
+def test_a_tab_saves_its_own_game_after_another_has_started_a_new_one(page, visit, tmp_path):
+    visit(Game(seed=0))
+    click(page, "draft 2")
+    page.request.post(f"{page.url}api/new", data={"seats": ["human"] * 3, "rules": {}})
+    page.click("#save")
+    expect(page.locator("#notice")).to_contain_text("Saved as")
+    [path] = tmp_path.glob("*.json")
+    assert [move.name for move in Record.load(path).moves] == ["draft 2"]

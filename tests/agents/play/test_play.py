@@ -87,7 +87,9 @@ def test_nothing_hidden_reaches_the_page():
     game, answers = midgame(moves=40, players=5, ectoplasm=True), []
     for secrets in (game, with_other_secrets(game)):
         client = client_for(session_at(secrets))
-        answers.append([client.get("/api/state").json(), client.post("/api/hint").json()])
+        answers.append(
+            [client.get("/api/state").json() | {"game": None}, client.post("/api/hint").json()]
+        )
     assert answers[0] == answers[1] and answers[0][1]["lines"]
 
 
@@ -178,5 +180,25 @@ def test_a_game_counts_as_saved_until_the_next_move(client):
     assert saved()
     client.post("/api/move", json={"version": 0, "move": "draft 1"})
     assert not saved()
-    client.post("/api/save")
+    save(client, client.get("/api/state").json())
     assert saved()
+
+
+def save(client, shown):
+    moves = [entry["move"] for entry in shown["log"]]
+    return client.post("/api/save", json={"game": shown.get("game"), "moves": moves})
+
+
+@pytest.mark.parametrize("since", ["restart", "new", "undo"])
+def test_save_writes_the_game_that_its_tab_shows(since, tmp_path):
+    client = client_for(session := Session(["human"] * 2, Rules(), 0, {}), tmp_path)
+    for version, action in zip(range(40), walk(Game(seed=0)), strict=False):
+        move = {"version": version, "move": Game().action_names[action]}
+        shown = client.post("/api/move", json=move).json()
+    played_so_far = session.record.to_dict()
+    if since == "restart":
+        client = client_for(Session(["human", "greedy"], Rules(), None, {}), tmp_path)
+    else:
+        client.post(f"/api/{since}", json={"seats": ["human"] * 2, "rules": {}})
+    assert Record.load(save(client, shown).json()["path"]).to_dict() == played_so_far
+    assert "Not saved" in save(client, shown | {"game": "../" + shown["game"]}).json()["error"]

@@ -128,7 +128,7 @@ async function toggleHint() {
 }
 
 async function save() {
-  const { path } = await ask("save", {});
+  const { path } = await ask("save", { game: state.game, moves: state.log.map(({ move }) => move) });
   notify(`Saved as ${path}`);
 }
 
