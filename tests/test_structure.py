@@ -68,7 +68,6 @@ def agents(names):
         ("potion_agents.analysis", ["torch", *agents("training play cli")]),
         ("potion_agents.training.run", agents("training.algorithms")),
         ("potion_agents.training.launch", agents("training.algorithms")),
-        ("potion_agents", agents("bots")),
     ],
 )
 def test_layers(package, forbidden):

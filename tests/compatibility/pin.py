@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import potion_env
-import routes
 import seeded
 import surface
 
@@ -12,9 +11,8 @@ RELEASES = Path(__file__).with_name("releases")
 
 if __name__ == "__main__":
     promises = {
-        "names": {package: surface.names(package) for package in surface.PACKAGES},
+        "names": surface.names(),
         "flags": surface.flags(),
-        "routes": routes.routes(),
         "play": {name: play() for name, play in seeded.cases().items()},
     }
     with (RELEASES / f"{potion_env.__version__}.json").open("x", encoding="utf-8") as file:

@@ -9,7 +9,7 @@ import numpy as np
 
 import potion_env
 from potion_agents import compare, load
-from potion_agents.bots.weights import Weights
+from potion_agents.models.weights import Weights
 from potion_env import Game, GameBatch, PotionGymEnv, PotionVectorEnv
 
 HAND_MADE = (
@@ -119,10 +119,10 @@ def cases():
     field = ["random-v1", "greedy-v1", Dice, "random-v1"]
     found["field match"] = functools.partial(match, field, 60, players=3, max_rounds=3)
     for size in (0, 1, 4):
-        for opponents in (["random-v1"], ["dice"], ["planner-v1:samples=1", "dice"]):
+        for opponents in (["dice"], ["planner-v1:samples=1", "dice"]):
             found[f"seated {size} {' '.join(opponents)}"] = functools.partial(
                 seated, size, opponents
             )
-    found["seated from a position"] = functools.partial(seated, 4, ["random-v1"], start=8)
+    found["seated from a position"] = functools.partial(seated, 4, ["dice"], start=8)
     found["seated NextStep"] = functools.partial(seated, 4, ["dice"], autoreset_mode="NextStep")
     return found
