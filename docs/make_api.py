@@ -11,6 +11,7 @@ from pathlib import Path
 import potion_agents
 import potion_env
 from potion_agents.training.settings import Settings, describe
+from potion_env.utils.checks import is_ours
 
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# API reference
@@ -39,12 +40,8 @@ CONSTANTS = {
 # Users never construct these.
 UNCONSTRUCTED = (
     "Agent", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue", "Policy",
-    "Report", "Results", "Review", "Scores", "SharedScorerPolicy",
+    "Report", "Results", "Review", "Scores", "SharedScorerPolicy", "WrongVariant",
 )  # fmt: skip
-
-
-def is_ours(thing):
-    return thing.__module__.startswith("potion_")
 
 
 def markdown(docstring):
