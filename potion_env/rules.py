@@ -80,10 +80,8 @@ class Rules:
             settle("mandragora", self.dispensers == 2 and _ImpliedTrue(True))
             settle("_implied", self.mandragora)
         else:
-            chosen = isinstance(self.mandragora, _ImpliedTrue) or flag(
-                self.mandragora, "mandragora"
-            )
-            settle("mandragora", chosen)
+            chosen = True if isinstance(self.mandragora, _ImpliedTrue) else self.mandragora
+            settle("mandragora", flag(chosen, "mandragora"))
 
         if self.professors != DEFAULT_PROFESSORS and not self.ectoplasm:
             raise ValueError("professors: they come with ectoplasm=True")

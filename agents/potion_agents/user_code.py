@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import importlib.machinery
 import importlib.util
 import inspect
 import operator
@@ -61,14 +62,17 @@ def is_users(name: str | None) -> bool:
     return bool(file) and not _is_installed(name, file)
 
 
-def import_if_users(name: str, package: str | None) -> ModuleType | None:
-    with contextlib.suppress(Exception):  # the import in the user's own code will report it
-        name = importlib.util.resolve_name(name, package)
-        top = name.partition(".")[0]
-        spec = None if top in _NOT_USERS else importlib.util.find_spec(top)
-        if spec and not (spec.origin and _is_installed(top, spec.origin)):
-            return importlib.import_module(name)
-    return None
+def sources_of(name: str) -> list[bytes]:
+    """Those of a top-level module or package of the user's, without importing it. Else none."""
+    spec = None if name in _NOT_USERS else importlib.machinery.PathFinder.find_spec(name)
+    if spec is None:
+        return []
+    if folders := spec.submodule_search_locations:
+        pattern = "**/*.py" if spec.origin else "*.py"  # with no __init__.py, it may be all data
+        place, files = Path(folders[0], "__init__.py"), sorted(Path(folders[0]).glob(pattern))
+    else:
+        place, files = Path(spec.origin or ""), [Path(spec.origin or "")]
+    return [] if _is_installed(name, str(place)) else [f.read_bytes() for f in files if f.is_file()]
 
 
 def _ran_users_code(error: BaseException | None) -> bool:
@@ -77,9 +81,8 @@ def _ran_users_code(error: BaseException | None) -> bool:
         return False
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     names = (frame.f_globals.get("__name__") for frame in frames)
-    return any(is_users(name) or name in _named for name in names) or _ran_users_code(
-        error.__cause__
-    )
+    here = any(is_users(name) or name in _named for name in names)
+    return here or _ran_users_code(error.__cause__)
 
 
 @contextlib.contextmanager

@@ -2,14 +2,13 @@
 
 import collections
 import contextlib
-import dis
 import enum
 import functools
 import hashlib
 import logging
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -19,7 +18,7 @@ from potion_env import Agent, BatchedAgent
 from potion_env.envs.player import copy_if_possible
 
 from ..specs import split_import, split_settings, weights_path
-from ..user_code import import_if_users, is_users
+from ..user_code import is_users, sources_of
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
 
@@ -84,20 +83,6 @@ def _is_users(module: str | None) -> bool:
     return module == "__main__" or is_users(module)
 
 
-def _late_imports(function: types.FunctionType) -> list[types.ModuleType]:
-    """The user's modules that it imports only when it runs."""
-    names = []
-    for code in _codes(function.__code__):
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
-            if step.opname == "IMPORT_NAME":
-                module = "." * level.argval + step.argval
-                dot = "." * bool(step.argval)
-                names += [module, *(f"{module}{dot}{member}" for member in members.argval or ())]
-    package = function.__globals__.get("__package__")
-    return [module for name in names if (module := import_if_users(name, package))]
-
-
 def _shared_parts(thing: Any) -> list[Any]:
     """What its copies would share: the user's code, and the variables that this reads."""
     if isinstance(thing, types.MethodType | staticmethod | classmethod):
@@ -113,7 +98,6 @@ def _shared_parts(thing: Any) -> list[Any]:
             return cells  # a decorator, perhaps
         codes = _codes(thing.__code__)
         read = [thing.__globals__.get(name) for code in codes for name in code.co_names]
-        read += _late_imports(thing)
         return [*cells, *read, of_code(thing), thing.__defaults__, thing.__kwdefaults__]
     if isinstance(thing, types.ModuleType):
         owners: list[Any] = [thing] * _is_users(thing.__name__)
@@ -181,6 +165,30 @@ def of_object(agent: Agent) -> str:
     return f"{type(agent).__qualname__} {of_value(_unseeded(agent))}"
 
 
+def importable_by(codes: Iterable[types.CodeType]) -> dict[str, list[bytes]]:
+    """The sources of the user's modules that this code names, and so on from those.
+
+    A function may import one only when it runs. None is imported here, since that would run it.
+    """
+    found: dict[str, list[bytes]] = {}
+    waiting = list(codes)
+    while waiting:
+        names = {name.partition(".")[0] for code in _codes(waiting.pop()) for name in code.co_names}
+        for name in names - found.keys():
+            found[name] = sources_of(name)
+            for source in found[name]:
+                with contextlib.suppress(SyntaxError, ValueError):
+                    waiting.append(compile(source, name, "exec"))
+    return {name: sources for name, sources in sorted(found.items()) if sources}
+
+
 def of_dependencies(agent: Agent) -> str:
     """A digest that also covers its code and globals. Even a cache or a counter changes it."""
-    return _digest(repr(_traits(_unseeded(agent), _DEPTH, {})).encode())
+    followed: dict[int, object] = {}
+    traits = repr(_traits(_unseeded(agent), _DEPTH, followed))
+    functions = [each for each in followed.values() if isinstance(each, types.FunctionType)]
+    own = [each for each in functions if _is_users(each.__module__)]
+    sources = importable_by(each.__code__ for each in own)
+    for package in {each.__globals__.get("__package__") or "" for each in own} - {""}:
+        sources[package] = sources_of(package.partition(".")[0])  # for relative imports
+    return _digest(traits.encode() + b"".join(b"".join(sources[key]) for key in sorted(sources)))

@@ -41,6 +41,12 @@ def _outdated(old: dict[str, ModuleType]) -> list[str]:
     return outdated
 
 
+def _imported_late(module: ModuleType) -> set[str]:
+    """The user's modules that its functions may import."""
+    functions = (value for _, _, value in _variables(module) if _is_defined_in(module, value))
+    return set(identity.importable_by(each.__code__ for each in functions))
+
+
 def refresh(names: set[str]) -> None:
     """Import modules afresh if their code, or data that they load, has changed since their import.
 
@@ -53,7 +59,9 @@ def refresh(names: set[str]) -> None:
         old, outdated = user_code.forget(), []
         try:
             for name in sorted(names):
-                identity.of_module(importlib.import_module(name))  # which does its late imports
+                module = importlib.import_module(name)
+                for late in _imported_late(module) & old.keys():
+                    importlib.import_module(late)
             outdated = _outdated(old)
         except Exception as error:  # for a module that is new, loading it reports this
             if name in old:

@@ -89,9 +89,8 @@ def run_play(args: argparse.Namespace) -> None:
     seats += seats[-1:] * (rules.players - len(seats))
     server = None if args.terminal else _server()
     with also_valid(HUMAN):
-        named = {
-            s: load(s, **given_permissions(args)) for s in seats if s in args.seats and s != HUMAN
-        }
+        given = [name for name in args.seats if name.lower() != HUMAN]
+        named = {name: load(name, **given_permissions(args)) for name in dict.fromkeys(given)}
     session = Session(seats, rules, args.seed, named)
     if server:
         server.serve(server.play_app(session, args.out), args.port, not args.no_browser)

@@ -306,3 +306,16 @@ def test_games_that_an_earlier_release_saved_twice_are_played_anew(project, monk
         patch.setattr("potion_agents.arena.running.same_agents", lambda _: ())
         assert play("greedy", 8).to_dict()["deals"] == 4
     assert play("greedy", 8).to_dict()["deals"] == 8
+
+
+def test_a_module_that_the_agent_never_imports_is_not_run(project):
+    Path("script.py").write_text("open('ran', 'w').close()")
+    Path("mine.py").write_text(
+        "class Bot:\n"
+        "    def act(self, game):\n"
+        "        return game.legal_actions()[0]\n"
+        "    def retrain(self):\n"
+        "        import script\n"
+    )
+    assert [play("mine:Bot").reused for _ in range(2)] == [0, 40]
+    assert not Path("ran").exists()
