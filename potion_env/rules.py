@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,14 +23,28 @@ PROFESSORS = ("explosiwa", "thriftymind")  # all that can be chosen
 DEFAULT_PROFESSORS = ("explosiwa", "thriftymind")
 BEGINNER_KINDS = KINDS[:KINDS_IN_PLAY]
 
-
-class _ImpliedTrue(int):
-    """The True that five or six players imply, as opposed to one that the caller has chosen."""
-
-    def __repr__(self) -> str:
-        return "True"
+R = TypeVar("R")
 
 
+def _keeping_automatic(rules: type[R]) -> type[R]:
+    """Make `dataclasses.replace` work out an automatic `mandragora` again.
+
+    It passes the caller's changes first, and then the old values in the order of the fields.
+    So a `mandragora` that comes after `_automatic` is the old value, and not the caller's.
+    """
+    initialise = rules.__init__
+
+    @functools.wraps(initialise)
+    def initialise_afresh(self: R, *args: Any, **options: Any) -> None:
+        if options.get("_automatic") and list(options)[-2:] == ["_automatic", "mandragora"]:
+            options["mandragora"] = None
+        initialise(self, *args, **options)
+
+    rules.__init__ = initialise_afresh  # type: ignore[method-assign,assignment]
+    return rules
+
+
+@_keeping_automatic
 @dataclasses.dataclass(frozen=True)
 class Rules:
     """The options of a game, checked when made. docs/rules.md explains each.
@@ -58,11 +72,11 @@ class Rules:
     tiles: FilePath | Sequence[Tile | Mapping[str, Any]] | None = None
     ectoplasm: bool = False
     professors: str | Sequence[str] = DEFAULT_PROFESSORS
+    # Whether `mandragora` was left to the number of players. Only `dataclasses.replace` passes it.
+    _automatic: dataclasses.InitVar[bool] = dataclasses.field(default=False, kw_only=True)
     mandragora: bool | None = None
-    # Its value, if that was left to the number of players. `dataclasses.replace` passes both back.
-    _implied: dataclasses.InitVar[object] = dataclasses.field(default=None, kw_only=True)
 
-    def __post_init__(self, _implied: object) -> None:
+    def __post_init__(self, _automatic: bool) -> None:
         def settle(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
@@ -76,12 +90,10 @@ class Rules:
         settle("tiles", _tiles(self.tiles))
         settle("ectoplasm", flag(self.ectoplasm, "ectoplasm"))
         settle("professors", _professors(self.professors))
-        if self.mandragora is None or self.mandragora is _implied:
-            settle("mandragora", self.dispensers == 2 and _ImpliedTrue(True))
-            settle("_implied", self.mandragora)
-        else:
-            chosen = True if isinstance(self.mandragora, _ImpliedTrue) else self.mandragora
-            settle("mandragora", flag(chosen, "mandragora"))
+        settle("_automatic", self.mandragora is None)
+        if self.mandragora is None:
+            settle("mandragora", self.dispensers == 2)
+        settle("mandragora", flag(self.mandragora, "mandragora"))
 
         if self.professors != DEFAULT_PROFESSORS and not self.ectoplasm:
             raise ValueError("professors: they come with ectoplasm=True")
@@ -114,7 +126,6 @@ class Rules:
     def to_dict(self) -> dict[str, Any]:
         """The options as JSON values. A user's tile table is included, not its path."""
         options = {name: getattr(self, name) for name in OPTIONS}
-        options["mandragora"] = bool(self.mandragora)
         if self.tiles is not None:
             options["tiles"] = [tile.to_dict() for tile in self.table]
         return {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}

@@ -206,6 +206,8 @@ def test_replacing_options_keeps_what_was_automatic():
         assert chosen == Rules(mandragora=True)
     with pytest.raises(ValueError, match="always on"):
         dataclasses.replace(five, mandragora=False)
+    with pytest.raises(ValueError, match="always on"):
+        dataclasses.replace(Rules(), players=5, mandragora=False)
 
 
 def test_the_last_round():
