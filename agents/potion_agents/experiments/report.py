@@ -35,7 +35,7 @@ class Report:
     """What `report` returns. Print it, or read it with these methods.
 
     Attributes:
-        notes: what is amiss with the groups, such as too few seeds. Printing shows them.
+        notes: what is amiss with the groups, such as a missing curve. Printing shows them.
     """
 
     def __init__(self, summary: dict[str, Any]) -> None:

@@ -175,12 +175,12 @@ def test_names_stay_text():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the game stops")
 def test_an_arenas_folder_on_any_number_of_workers(tmp_path):
-    compare(["greedy", "random"], 2, max_rounds=2, records=1, out=tmp_path, workers=1)
+    compare(["greedy", "random"], 4, max_rounds=2, records=2, out=tmp_path, workers=1)
     made = review(tmp_path, workers=2)
     assert made.to_dict() == review([tmp_path / "records"], workers=1).to_dict()
     assert [(each["name"], each["games"]) for each in made.players] == [
-        ("greedy", 2),
-        ("random", 2),
+        ("greedy", 4),
+        ("random", 4),
     ]
     for player in made.players:
         per_turn = player["points_lost_per_turn"]

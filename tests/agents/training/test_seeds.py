@@ -110,7 +110,7 @@ def test_a_seed_trains_as_it_would_alone_and_more_can_be_added(tmp_path, capsys)
     assert main([*flags, "--seed=2", f"--out={tmp_path / 'alone'}"]) == 0
     assert "not of the training seed" in capsys.readouterr().out
     assert main([*flags, "--seeds", "1", "2", f"--out={out}"]) == 0
-    assert "group has too few seeds (2)" in capsys.readouterr().out
+    assert "The runs of group all tie" in capsys.readouterr().out
     runs = out / "seed-1", out / "seed-2", tmp_path / "alone"
     first, second, alone = ((run / "latest.safetensors").read_bytes() for run in runs)
     assert first != second == alone
@@ -119,8 +119,11 @@ def test_a_seed_trains_as_it_would_alone_and_more_can_be_added(tmp_path, capsys)
     assert "pass --resume" in capsys.readouterr().err
     with pytest.raises(ValueError, match="keeps its gamma"):
         resume(out, gamma=0.5)
-    resume(out, seeds=[2, 3], steps=768, progress=False)
-    runs = report(out).to_dict()["groups"][0]["runs"]
+    resume(out, seeds=[2, 3], steps=768)
+    with pytest.raises(ValueError, match="differ in steps"):
+        report(out)
+    groups = report({"short": out / "seed-1", "long": [out / "seed-2", out / "seed-3"]})
+    runs = [run for group in groups.to_dict()["groups"] for run in group["runs"]]
     assert [(run["seed"], run["steps"]) for run in runs] == [(1, 512), (2, 768), (3, 768)]
     with pytest.raises(ValueError, match="differ in length"):
         resume(out, seeds=[4])
