@@ -75,12 +75,14 @@ def test_pettingzoo_keeps_up_with_the_game_after_ctrl_c(monkeypatch):
 @pytest.mark.parametrize("daemon", [False, True])
 def test_threads_at_the_end_of_a_program(daemon):
     code = f"""
-import faulthandler, threading, time
+import atexit, faulthandler, threading, time
 from potion_env import GameBatch
 
 def play():
     batch = GameBatch(256, seed=0, threads=2)
     batch.reset()
+    while not batch.step(batch.random_actions()).terminated.any():
+        pass  # so that nothing is left to compile
     started.set()
     while {daemon} or threading.main_thread().is_alive():
         batch.step(batch.random_actions())
@@ -91,6 +93,7 @@ started = threading.Event()
 threading.Thread(target=play, daemon={daemon}).start()
 started.wait()
 time.sleep(0.3)
+atexit.register(time.sleep, 0.3)  # so that a daemon goes on stepping while Python ends
 faulthandler.dump_traceback_later(60, exit=True)
 """
     done = python("-c", code)
