@@ -29,8 +29,8 @@ def _exists(name: str) -> bool:
 
 def _is_path(name: str) -> bool:
     """Whether it is a file, a folder, or a run's snapshot. Their names may hold a colon too."""
-    at = _AT_STEP.fullmatch(name)
-    return _exists(name) or bool(at and _exists(at[1]))
+    run, _ = split_step(name) or (name, "")
+    return _exists(run)
 
 
 def _value(key: str, text: str) -> Any:

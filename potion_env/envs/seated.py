@@ -65,11 +65,8 @@ class SeatedGames:
 
         self.seats = np.zeros(size, np.int64)  # the learner's
         self._rows, self._all = np.arange(size), np.ones(size, np.bool_)
-        # Scratch for the kernels.
-        self._by_seat, self._fields = (
-            np.zeros(players, np.float32),
-            np.zeros(observation_size, np.int8),
-        )
+        self._by_seat = np.zeros(players, np.float32)  # scratch for the kernels
+        self._fields = np.zeros(observation_size, np.int8)  # likewise
         self._forfeited = np.zeros(size, np.bool_)
         self._owed = np.zeros(size, np.float32)  # rewards from before the learner's first move
         self._started = False

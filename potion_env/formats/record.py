@@ -16,7 +16,7 @@ from .position.notation import pack_track, read_marbles, write_track
 
 FORMAT = 1
 _KEYS = ("start", "tiles", "moves", "result", "format", "names", "notes")
-_MAX_MOVES, _MAX_NAME, MAX_MEGABYTES = 200_000, 200, 16
+_MAX_MOVES, MAX_NAME, MAX_MEGABYTES = 200_000, 200, 16
 # Where a marble can land: the Bell dispenser as it stands after the move, then the other.
 _SPOTS = {
     prefix + name: (side, track)
@@ -69,8 +69,8 @@ def _redirect(game: Game, recorded: Mapping[str, str]) -> None:
 def _checked_names(names: object, game: Game) -> list[str]:
     checked = listed(names, "names", game.rules.players, game.rules.players)
     for name in checked:
-        if not isinstance(name, str) or len(name) > _MAX_NAME:
-            raise ValueError(f"names must be text of up to {_MAX_NAME} letters, not {brief(name)}")
+        if not isinstance(name, str) or len(name) > MAX_NAME:
+            raise ValueError(f"names must be text of up to {MAX_NAME} letters, not {brief(name)}")
     return checked
 
 

@@ -106,8 +106,7 @@ class Chunk:
         return np.array([[own.get(name, 0) for name in COUNTS] for own in counts])
 
     def record(self, row: int) -> Record:
-        names = [self.match.entrants[index].name[:200] for index in self.seating[row]]
-        record = Record(self._start[row], names)
+        record = Record(self._start[row], self.match.record_names(self.seating[row]))
         for actions in self._history:
             if actions[row] >= 0:
                 record.play(int(actions[row]))

@@ -179,7 +179,7 @@ def importable_by(codes: Iterable[types.CodeType]) -> dict[str, list[bytes]]:
             for source in found[name]:
                 with contextlib.suppress(SyntaxError, ValueError):
                     waiting.append(compile(source, name, "exec"))
-    return {name: sources for name, sources in sorted(found.items()) if sources}
+    return {name: sources for name, sources in found.items() if sources}
 
 
 def of_dependencies(agent: Agent) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import GameBatch, Rules
+from potion_env.formats.record import MAX_NAME
 from potion_env.utils.checks import whole
 
 from .entrant import Entrant
@@ -72,6 +73,10 @@ class Match:
     def deal_numbers(self, deals: range, seatings: slice = slice(None)) -> NDArray[np.int64]:
         """What each game of these deals is dealt, for all the seatings or for some."""
         return np.add.outer(deals, self._spare_offsets[seatings]).ravel()
+
+    def record_names(self, seating: Iterable[int]) -> list[str]:
+        """Who sits in each seat, cut to the length that a record takes."""
+        return [self.entrants[index].name[:MAX_NAME] for index in seating]
 
     @property
     def _rotations(self) -> int:

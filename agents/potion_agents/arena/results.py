@@ -205,4 +205,4 @@ class Results:
     def _saved_records(self) -> Iterator[dict[str, Any]]:
         """As JSON values, under today's names: a match may be resumed under others."""
         for text, seating in zip(self._columns["records"], self._columns["entrant"], strict=False):
-            yield json.loads(text) | {"names": [self.names[index][:200] for index in seating]}
+            yield json.loads(text) | {"names": self._match.record_names(seating)}

@@ -53,10 +53,10 @@ def _trained_on(model: MaskablePPO, rules: Rules) -> list[Rules]:
 
     `rules` are any with observations of its size.
     """
-    stated = getattr(model.action_space, "rules", None)
-    found = [Rules(**stated)] if stated else []
     if rules.colours == Rules().colours:
         return [rules]  # only the base game has this size
+    stated = getattr(model.action_space, "rules", None)
+    found = [Rules(**stated)] if stated else []
     if model._last_obs is not None:
         seen = observation_layout(rules).split(np.asarray(model._last_obs)[0])
         ectoplasm, *present, mandragora = map(bool, seen["expansions"])

@@ -103,8 +103,8 @@ class DataSet:
     def __init__(self, data: str, rules: list[Rules], teacher: str | None) -> None:
         self._rules, self._teacher = rules, teacher
         self._groups: list[tuple[Path, int, int]] = []  # each with the number of its first row
-        self.rows, entrants = 0, set()
-        for path in _files(data):
+        self.rows, entrants, files = 0, set(), _files(data)
+        for path in files:
             if (stated := _stated_rules(path)) and stated not in rules:
                 raise ValueError(
                     f"{path} has other rules than those given, {difference(stated, rules[0])}: "
@@ -125,7 +125,7 @@ class DataSet:
             raise ValueError(f"{data} has no entrant {brief(teacher)} {hint}")
         with _learning_from(Path(data)):
             most = max(each.players for each in rules)
-            self._outcomes = outcomes_by_file(_files(data), _outcome_columns, most)
+            self._outcomes = outcomes_by_file(files, _outcome_columns, most)
 
     def _examples(self, piece: Any, results: Outcomes, first: int) -> Examples:
         """`first` is the number of its first row in the file."""
