@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -228,19 +229,27 @@ def python_explode():
 
 
 def our_training():
+    """PPO's own function, on a stand-in for the run that neither rates nor saves."""
     import torch
 
-    from potion_agents.arena.workers import Inline, Workers
-    from potion_agents.training.algorithms.ppo import PpoLearner
-    from potion_agents.training.learner import Setup
-    from potion_agents.training.settings import Settings, with_defaults
+    from potion_agents.models.torch_networks import ScorerV2
+    from potion_agents.training import Collector
+    from potion_agents.training.algorithms.ppo import ppo
+    from potion_env.torch import TensorBatch
 
     torch.set_num_threads(1)
-    learner = PpoLearner(
-        Setup(with_defaults(Settings()), [potion_env.Rules()], Workers(Inline(), 1))
-    )
-    learner.start(np.random.default_rng(0))
-    return lambda: learner.learn(progress=0)[0]
+    network = ScorerV2(potion_env.Rules())
+    collector = Collector(TensorBatch(512, seed=0), network, shaped=True)
+    run = SimpleNamespace(network=network, progress=0, settings=SimpleNamespace(opponent="self"))
+    run.collector, run.keep = lambda: collector, lambda name, thing: thing
+    run.log = lambda steps, **_: vars(run).update(is_done=True, steps=int(steps))
+
+    def update():
+        run.is_done = False
+        ppo(run)
+        return run.steps
+
+    return update
 
 
 def plain_training():
@@ -249,9 +258,9 @@ def plain_training():
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     import potion_agents
-    from potion_agents.training import Settings
 
-    ours, greedy = Settings(), potion_agents.load("greedy")
+    ours = SimpleNamespace(envs=512, rollout=32, batch_size=1024, epochs=1)
+    greedy = potion_agents.load("greedy")
     env = DummyVecEnv(
         [lambda: potion_env.PotionGymEnv(opponents=greedy, reward="margin")] * ours.envs
     )

@@ -24,6 +24,7 @@ comes first in a description; *size* is the length of an [observation](observati
 PACKAGES = {
     "potion_env": [type(potion_env.env()), type(potion_env.observation_layout())],
     "potion_env.open_spiel": [],
+    "potion_env.torch": [],
     "potion_agents": [
         type(potion_agents.load("ppo")),
         type(potion_agents.load("champion-v1").value),
@@ -40,7 +41,7 @@ CONSTANTS = {
 # Users never construct these.
 UNCONSTRUCTED = (
     "Agent", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue", "Policy",
-    "Report", "Results", "Review", "Scores", "SharedScorerPolicy", "WrongVariant",
+    "Report", "Results", "Review", "Rollout", "Run", "Scores", "SharedScorerPolicy", "WrongVariant",
 )  # fmt: skip
 
 

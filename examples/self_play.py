@@ -27,7 +27,8 @@ while len(finished) < GAMES * PLAYERS:
 
     # A seat's reward belongs to its own latest action, whoever's move paid it out.
     for game, seat in np.argwhere(step.rewards):
-        running[game][seat][-1]["reward"] += step.rewards[game, seat]
+        if running[game][seat]:  # from a start, a seat may be paid before it has moved
+            running[game][seat][-1]["reward"] += step.rewards[game, seat]
 
     for game, final, margins in zip(
         step.final_indices, step.final, step.final.margins, strict=True

@@ -11,8 +11,9 @@ from potion_agents import HandMadeValue, analyse, load
 from potion_env import Game, GameBatch
 
 NEED_EXTRAS = (
-    "alphazero", "clusters", "datasets", "imitation", "learner", "manual", "open_spiel",
-    "own_parts", "page", "play", "rollouts", "sb3", "sb3_agents", "seeds", "training",
+    "algorithms", "alphazero", "clusters", "collector", "config", "datasets", "fixed_runs",
+    "imitation", "manual", "open_spiel", "own_parts", "page", "play", "sb3", "sb3_agents", "seeds",
+    "tensors", "training",
 )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Positions, games and checks that several test files share."""
 
 import contextlib
+import csv
 import json
 import os
 import random
@@ -39,6 +40,12 @@ def tiny_run(algo=None, **_):
     """Those of `TINY_RUN` that an algorithm has a use for."""
     unused = ("envs", "rollout") if algo == "value" else ()
     return {name: value for name, value in TINY_RUN.items() if name not in unused}
+
+
+def logged(column, out="run"):
+    """The numbers in a column of a run's `progress.csv`."""
+    rows = csv.DictReader(Path(out, "progress.csv").read_text().splitlines())
+    return [float(row[column]) for row in rows]
 
 
 def position(tracks, *desks, **more):

@@ -56,7 +56,7 @@ def agents(names):
 @pytest.mark.parametrize(
     ("package", "forbidden"),
     [
-        ("potion_env", ["potion_agents", "torch"]),
+        ("potion_env", ["potion_agents", "potion_env.torch"]),
         ("potion_env.render", ["potion_env.game", "potion_env.batch", "potion_env.formats"]),
         ("potion_agents.heuristics", agents("search models loading arena training play cli")),
         ("potion_agents.search", agents("models loading arena training play cli")),
@@ -66,6 +66,7 @@ def agents(names):
         ("potion_agents.benchmarking", ["torch", *agents("training play cli")]),
         ("potion_agents.text", agents("search models loading arena training play cli")),
         ("potion_agents.analysis", ["torch", *agents("training play cli")]),
+        ("potion_agents.user_code", agents("search models loading arena training play cli")),
         ("potion_agents.training.run", agents("training.algorithms")),
         ("potion_agents.training.launch", agents("training.algorithms")),
     ],
@@ -84,6 +85,11 @@ def test_layers(package, forbidden):
 def test_the_engine_stands_alone_and_has_one_way_in(package, target, allowed):
     imports = [each for each in imports_of(package) if within(each[1], target)]
     assert imports and not [each for each in imports if not within(each[1], allowed)]
+
+
+def test_only_its_own_module_brings_torch_to_the_game():
+    importers = {module for module, name in imports_of("potion_env") if within(name, "torch")}
+    assert importers == {"potion_env.torch"}
 
 
 def is_private(name):

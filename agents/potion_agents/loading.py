@@ -20,7 +20,8 @@ from .models.weights import FORMAT, Weights, read_tensors
 from .registry import AGENTS, ARCHITECTURES, find
 from .specs import seed_folders, spec_of, split_import, split_settings, weights_path
 from .text.agent import TextAgent
-from .user_code import NoSuchModule, import_attribute, with_settings
+from .user_code.code import Code
+from .user_code.names import NoSuchModule, import_attribute, with_settings
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 _LATEST = {name.rpartition("-v")[0]: name for name in AGENTS}
@@ -160,14 +161,14 @@ def _maker(name: str, allow_pickle: bool, allow_import: bool) -> Callable[..., A
 
 
 def agent_maker(
-    name: str, settings: dict[str, Any], folder: str, seed: int | None = None
+    name: str, settings: dict[str, Any], code: Code | None, seed: int | None = None
 ) -> Callable[[], Agent]:
-    """Import "module:attribute", looking first in a folder."""
+    """Find "module:attribute" in some code, or import it as any program would."""
     module, attribute = split_import(name) or ("", "")
     if versioned(module):
         raise ValueError(f"{name}: write a built-in agent's settings as name=value")
     try:
-        found = import_attribute(module, attribute, folder)
+        found = code.find(name) if code else import_attribute(module, attribute, str(Path.cwd()))
     except NoSuchModule as error:
         raise ValueError(f"{error} and no built-in agent {suggest(module, BUILT_IN)}") from None
     if seed is not None and _is_seeded_when_made(found):
@@ -197,7 +198,7 @@ def load(
     name, written = split_settings(spec_of(spec))
     settings = written | settings
     if split_import(name):
-        agent = agent_maker(name, settings, str(Path.cwd()), seed)()
+        agent = agent_maker(name, settings, None, seed)()
         if seed is not None and hasattr(agent, "reset"):
             agent.reset(0, seed)
         return agent

@@ -20,21 +20,11 @@ class AgentEntry:
 @dataclasses.dataclass(frozen=True)
 class AlgorithmEntry:
     code: str
-    about: str  # for --help
-    uses: tuple[str, ...]  # its fields of `Settings`, beyond those of every run
-    defaults: Mapping[str, Any]  # for fields whose default in `Settings` is None
-    policy: bool = True  # whether its network is one of `NETWORKS`, or of `VALUE_NETWORKS`
+    also: tuple[str, ...] = ()  # the settings that it uses through the run, beside its parameters
 
 
 def agent(code: str, *, weights: str | None = None, **settings: Any) -> AgentEntry:
     return AgentEntry(code, MappingProxyType(settings), weights)
-
-
-def algorithm(
-    code: str, about: str, *, uses: str = "", policy: bool = True, **defaults: Any
-) -> AlgorithmEntry:
-    defaults = {"snapshot_steps": 500_000, "workers": 1} | defaults
-    return AlgorithmEntry(code, about, tuple(uses.split()), MappingProxyType(defaults), policy)
 
 
 def find(code: str) -> Any:
@@ -98,39 +88,15 @@ NETWORKS = MappingProxyType(
 # The architectures that `--algo value` takes as its `--network`. The first is the default.
 VALUE_NETWORKS = ("value-desks", "value-mlp")
 
-# Each class is a `Learner`.
+# Each is a function of a `Run`.
 ALGORITHMS = MappingProxyType(
     {
-        "ppo": algorithm(
-            "training.algorithms.ppo:PpoLearner",
-            "trains a policy",
-            uses="opponent network init reward starts learning_rate batch_size epochs envs rollout "
-            "entropy gamma trace",
-            trace=0.9,
+        "ppo": AlgorithmEntry(
+            "training.algorithms.ppo:ppo", ("opponent", "envs", "reward", "starts")
         ),
-        "alphazero": algorithm(
-            "training.algorithms.alphazero:AlphaZeroLearner",
-            "trains a policy and values by self-play with search",
-            uses="network init starts learning_rate batch_size epochs envs rollout trace "
-            "simulations replay",
-            trace=0.9,
-            snapshot_steps=250_000,
-            workers=None,  # all cores
-        ),
-        "imitate": algorithm(
-            "training.algorithms.imitate:ImitationLearner",
-            "copies the play in a data set",
-            uses="data teacher network init learning_rate batch_size",
-            snapshot_steps=1_000_000,
-        ),
-        "value": algorithm(
-            "training.algorithms.value:ValueLearner",
-            "trains the champion's value network",
-            uses="network init learning_rate batch_size epochs trace games",
-            policy=False,
-            trace=0.7,
-            snapshot_steps=200_000,
-            workers=None,  # all cores
-        ),
+        "alphazero": AlgorithmEntry("training.algorithms.alphazero:alphazero", ("starts",)),
+        "imitate": AlgorithmEntry("training.algorithms.imitate:imitate"),
+        "value": AlgorithmEntry("training.algorithms.value:value"),
+        "sb3": AlgorithmEntry("training.algorithms.sb3:sb3", ("reward", "starts")),
     }
 )

@@ -12,7 +12,8 @@ from ..engine.state import Array
 from ..rules import Rules
 from ..spaces.actions import IllegalAction
 from ..utils.files import FilePath
-from .player import Player, ShownGames, draw_seed
+from .player import Player, draw_seed
+from .table import Table
 
 Opponents: TypeAlias = Agent | FilePath | Sequence[Agent | FilePath] | None
 
@@ -23,17 +24,14 @@ def _as_opponent(given: Any) -> Agent:
     return RandomAgent() if given is None else require_agent(given, "an opponent")
 
 
-class Opposition:
+class Opposition(Table):
     """The players of all seats but the learner's."""
 
     def __init__(self, batch: GameBatch, opponents: Opponents) -> None:
+        super().__init__(batch, np.random.default_rng())  # it also draws the learner's seats
         self._batch = batch
-        self._shown_games = ShownGames(batch)
-        self.rng = np.random.default_rng()  # of the agents' seeds, and of the learner's seats
         # A game that starts from a position keeps the position's rules until it ends.
         self.other_rules: dict[int, Rules] = {}  # by row
-        self.players: list[Player] = []
-        self._playing = np.zeros((len(batch), batch.rules.players), np.int64)  # who has each seat
         self.replace(opponents)
 
     def replace(self, opponents: Opponents) -> list[Player]:
@@ -42,14 +40,12 @@ class Opposition:
         given = opponents if isinstance(opponents, list | tuple) else [opponents]
         if len(given) not in (1, others):
             raise ValueError(f"opponents must be one agent or {others}, not {len(given)}")
-        new = [Player(_as_opponent(each), self._shown_games) for each in given]
+        new = [Player(_as_opponent(each), self.shown_games) for each in given]
 
-        staying: list[Player] = []  # to finish their games
-        if self.players:
-            indices, playing = np.unique(self._playing, return_inverse=True)
-            staying = [self.players[index] for index in indices]
-            self._playing = playing.reshape(self._playing.shape)
-        self.given, self.players, self._retiring = opponents, staying + new, len(staying)
+        if self.players:  # some stay to finish their games
+            self.keep_only(np.unique(self.playing))
+        self.given, self._retiring = opponents, len(self.players)
+        self.players += new
         self.listens = any(player.listens for player in self.players)
         return new
 
@@ -58,7 +54,7 @@ class Opposition:
     def start_afresh(self) -> None:
         """Before all the games start anew."""
         del self.players[: self._retiring]
-        self._playing[:] = self._retiring = 0
+        self.playing[:] = self._retiring = 0
         self.seat_batched(self.players)
 
     def seat_batched(self, players: list[Player]) -> None:
@@ -74,8 +70,8 @@ class Opposition:
         steps = np.arange(self._batch.rules.players - 1)
         others = (learner[:, None] + 1 + steps) % self._batch.rules.players
         in_order = self._retiring + steps % (len(self.players) - self._retiring)
-        self._playing[rows[:, None], others] = in_order
-        self._playing[rows, learner] = in_order[0]  # so that no entry is stale
+        self.playing[rows[:, None], others] = in_order
+        self.playing[rows, learner] = in_order[0]  # so that no entry is stale
         if one_by_one:
             for row, seats in zip(rows.tolist(), others.tolist(), strict=True):
                 self._seat_game(row, seats)
@@ -84,21 +80,20 @@ class Opposition:
         for player in self.players:
             player.leave(row)
         for seat in seats:
-            player = self.players[self._playing[row, seat]]
+            player = self.players[self.playing[row, seat]]
             if not player.batched:
                 player.sit(row, seat, draw_seed(self.rng))
             elif len(self._batch) == 1:
                 player.sit_at_batch(seat, draw_seed(self.rng), one_game=True)
 
-    def tell_ends(self, rows: Array, learner: Array) -> None:
-        """`learner` has its seat in every game."""
-        for index, player in enumerate(self.players if len(rows) else ()):
-            if player.listens:
-                seats = np.zeros(self._playing.shape, np.bool_)
-                seats[rows] = self._playing[rows] == index
-                seats[rows, learner[rows]] = False
-                for batch, own in self._by_rules(seats.any(axis=1)):
-                    player.tell_ends(batch, seats & own[:, None])
+    def games_ended(self, rows: Array, learner: Array, ended: GameBatch | None = None) -> None:
+        """`learner` has its seat in every game. `ended` holds them, if they have restarted."""
+        if len(rows):
+            seats = np.zeros(self.playing.shape, np.bool_)
+            seats[rows] = True
+            seats[rows, learner[rows]] = False
+            for batch, own in self._by_rules(seats.any(axis=1)):
+                self.tell_ends(ended or batch, seats & own[:, None])
 
     def release(self) -> None:
         for player in self.players:
@@ -117,15 +112,11 @@ class Opposition:
         for rules, rows in groups.items():
             yield batch_of(rules, self._batch._structs), np.isin(np.arange(len(active)), rows)
 
-    def choose(self, waiting: Array) -> Array:
+    def replies(self, waiting: Array) -> Array:
         """(games,) actions, which are legal in the waiting games."""
-        actions, turns = np.zeros(len(waiting), np.int64), [(self.players[0], waiting)]
-        if len(self.players) > 1:
-            due = self._playing[np.arange(len(waiting)), self._batch.current_player]
-            turns = [(self.players[i], waiting & (due == i)) for i in np.unique(due[waiting])]
-        for player, own in turns:
-            for batch, active in self._by_rules(own):
-                np.copyto(actions, player.choose(batch, active, draw_seed(self.rng)), where=active)
+        actions, *more = (self.choose(*group) for group in self._by_rules(waiting))
+        for each in more:
+            actions = np.where(each == -1, actions, each)
         try:
             self._batch._require_legal((actions, waiting, False))
         except IllegalAction as error:

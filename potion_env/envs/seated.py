@@ -130,7 +130,7 @@ class SeatedGames:
         self._require_started("restarting some of the games")
         structs, self._started = self.batch._structs, False  # in case a start or an opponent fails
         if self.opposition.listens:
-            self.opposition.tell_ends(rows[~self.batch.is_over[rows]], self.seats)
+            self.opposition.games_ended(rows[~self.batch.is_over[rows]], self.seats)
         for row in self.opposition.other_rules.keys() & rows.tolist():
             del self.opposition.other_rules[row]
             blank = blank_structs(self.rules, 1)
@@ -197,9 +197,9 @@ class SeatedGames:
         else:
             waiting = among.copy()
             while seated.keep_waiting(games, waiting, learner):
-                self._play(opposition.choose(waiting), waiting, learner)
+                self._play(opposition.replies(waiting), waiting, learner)
         if opposition.listens:
-            opposition.tell_ends((among & self.batch.is_over).nonzero()[0], self.seats)
+            opposition.games_ended((among & self.batch.is_over).nonzero()[0], self.seats)
         return learner[-1]
 
     def step(self, actions: ArrayLike, active: Array = None) -> Outcome:

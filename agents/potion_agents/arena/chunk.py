@@ -17,7 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 from potion_env import Game, GameBatch, IllegalAction, Record
 from potion_env.engine.api import CELLS
-from potion_env.envs.player import NoMove, Player, ShownGames, draw_seed
+from potion_env.envs.player import NoMove, Player, draw_seed
+from potion_env.envs.table import Table
 
 from ..loading import warm_up
 from ..models.weights import WrongVariant
@@ -65,7 +66,7 @@ class EntrantError(RuntimeError):
         return f"entrant {self.entrant!r} {self.cause}{where}"
 
 
-class Chunk:
+class Chunk(Table):
     """The games of one chunk: for each deal, one for each seating.
 
     If a deal has very many seatings, it holds only `some`, and `skipped` counts those before.
@@ -82,17 +83,17 @@ class Chunk:
         seatings = np.array(some or list(match.seatings()))
         self.deal = match.deal_numbers(deals, slice(skipped, skipped + len(seatings)))
         self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
-        self.seating = np.tile(seatings, (len(deals), 1))
 
         self.batch = match.start(self.deal)
+        entropy = [match.seed, deals.start] + [skipped] * bool(skipped)
+        super().__init__(self.batch, np.random.default_rng(entropy))
+        self.seating = self.playing = np.tile(seatings, (len(deals), 1))
         self.returns = np.zeros(self.seating.shape, np.float32)  # each seat's "win" reward
         self._start = self.batch.copy()
         self._history: list[NDArray[np.int16]] = []
-        self._rng = np.random.default_rng([match.seed, deals.start] + [skipped] * bool(skipped))
 
         entrants = len(match.entrants)
-        self._shown_games = ShownGames(self.batch)
-        self._players = [Player(each.fresh_agent(), self._shown_games) for each in match.entrants]
+        self.players = [Player(each.fresh_agent(), self.shown_games) for each in match.entrants]
         self._seconds, self._moves = np.zeros(entrants), np.zeros(entrants, np.int64)
         self._earlier_replies = self._replies()
         # By entrant, the games and the seed.
@@ -101,7 +102,7 @@ class Chunk:
 
     def _replies(self) -> NDArray[np.int64]:
         """(entrants, COUNTS) of the text agents, and 0 for the others."""
-        agents = (player.agent for player in self._players)
+        agents = (player.agent for player in self.players)
         counts = (agent.counts if isinstance(agent, TextAgent) else {} for agent in agents)
         return np.array([[own.get(name, 0) for name in COUNTS] for own in counts])
 
@@ -127,12 +128,12 @@ class Chunk:
     def _seat(self, player: Player, row: int, seat: int) -> None:
         warm_up(player.agent, self.match.rules)  # before the timing starts
         if player.batched:
-            player.sit_at_batch(seat, draw_seed(self._rng))
+            player.sit_at_batch(seat, draw_seed(self.rng))
         else:
-            player.sit(row, seat, draw_seed(self._rng))
+            player.sit(row, seat, draw_seed(self.rng))
 
     def _seat_players(self) -> None:
-        for index, player in enumerate(self._players):
+        for index, player in enumerate(self.players):
             places = np.argwhere(self.seating == index).tolist()
             for row, seat in places[:1] if player.batched else places:
                 try:
@@ -143,28 +144,28 @@ class Chunk:
                 except (Exception, SystemExit):
                     raise self._crash(index, row, self.batch[row].determinize(0)) from None
 
-    def _ask(self, index: int, active: NDArray[np.bool_], actions: NDArray[np.int64]) -> None:
-        player, seed, started = self._players[index], draw_seed(self._rng), time.perf_counter()
+    def ask(self, index: int, batch: GameBatch, active: NDArray[np.bool_]) -> NDArray[np.int64]:
+        player, seed, started = self.players[index], draw_seed(self.rng), time.perf_counter()
         try:
             with self.match.entrants[index].running():
-                np.copyto(actions, player.choose(self.batch, active, seed), where=active)
+                actions = player.choose(batch, active, seed)
         except WrongVariant:
             raise
         except (Exception, SystemExit) as error:
             row = getattr(error, "failed_row", None) if player.batched else player.asked
             if row is None or row >= len(active) or not active[row]:
                 row = self._first_failing_game(player, active, seed)
-            shown = self._shown_games.show(self.batch, active, seed)
+            shown = self.shown_games.show(self.batch, active, seed)
             raise self._crash(index, row, shown[row]) from None
         self._seconds[index] += time.perf_counter() - started
         self._moves[index] += np.count_nonzero(active)
         self._last_asked[index] = active, seed
+        return actions
 
-    def _tell_ends(self, index: int, ended: NDArray[np.bool_]) -> None:
-        seats = ended[:, None] & (self.seating == index)
+    def tell(self, index: int, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
         try:
             with self.match.entrants[index].running():
-                self._players[index].tell_ends(self.batch, seats)
+                super().tell(index, batch, seats)
         except (Exception, SystemExit):
             row = int(seats.any(axis=1).argmax())
             raise self._crash(index, row, self.batch[row].determinize(0)) from None
@@ -175,7 +176,7 @@ class Chunk:
             try:
                 self.batch[row].play(int(actions[row]))
             except IllegalAction as error:
-                shown = self._shown_games.show(self.batch, *self._last_asked[due[row]])
+                shown = self.shown_games.show(self.batch, *self._last_asked[due[row]])
                 return self._failure(due[row], row, f"played illegally: {error}", shown[row], True)
         raise AssertionError("the batch refused actions that each game accepts")
 
@@ -194,25 +195,22 @@ class Chunk:
         batch, rows = self.batch, np.arange(len(self.batch))
         with single_threaded():
             self._seat_players()
-            listeners = [index for index, player in enumerate(self._players) if player.listens]
+            listens = any(player.listens for player in self.players)
             seats, moving = batch.current_player, ~batch.is_over
             while np.count_nonzero(moving):  # on small arrays, it is faster than `any`
-                actions, due = np.full(len(batch), -1), self.seating[rows, seats]
-                for index in range(len(self._players)):
-                    if np.count_nonzero(active := moving & (due == index)):
-                        self._ask(index, active, actions)
+                actions = self.choose(batch, moving)
                 if watch:
                     watch(batch, actions, moving)
                 picking = moving & (batch.phase == "turn") & (actions < CELLS)
                 try:
                     self.returns += batch.play(actions, moving)
                 except IllegalAction:
-                    raise self._illegal_move(actions, due) from None
+                    raise self._illegal_move(actions, self.seating[rows, seats]) from None
                 self._history.append(actions.astype(np.int16))
                 self._chains[rows, seats, batch.explosions] += picking
                 seats, over = batch.current_player, batch.is_over
-                for index in listeners:
-                    self._tell_ends(index, moving & over)
+                if listens:
+                    self.tell_ends(batch, (moving & over)[:, None])
                 moving = ~over
 
     def results(self) -> Columns:

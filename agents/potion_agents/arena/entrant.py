@@ -3,22 +3,36 @@
 import contextlib
 import dataclasses
 import os
-import uuid
+import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from potion_env import Agent
 from potion_env.utils.checks import brief
 
-from .. import activity
 from ..loading import as_agent, load, load_built_in, require_unambiguous, versioned
-from ..models.policy import imports_code
+from ..models.policy import network_code
 from ..specs import each_snapshot, spec_of, split_import, split_settings, split_step, weights_path
-from . import identity, modules
-from .frozen import FrozenAgent
+from ..user_code import activity, identity
+from ..user_code.code import Code
+from ..user_code.names import file_of
+from .copies import Copies
 
 Entrants: TypeAlias = Sequence[Any] | Mapping[str, Any]
+
+
+def _file_identity(spec: str, code: Code) -> str:
+    """A digest of the file that holds its weights or its module; and its settings."""
+    name = split_settings(spec)[0]
+    settings, path = spec.removeprefix(name), weights_path(name)
+    if imported := split_import(name):
+        module, settings = imported[0], f":{imported[1]}{settings}"
+        if module in code.sources:
+            return identity.digest(code.sources[module].text) + settings
+        path = Path(file_of(sys.modules.get(module)))  # it is installed
+    return (identity.of_file(path) if path.is_file() else identity.digest(b"")) + settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,41 +42,53 @@ class Entrant:
     name: str
     identity: str
     source: Callable[[], Agent]
-    runs_users_code: bool = True  # if not, its identity says all that there is to know
+    code: Code | None = None  # the user's. With none, its identity says all that there is to know
     snapshot: tuple[str, int] | None = None  # the run and the step, if it was named by them
 
     @classmethod
     def built_in(cls, spec: str) -> "Entrant":
         """For a name that we have written, as for `load_built_in`."""
-        base, frozen = split_settings(spec)[0], FrozenAgent(spec, load_built_in(spec), None)
-        return cls(spec, f"{versioned(base)}{spec.removeprefix(base)}", frozen, False)
+        base, copies = split_settings(spec)[0], Copies(spec, load_built_in(spec), Code())
+        return cls(spec, f"{versioned(base)}{spec.removeprefix(base)}", copies)
 
     @classmethod
-    def of(cls, name: str, given: Any, group: uuid.UUID, **allowed: bool) -> "Entrant":
+    def of(cls, name: str, given: Any, code: Code, **allowed: bool) -> "Entrant":
+        """`code` is where "module:attribute" is looked for."""
         if isinstance(given, Entrant):
             return dataclasses.replace(given, name=name)
         if not isinstance(given, str | os.PathLike):
-            agent = as_agent(given, name)
-            return cls(name, identity.of_object(agent), FrozenAgent(name, agent, group))
+            agent, code = as_agent(given, name), Code.in_memory()
+            return cls(name, identity.of_object(agent), Copies(name, agent, code), code)
         spec = spec_of(given)
         base = split_settings(spec)[0]
         if split_import(base):
-            frozen = FrozenAgent(name, spec, group)
-            return cls(name, identity.of_file(spec), frozen)
+            copies = Copies(name, spec, code)
+            return cls(name, _file_identity(spec, code), copies, code)
         if versioned(base):
             require_unambiguous(spec)
             return dataclasses.replace(cls.built_in(spec), name=name)
         digest = None
-        while digest != (now := identity.of_file(spec)):  # a run may be replacing the file
+        while digest != (now := _file_identity(spec, code)):  # a run may be replacing the file
             digest, agent = now, load(spec, None, **allowed)
-        users = weights_path(base).suffix == ".zip" or imports_code(agent)
+        own = Code.in_memory() if weights_path(base).suffix == ".zip" else None
+        if network := network_code(agent):
+            now, own = f"{now} {network}", Code()  # a network keeps its own code
         run, step = split_step(base) or ("", "")
         snapshot = (run + spec.removeprefix(base), int(step)) if step.isdecimal() else None
-        return cls(name, now, FrozenAgent(name, agent, group if users else None), users, snapshot)
+        return cls(name, now, Copies(name, agent, own or Code()), own, snapshot)
+
+    @property
+    def runs_users_code(self) -> bool:
+        return self.code is not None
+
+    @contextlib.contextmanager
+    def _in_users_code(self, code: Code) -> Iterator[None]:
+        with activity.running(self.name), code.in_use():
+            yield
 
     def running(self) -> contextlib.AbstractContextManager[None]:
         """Goes around every call of its agent."""
-        return activity.running(self.name) if self.runs_users_code else contextlib.nullcontext()
+        return self._in_users_code(self.code) if self.code else contextlib.nullcontext()
 
     def fresh_agent(self) -> Agent:
         """An agent with no memory of other chunks, so that their order cannot matter."""
@@ -70,7 +96,12 @@ class Entrant:
             return self.source()
 
     def dependencies(self) -> str | None:
-        return identity.of_dependencies(self.fresh_agent()) if self.runs_users_code else None
+        """A digest of its code, the modules that this may import, and their variables."""
+        if self.code is None:
+            return None
+        agent = self.fresh_agent()
+        with self.code.in_use():
+            return identity.of_dependencies(agent)[0] + Code.around(agent).digest()
 
 
 def same_agents(entrants: Sequence[Entrant]) -> tuple[int, ...]:
@@ -110,7 +141,10 @@ def _spread(name: str, given: Any) -> list[tuple[str, Any]]:
 
 
 def enter(
-    entrants: Entrants, allow_pickle: bool = False, allow_import: bool = False
+    entrants: Entrants,
+    allow_pickle: bool = False,
+    allow_import: bool = False,
+    code: Code | None = None,
 ) -> tuple[Entrant, ...]:
     if isinstance(entrants, str) or not isinstance(entrants, Sequence | Mapping):
         raise TypeError(f"entrants must be a list, or a dict by name, not {brief(entrants)}")
@@ -123,16 +157,16 @@ def enter(
     agents = [given for _, given in pairs]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"two entrants are called {brief(repeated[0])}: name them in a dict")
-    imports = [split_import(split_settings(each)[0]) for each in agents if isinstance(each, str)]
-    modules.refresh({each[0] for each in imports if each and not versioned(each[0])})
-    group, named = uuid.uuid4(), zip(names, agents, strict=True)
+    code, named = code or Code(), zip(names, agents, strict=True)
     allowed = {"allow_pickle": allow_pickle, "allow_import": allow_import}
-    return tuple(Entrant.of(name, given, group, **allowed) for name, given in named)
+    return tuple(Entrant.of(name, given, code, **allowed) for name, given in named)
 
 
-def enter_one(given: Any, allow_pickle: bool = False, allow_import: bool = False) -> Entrant:
+def enter_one(
+    given: Any, allow_pickle: bool = False, allow_import: bool = False, code: Code | None = None
+) -> Entrant:
     """For where `run@all` has no place."""
     name = name_of_entrant(given)
     if len(snapshots := _spread(name, given)) > 1:
         raise ValueError(f"{name} is several agents: name one, such as {snapshots[-1][0]}")
-    return enter([given], allow_pickle, allow_import)[0]
+    return enter([given], allow_pickle, allow_import, code)[0]

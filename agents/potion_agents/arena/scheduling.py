@@ -18,8 +18,8 @@ from tqdm import tqdm
 
 from potion_env.envs.player import ShownGames
 
-from .. import activity
 from ..loading import warm_up
+from ..user_code import activity
 from .chunk import Columns, EntrantError, Task, single_threaded
 from .entrant import Entrant
 from .match import Match
@@ -78,7 +78,7 @@ def _loss(error: Exception, executor: Executor, suspects: list[str]) -> str:
 
 
 @contextlib.contextmanager
-def _explaining_stops(
+def explaining_stops(
     entrants: Sequence[Entrant], executor: Executor, store: Store | None
 ) -> Iterator[None]:
     suspects = [entrant.name for entrant in entrants if entrant.runs_users_code]
@@ -125,7 +125,7 @@ def run_tasks(
     tasks: Sequence[Callable[[], T]], entrants: Sequence[Entrant], workers: Workers
 ) -> list[T]:
     """The results of tasks that are no match, though they use these entrants."""
-    with _explaining_stops(entrants, workers.executor, None), single_threaded():
+    with explaining_stops(entrants, workers.executor, None), single_threaded():
         futures = [workers.submit(_run_single_threaded, task) for task in tasks]
         return [workers.collect(future) for future in futures]
 
@@ -161,7 +161,7 @@ def run_chunks(
     bar = tqdm(total=match.deals * games, unit=" games", disable=not progress, leave=False)
     try:
         with (
-            _explaining_stops(match.entrants, executor, store),
+            explaining_stops(match.entrants, executor, store),
             _naming_slow_agents(executor),
             single_threaded(),  # here too, or chunks on threads would restore each other's limits
             bar,

@@ -23,9 +23,9 @@ from potion_env.engine.api import seconds_compiling
 from potion_env.utils.checks import whole
 from potion_env.utils.memory import processes_that_fit, require_memory
 
-from .. import activity
 from ..extras import needs_extra
-from ..user_code import noting_users_tracebacks
+from ..user_code import activity
+from ..user_code.names import noting_users_tracebacks
 
 T = TypeVar("T")
 

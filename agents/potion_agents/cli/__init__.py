@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 import potion_env
 
 from ..extras import MissingExtra
-from ..user_code import noting_users_tracebacks
+from ..user_code.names import noting_users_tracebacks
 from . import analysis, arena, benchmark, compile, play, report, train
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -1,7 +1,7 @@
 """`potion train`"""
 
 import argparse
-import dataclasses
+import functools
 import itertools
 import os
 import re
@@ -14,8 +14,9 @@ from potion_env import Rules
 
 from .. import training
 from ..arena.scheduling import WorkersLost
-from ..specs import seed_folders
-from ..training.settings import Settings, describe, type_of
+from ..specs import seed_folders, split_import, split_settings
+from ..training.settings import CODE, FIELDS, Settings, describe, type_of
+from .config import with_config
 from .options import add_command, add_permissions, add_rules, given_permissions, given_rules
 
 
@@ -23,7 +24,11 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "train", "train an agent into a run folder")
     parser.add_argument("--out", metavar="DIR", help="a new folder (default: one in runs/)")
     parser.add_argument(
-        "--resume", nargs="?", const="", metavar="DIR", help="continue the run in DIR, or in --out"
+        "--resume",
+        nargs="?",
+        const="",
+        metavar="DIR",
+        help="continue the run in DIR; or that in --out, which is started if it is not there",
     )
     parser.add_argument(
         "--seeds",
@@ -32,12 +37,18 @@ def add_commands(commands: Any) -> None:
         metavar="N",
         help="train a run for each, side by side, in DIR/seed-N; each takes one of the --workers",
     )
+    parser.add_argument(
+        "--callback",
+        metavar="MODULE:FUNCTION",
+        help="give it each row of progress.csv as a dict, and stop when it returns true",
+    )
+    parser.add_argument("--config", metavar="TOML", help="any flags by name; these ones win")
     reading: dict[type, dict[str, Any]] = {
         int: {"type": count, "metavar": "N"},
         float: {"type": float, "metavar": "X"},
         bool: {"action": argparse.BooleanOptionalAction},
     }
-    for field in dataclasses.fields(Settings):
+    for field in FIELDS.values():
         parser.add_argument(
             f"--{field.name.replace('_', '-')}",
             default=argparse.SUPPRESS,
@@ -46,7 +57,7 @@ def add_commands(commands: Any) -> None:
         )
     add_permissions(parser)
     add_rules(parser, several=True)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=functools.partial(run, parser))
 
 
 def count(text: str) -> int:
@@ -67,9 +78,15 @@ def _all_rules(options: dict[str, Any]) -> list[Rules]:
     return [Rules(**options | {"skills": skills, "players": players}) for skills, players in mixes]
 
 
-def run(args: argparse.Namespace) -> None:
-    names = [field.name for field in dataclasses.fields(Settings)]
-    settings = {name: value for name, value in vars(args).items() if name in names}
+def _holds_runs(out: str) -> bool:
+    folder = Path(out).expanduser()
+    return (folder / "settings.json").exists() or bool(seed_folders(folder))
+
+
+def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    if args.config:
+        args = with_config(args, parser, rivals=[("minutes", "steps"), ("seed", "seeds")])
+    settings = {name: value for name, value in vars(args).items() if name in FIELDS}
     out = args.resume or args.out or time.strftime(f"runs/%Y%m%d-%H%M%S-{os.getpid()}")
     if args.resume == "" and not args.out:
         raise ValueError("--resume needs the run's folder")
@@ -78,22 +95,25 @@ def run(args: argparse.Namespace) -> None:
     if args.seeds and "seed" in settings:
         raise ValueError("give --seed or --seeds, not both")
     all_seeds = args.seeds and [*itertools.chain(*args.seeds)]
-    given: dict[str, Any] = {**given_permissions(args), "seeds": all_seeds}
+    given: dict[str, Any] = {
+        **given_permissions(args),
+        "seeds": all_seeds,
+        "callback": args.callback,
+    }
     try:
-        if args.resume is None:
+        if args.resume is None or not (args.resume or _holds_runs(out)):
             rules = _all_rules(given_rules(args)) if given_rules(args) else None
             training.train(out, Settings(**settings), rules, **given)
         else:
             training.resume(out, **given, **settings, **given_rules(args))
     except (KeyboardInterrupt, OSError, WorkersLost) as stop:
         refused = isinstance(stop, FileExistsError | FileNotFoundError)
-        folder = Path(out).expanduser()
-        if not refused and ((folder / "settings.json").exists() or seed_folders(folder)):
-            own_code = any(
-                ":" in settings.get(name, "") for name in ("network", "reward", "starts")
-            )
+        if not refused and _holds_runs(out):
+            named = (split_settings(settings.get(name, ""))[0] for name in CODE)
+            own_code = any(map(split_import, named))
             flags = " --allow-import" * (args.allow_import or own_code)
             flags += " --allow-pickle" * args.allow_pickle
+            flags += f" --callback {shlex.quote(args.callback)}" if args.callback else ""
             command = f"potion train --resume {shlex.quote(out)}{flags}"
             stop.add_note(f"To go on from the last checkpoint: {command}")
         raise

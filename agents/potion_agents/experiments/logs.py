@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from potion_env.utils.checks import brief, listed, tidy
 from potion_env.utils.files import read_stored, read_text
 
-FORMAT = 2  # of a run folder
+FORMAT = 3  # of a run folder
 # How the names of the rating columns begin. They end with the anchor's.
 WIN_RATE, MARGIN, GAMES = "win rate against ", "margin against ", "games against "
 LOW, HIGH = "low ", "high "  # before a column's name, for the ends of its interval
@@ -23,11 +23,42 @@ _MEGABYTES = 32  # each set of rules may bring a tile table
 Columns = dict[str, NDArray[np.float64]]
 
 
+# What formats 1 and 2 meant where they stated nothing, and the stated settings that had no effect.
+_UP_TO_FORMAT_2: dict[str, tuple[dict[str, Any], str]] = {
+    "ppo": (
+        {"trace": 0.9, "snapshot_steps": 500_000, "optimizer": "adam", "weight_decay": 0.0,
+         "value_weight": 0.5, "clip": 0.2, "schedule": "linear"},
+        "games simulations replay",
+    ),
+    "alphazero": ({"trace": 0.9, "snapshot_steps": 250_000}, "opponent entropy gamma games"),
+    "imitate": (
+        {"snapshot_steps": 1_000_000},
+        "opponent epochs envs rollout entropy gamma trace games simulations replay",
+    ),
+    "value": (
+        {"trace": 0.7, "snapshot_steps": 200_000},
+        "opponent envs rollout entropy gamma simulations replay",
+    ),
+}  # fmt: skip
+
+
 def read_saved_settings(path: Path) -> dict[str, Any]:
+    """With what older formats left unsaid filled in."""
     saved = read_stored(path, FORMAT, _MEGABYTES)
-    settings = saved.get("settings")
-    if saved["format"] == 1 and isinstance(settings, dict) and "opponent" in settings:
-        settings["opponent"] = _as_in_format_1(str(settings["opponent"]))
+    settings, inputs = saved.get("settings"), saved.setdefault("inputs", {})
+    if not (isinstance(settings, dict) and isinstance(inputs, dict)):
+        raise ValueError(f"{path} has no settings, or its inputs are damaged")
+    if saved["format"] < 3:
+        meant, unused = _UP_TO_FORMAT_2.get(algo := str(settings.get("algo")), ({}, ""))
+        settings |= {name: value for name, value in meant.items() if settings.get(name) is None}
+        settings |= dict.fromkeys(unused.split())
+        if saved.get("network") is None:  # the only one that there was
+            saved["network"] = "value-mlp" if algo == "value" else "scorer-v1"
+        opponent = str(settings.get("opponent"))
+        if saved["format"] == 1 and settings.get("opponent"):
+            settings["opponent"] = _as_in_format_1(opponent)
+        elif bare := re.fullmatch(r"(?i)(ppo|champion)(:.*)?", opponent):
+            inputs["the opponent"] = f"{bare[1].lower()}-v2{bare[2] or ''}"
     return saved
 
 
@@ -47,7 +78,7 @@ def _tidied(name: str) -> str:
     return tidy(name.replace('"', " "))
 
 
-def _is_own(name: str) -> bool:
+def is_runs_own(name: str) -> bool:
     """Whether every run has such a column. An algorithm or a reader may add others."""
     rating = name.removeprefix(LOW).removeprefix(HIGH).startswith((WIN_RATE, MARGIN, GAMES))
     return rating or name in ("steps", "seconds", "cpu_seconds")
@@ -55,7 +86,7 @@ def _is_own(name: str) -> bool:
 
 def _as_logged(name: str, opponent: str) -> str:
     """A spreadsheet's user may have changed its case. Only an opponent's name has capitals."""
-    if not _is_own(lower := _tidied(name)):
+    if not is_runs_own(lower := _tidied(name)):
         return name
     start, against, anchor = lower.partition("against ")
     return start + against + (opponent if anchor == _tidied(opponent) else anchor)
@@ -101,7 +132,7 @@ def _read_progress(path: Path, opponent: str) -> Columns:
         try:
             columns[name] = np.array([_number(cell, where) for where, cell in cells])
         except ValueError:
-            if _is_own(name):  # any other is a column of remarks
+            if is_runs_own(name):  # any other is a column of remarks
                 raise
     if not all(steps.is_integer() for steps in columns["steps"]):
         raise ValueError(f"{path}: each row needs its steps, as a whole number")
@@ -112,7 +143,7 @@ def _read_progress(path: Path, opponent: str) -> Columns:
 @dataclasses.dataclass(frozen=True)
 class RunLog:
     path: Path
-    settings: dict[str, Any]  # with the network in full
+    settings: dict[str, Any]  # with the network in full, and the digest of the user's code
     rules: list[Any]
     columns: Columns  # NaN where a snapshot has no such figure
 
@@ -120,9 +151,9 @@ class RunLog:
     def read(cls, path: Path) -> "RunLog":
         file, progress = path / "settings.json", path / "progress.csv"
         saved = read_saved_settings(file)
-        if not isinstance(saved.get("settings"), dict):
-            raise ValueError(f"{file} has no settings")
-        settings = saved["settings"] | {"network": saved.get("network")}
+        settings = saved["settings"] | {
+            key: saved[key] for key in ("network", "code") if key in saved
+        }
         for name in ("steps", "minutes"):
             if not isinstance(settings.get(name), int | float | None):
                 raise ValueError(f"{file}: {name} must be a number, not {brief(settings[name])}")
@@ -145,7 +176,9 @@ class RunLog:
     def column(self, name: str) -> NDArray[np.float64]:
         """Empty if it has none. One that is not a rating is found in any letter case."""
         alike = (x for key, x in self.columns.items() if key.lower() == name.lower())
-        return self.columns.get(name, np.empty(0) if _is_own(name) else next(alike, np.empty(0)))
+        return self.columns.get(
+            name, np.empty(0) if is_runs_own(name) else next(alike, np.empty(0))
+        )
 
     def last(self, column: str) -> float:
         """At its last snapshot; NaN if there is none."""

@@ -98,7 +98,7 @@ class Policy(BatchedAgent):
         return Evaluation(chances, logits)
 
 
-def imports_code(agent: object) -> bool:
-    """Whether it is a policy that runs a user's own network, or searches with one."""
+def network_code(agent: object) -> str | None:
+    """A digest of the user's own network, if it is a policy that runs one, or searches with one."""
     agent = getattr(agent, "evaluator", agent)
-    return isinstance(agent, Policy) and agent._weights.imports is not None
+    return getattr(agent._network, "code_digest", None) if isinstance(agent, Policy) else None

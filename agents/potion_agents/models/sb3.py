@@ -17,7 +17,7 @@ from potion_env.spaces.layout import rules_for_shape
 from potion_env.utils.files import FilePath
 
 from ..generators import keeping_global_generators
-from ..user_code import look_in
+from ..user_code.names import look_in
 from .scorer import are_raw
 from .weights import require_variant
 

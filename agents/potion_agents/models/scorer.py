@@ -154,7 +154,6 @@ def layer_shapes_v2(outputs: Callable[[str], int]) -> dict[str, tuple[int, ...]]
         "value1": (outputs("value1"), v2.SUMMARY.size),
         "value2": (outputs("value2"), outputs("value1")),
         "chances": (MAX_PLAYERS, outputs("value2")),
-        "critic": (1, outputs("value2")),  # for PPO alone
     }
 
 

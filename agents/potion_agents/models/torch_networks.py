@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from potion_env import Rules
+from potion_env import Rules, observation_layout
 from potion_env.engine.api import BASE_PLAYERS, MAX_PLAYERS
 from potion_env.utils.checks import whole
 
@@ -67,7 +67,9 @@ def initialise(layers: nn.ModuleDict) -> None:
     """As is usual for PPO: orthogonal, with a policy that starts out even."""
     for name, layer in layers.items():
         assert isinstance(layer, nn.Linear)
-        nn.init.orthogonal_(layer.weight, 0.01 if name in ("score", "chances") else 2**0.5)
+        nn.init.orthogonal_(
+            layer.weight, 0.01 if name in ("score", "chances", "critic") else 2**0.5
+        )
         nn.init.zeros_(layer.bias)
 
 
@@ -78,23 +80,37 @@ class ScorerV1(nn.Module):
         super().__init__()
         self.rules, self.layers, width = rules, Scorer(), Scorer.SUMMARY_WIDTH
         self.critic = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
+        self._players = observation_layout(rules)["players"].slice
         initialise(self.layers)
 
     def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         logits, summary = self.layers(observation.cpu().numpy(), mask.cpu().numpy(), self.rules)
-        return logits, self.critic(summary).expand(-1, MAX_PLAYERS)
+        # It has a value only for the mover, so the others are taken to lose what that one gains.
+        own, others = self.critic(summary), observation[:, self._players] - 1
+        return logits, torch.cat([own, (-own / others).expand(-1, MAX_PLAYERS - 1)], 1)
+
+
+def widen_critic(tensor: Tensor) -> Tensor:
+    """Up to format 2 of the weights, the critic of `scorer` had a row only for the mover."""
+    return torch.cat([tensor, tensor.new_zeros(MAX_PLAYERS - len(tensor), *tensor.shape[1:])])
 
 
 class ScorerV2(nn.ModuleDict):
-    """`scorer`. Its values are logits of winning, and PPO's critic is an output beside them."""
+    """`scorer`. Its values are logits of winning, and its critic gives the margins to come."""
 
     def __init__(self, rules: Rules, width: int = 64) -> None:
         width = whole(width, "width", 2, 4096)
         widths = dict.fromkeys(("table1", "action1", "value2"), width)
         widths |= {"action2": width // 2, "value1": 2 * width}
         super().__init__(_linear_layers(scorer.layer_shapes_v2, widths))
+        self["critic"] = nn.Linear(width, MAX_PLAYERS)  # only training uses it
         self.rules = rules
         initialise(self)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *more: Any) -> None:
+        for name in {f"{prefix}critic.weight", f"{prefix}critic.bias"} & state.keys():
+            state[name] = widen_critic(state[name])
+        super()._load_from_state_dict(state, prefix, *more)
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(next(self.parameters()).device)
@@ -110,15 +126,20 @@ class ScorerV2(nn.ModuleDict):
         return logits.index_put_((games, actions), scores.index_select(0, rows))
 
     def estimates(self, summaries: NDArray[Any]) -> tuple[Tensor, Tensor]:
-        """The (N, places) values, and the (N,) critic."""
+        """(N, places) values and margins."""
         hidden = self["value2"](self["value1"](self._tensor(summaries)).relu_()).relu_()
-        return self["chances"](hidden), self["critic"](hidden)[:, 0]
+        return self["chances"](hidden), self["critic"](hidden)
 
-    def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        observations, masks = observation.cpu().numpy(), mask.cpu().numpy()
-        scorer.check_input(observations, masks, self.rules)
-        found = scorer.features_v2(observations, masks, self.rules)
-        return self.logits(found), self.estimates(found.summaries)[0]
+    def features(self, observation: Tensor, mask: Tensor) -> scorer.FeaturesV2:
+        """They cost more than the layers do, so a rollout keeps them. The input is not checked."""
+        return scorer.features_v2(observation.cpu().numpy(), mask.cpu().numpy(), self.rules)
+
+    def from_features(self, found: scorer.FeaturesV2) -> tuple[Tensor, Tensor, Tensor]:
+        return self.logits(found), *self.estimates(found.summaries)
+
+    def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        scorer.check_input(observation.cpu().numpy(), mask.cpu().numpy(), self.rules)
+        return self.from_features(self.features(observation, mask))
 
 
 class ValueMlp(nn.ModuleDict):
@@ -136,8 +157,8 @@ class ValueMlp(nn.ModuleDict):
         gains = outputs[:, BASE_PLAYERS : BASE_PLAYERS + players]
         return outputs[:, :players], gains - gains.mean(1, keepdim=True)
 
-    def weights(self, trained_on: Iterable[Rules], search: Search) -> Weights:
-        rules = tuple(dict.fromkeys(trained_on))
+    def weights(self, rules: tuple[Rules, ...]) -> Weights:
+        search = Search("planner-v1", {"samples": 12, "width": 32, "plans": 64})
         return Weights("value-mlp", value_features.VERSION, tensors_of(self), rules, search)
 
 
@@ -160,6 +181,6 @@ class ValueDesks(nn.ModuleDict):
         logits, gains = self["output"](self["hidden"](mixed).relu_()).unbind(2)
         return logits, gains - gains.mean(1, keepdim=True)
 
-    def weights(self, trained_on: Iterable[Rules], search: Search) -> Weights:
-        rules = tuple(dict.fromkeys(trained_on))
+    def weights(self, rules: tuple[Rules, ...]) -> Weights:
+        search = Search("champion-v2", {})
         return Weights("value-desks", value_features_v2.VERSION, tensors_of(self), rules, search)

@@ -26,17 +26,18 @@ from potion_env.utils.checks import (
     suggest,
     whole,
 )
-from potion_env.utils.files import FilePath, parse_json, replacing
+from potion_env.utils.files import FilePath, parse_json, read_json, replacing
 
 from ..registry import AGENTS, ARCHITECTURES, NETWORKS
-from ..specs import split_settings
-from ..user_code import ImportNotAllowed
+from ..specs import SNAPSHOTS, split_settings
+from ..user_code.code import FOLDER, Code
+from ..user_code.names import ImportNotAllowed
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 # Gives each layer's (outputs, inputs), from a function that gives any layer's outputs.
 LayerShapes: TypeAlias = Callable[[Callable[[str], int]], dict[str, tuple[int, ...]]]
 
-FORMAT = 2
+FORMAT = 3
 MAX_RULES = 999  # sets of rules that one network is trained on
 _METADATA_KEY = "potion-env"
 # Format 1 said only which of two models a file held. This is what each of them meant.
@@ -57,7 +58,7 @@ class WrongVariant(ValueError):
     """
 
 
-def _digest(tensors: Mapping[str, NDArray[Any]]) -> str:
+def digest_of(tensors: Mapping[str, NDArray[Any]]) -> str:
     return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
 
 
@@ -66,7 +67,7 @@ def write_tensors(path: FilePath, tensors: Tensors, about: dict[str, Any], versi
     about = {
         "format": version,
         "version": potion_env.__version__,
-        "sha256": _digest(tensors),
+        "sha256": digest_of(tensors),
     } | about
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(tensors, {_METADATA_KEY: json.dumps(about)}))
@@ -85,7 +86,7 @@ def read_tensors(path: FilePath, newest: int) -> tuple[Tensors, dict[str, Any]]:
     if not isinstance(about, dict):
         raise ValueError(f"{path} was not written by potion-env: it lacks the metadata")
     readable_format(about.get("format"), str(path), newest)
-    if about.get("sha256") != _digest(tensors):
+    if about.get("sha256") != digest_of(tensors):
         raise ValueError(f"{path} is damaged: its weights do not match their checksum")
     return tensors, about
 
@@ -140,6 +141,7 @@ class Weights:
     source: str = "these weights"  # for messages
     network: str | None = None  # for the architecture "torch": the class, with its settings
     chances: bool = False  # whether a policy's values were trained as logits of winning
+    code: Code | None = None  # where a user's own class is; by default, in the current folder
 
     def __post_init__(self) -> None:
         _require_registered(self.architecture, f"{self.source}: architecture", ARCHITECTURES)
@@ -181,6 +183,10 @@ class Weights:
         )
         if weights.imports and not allow_import:
             raise ImportNotAllowed(path, f"the network {brief(weights.imports)}")
+        run = Path(path).absolute().parent
+        run = run.parent if run.name == SNAPSHOTS else run
+        if weights.imports and (run / FOLDER).is_dir() and (file := run / "settings.json").exists():
+            return dataclasses.replace(weights, code=Code.of_run(run, read_json(file, 32)))
         return weights
 
     @property

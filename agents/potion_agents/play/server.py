@@ -18,7 +18,7 @@ from potion_env import KINDS, Record, Rules
 from potion_env.rules import OPTIONS
 from potion_env.utils.checks import keyed, whole
 
-from .. import activity
+from ..user_code import activity
 from . import coaching, deals, views
 from .replay import Replay
 from .session import Session, save_record

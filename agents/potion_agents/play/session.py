@@ -12,9 +12,9 @@ from potion_env import Agent, Game, IllegalAction, Record, Rules
 from potion_env.envs.player import copy_if_possible
 from potion_env.utils.checks import brief, listed, suggest
 
-from .. import activity
 from ..analysis.story import Story
 from ..loading import BUILT_IN, load_built_in, warm_up
+from ..user_code import activity
 
 HUMAN = "human"
 

@@ -8,26 +8,23 @@ from .league import League, Standing
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from .collector import Collector
     from .launch import resume, train
+    from .rollout import Outputs, Rollout, gae
+    from .run import Run
     from .sb3_policy import SharedScorerPolicy
     from .vec_env import PotionVecEnv
 
 __all__ = [
-    "League",
-    "PotionVecEnv",
-    "Settings",
-    "SharedScorerPolicy",
-    "Standing",
-    "resume",
-    "train",
-]
+    "Collector", "League", "Outputs", "PotionVecEnv", "Rollout", "Run", "Settings",
+    "SharedScorerPolicy", "Standing", "gae", "resume", "train",
+]  # fmt: skip
 
 _HOMES = {
-    "PotionVecEnv": "vec_env",
-    "SharedScorerPolicy": "sb3_policy",
-    "resume": "launch",
+    "Collector": "collector", "Outputs": "rollout", "PotionVecEnv": "vec_env", "Rollout": "rollout",
+    "Run": "run", "SharedScorerPolicy": "sb3_policy", "gae": "rollout", "resume": "launch",
     "train": "launch",
-}
+}  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

@@ -17,6 +17,7 @@ from potion_env.utils.files import parse_json
 from ..arena.dataset import FORMAT, METADATA_KEY
 from ..extras import needs_extra
 from ..models.scorer import check_input
+from ..user_code import identity
 from .outcomes import Outcomes, outcomes_by_file
 
 _VALUES, _ARRAYS = ["game", "seat", "entrant", "action", "outcome"], ["observation", "mask"]
@@ -81,6 +82,10 @@ def _stated_rules(path: Path) -> Rules | None:
     return Rules(**keyed(about.get("rules"), f"{path}: rules", OPTIONS))
 
 
+def digest_of_data(data: str) -> str:
+    return identity.digest("".join(map(identity.of_file, _files(data))).encode())
+
+
 def rules_of_data(data: str) -> list[Rules]:
     found = []
     for path in _files(data):
@@ -104,6 +109,7 @@ class DataSet:
         self._rules, self._teacher = rules, teacher
         self._groups: list[tuple[Path, int, int]] = []  # each with the number of its first row
         self.rows, entrants, files = 0, set(), _files(data)
+        self._written = {path: path.stat().st_mtime_ns for path in files}
         for path in files:
             if (stated := _stated_rules(path)) and stated not in rules:
                 raise ValueError(
@@ -157,6 +163,8 @@ class DataSet:
         """All the examples, with the row groups in random order."""
         for index in rng.permutation(len(self._groups)):
             path, group, first = self._groups[index]
+            if path.stat().st_mtime_ns != self._written[path]:
+                raise ValueError(f"{path} was changed while the run was learning from it")
             with _opened(path) as file:
                 for piece in file.iter_batches(_PIECE_ROWS, [group], _COLUMNS, use_threads=False):
                     with _learning_from(path):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
@@ -18,17 +18,27 @@ import potion_env
 from potion_env import Game, Rules
 from potion_env.rules import OPTIONS
 from potion_env.tasks import read_starts
-from potion_env.utils.checks import brief, keyed, listed
-from potion_env.utils.files import FilePath, replacing, write_json
+from potion_env.utils.checks import brief, keyed, listed, whole
+from potion_env.utils.files import FilePath, replace_together, replacing
 
 from ..experiments.logs import FORMAT, HIGH, LOW, WIN_RATE, read_saved_settings
 from ..figures import add_legend, label, new_figure
-from ..models.torch_modules import load_into, tensors_of
-from ..models.weights import MAX_RULES, Tensors, read_tensors, write_tensors
+from ..models.weights import MAX_RULES, read_tensors, write_tensors
 from ..outputs import claim_folder
-from ..registry import ALGORITHMS
 from ..specs import SNAPSHOTS, seed_folders, snapshot_path
-from .settings import Settings, written
+from ..user_code.code import FOLDER, Code
+from . import migration
+from .plan import Plan
+from .settings import CODE, FIELDS, Settings, written
+
+MAX_SEEDS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    kept: dict[str, bytes] = dataclasses.field(default_factory=dict)  # by `Run.keep`
+    rows: list[dict[str, float]] = dataclasses.field(default_factory=list)  # one for each snapshot
+    best: float = -math.inf  # the highest margin so far
 
 
 class RunFolder:
@@ -37,14 +47,13 @@ class RunFolder:
         self.best = self.path / "agent.safetensors"
         self.latest = self.path / "latest.safetensors"
         self.checkpoint = self.path / "checkpoint.safetensors"
-        self.starts = self.path / "starts.json"
-        self._settings = self.path / "settings.json"
+        self._starts, self._settings = self.path / "starts.json", self.path / "settings.json"
 
     def has_settings(self) -> bool:
         return self._settings.exists()
 
     def require_empty(self) -> None:
-        if self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+        if _holds_files(self.path):
             resumes = self.has_settings() or seed_folders(self.path)
             advice = "pass --resume to continue it, or " if resumes else ""
             raise FileExistsError(f"{self.path} is not empty: {advice}choose another --out")
@@ -61,61 +70,58 @@ class RunFolder:
             if path.stem.isdecimal() and int(path.stem) > steps:
                 path.unlink()
 
-    def write_starts(self, starts: Sequence[Any]) -> None:
-        write_json(self.starts, _positions(starts), indent=None)
-
-    def has_starts(self, starts: Sequence[Any]) -> bool:
-        given = json.loads(json.dumps(_positions(read_starts(starts)), default=repr))
-        return self.starts.exists() and read_starts(self.starts) == given
-
-    def write_settings(self, settings: Settings, rules: list[Rules], network: str | None) -> None:
+    def write_plan(self, plan: Plan) -> None:
+        """With the user's code and any list of starts, which are written only once."""
+        files = {f"{FOLDER}/{name}": text for name, text in plan.code.files().items()}
+        if plan.listed_starts is not None:
+            files[self._starts.name] = json.dumps(as_positions(plan.listed_starts)).encode()
+        files = {name: data for name, data in files.items() if not (self.path / name).exists()}
         saved = {
             "format": FORMAT,
             "version": potion_env.__version__,
-            "settings": {name: written(value) for name, value in vars(settings).items()},
-            "network": network,
-            "rules": [each.to_dict() for each in rules],
+            "settings": {name: written(value) for name, value in vars(plan.settings).items()}
+            | plan.names,
+            "network": plan.network,
+            "rules": [each.to_dict() for each in plan.rules],
+            "code": plan.code.digest(),
+            "inputs": plan.inputs,
+            "seeds": plan.seeds,
         }
-        write_json(self._settings, saved)
+        text = json.dumps(saved, indent=1) + "\n"
+        replace_together(self.path, files | {self._settings.name: text.encode()})
 
-    def read_settings(self) -> tuple[Settings, list[Rules], str | None]:
+    def read_plan(self) -> Plan:
         if not self.has_settings():
             raise FileNotFoundError(f"there is no run to resume in {self.path}")
         if (self.path / "progress.csv").exists() and not self.checkpoint.exists():
             raise FileNotFoundError(f"{self.checkpoint} is missing, so the run cannot go on")
         saved, where = read_saved_settings(self._settings), str(self._settings)
-        names = [field.name for field in dataclasses.fields(Settings)]
-        settings = Settings(**keyed(saved.get("settings"), f"{where}: settings", names))
+        settings = Settings(**keyed(saved.get("settings"), f"{where}: settings", FIELDS))
         rules = listed(saved.get("rules"), f"{where}: rules", MAX_RULES, 1)
         rules = [Rules(**keyed(each, f"{where}: rules", OPTIONS)) for each in rules]
-        network = saved.get("network")
-        if saved["format"] == 1 and settings.algo == "ppo":
-            network = "scorer-v1"  # the only one that there was
-        if network is None and settings.algo == "value":
-            network = "value-mlp"  # likewise
-        if ("network" in ALGORITHMS[settings.algo].uses) != isinstance(network, str):
+        if not isinstance(network := saved.get("network"), str):
             raise ValueError(f"{where}: {brief(network)} is not the run's network")
-        return settings, rules, network
+        code = Code.of_run(self.path, saved)
+        starts = read_starts(self._starts) if self._starts.exists() else None
+        seeds = listed(saved.get("seeds", []), f"{where}: seeds", MAX_SEEDS)
+        seeds = [whole(seed, f"{where}: a seed", 0) for seed in seeds]
+        names = {name: saved["settings"].get(name) for name in CODE}
+        return Plan(settings, rules, code, network, starts, saved["inputs"], names, seeds)
 
-    def write_checkpoint(self, tensors: Tensors, about: dict[str, Any]) -> None:
-        write_tensors(self.checkpoint, tensors, about, FORMAT)
+    def write_checkpoint(self, saved: Checkpoint) -> None:
+        tensors = {name: np.frombuffer(data, np.uint8) for name, data in saved.kept.items()}
+        write_tensors(self.checkpoint, tensors, {"rows": saved.rows, "best": saved.best}, FORMAT)
 
-    def read_checkpoint(
-        self, network: torch.nn.Module, optimizer: torch.optim.Optimizer
-    ) -> tuple[Tensors, dict[str, Any]]:
+    def read_checkpoint(self, settings: Settings) -> Checkpoint:
+        """An empty one if the run has not got that far."""
+        if not self.checkpoint.exists():
+            return Checkpoint()
         tensors, about = read_tensors(self.checkpoint, FORMAT)
-        layers: Tensors = {}
-        moments: dict[int, dict[str, torch.Tensor]] = {}
-        for key, tensor in tensors.items():
-            part, _, name = key.partition(".")
-            if part == "network":
-                layers[name] = tensor
-            elif part == "optimizer":
-                index, _, name = name.partition(".")
-                moments.setdefault(int(index), {})[name] = torch.tensor(tensor)
-        load_into(network, layers, str(self.checkpoint))
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-        return tensors, about
+        if about["format"] < 3:
+            kept = migration.kept_in(tensors, about["learner"], str(settings.algo))
+        else:
+            kept = {name: array.tobytes() for name, array in tensors.items()}
+        return Checkpoint(kept, about["rows"], about["best"])
 
     def write_logs(self, rows: list[dict[str, float]]) -> None:
         with (
@@ -128,22 +134,27 @@ class RunFolder:
         with _unless_in_use(self.path / "curve.png") as partial:
             _learning_curve(rows).savefig(partial, format="png")
 
-    def open_board(self, steps: int) -> SummaryWriter:
-        """TensorBoard's log, hiding whatever an interrupted run wrote after `steps`."""
-        return SummaryWriter(str(self.path.absolute() / "tensorboard"), purge_step=steps + 1)
+    def plotting(self, steps: int) -> contextlib.AbstractContextManager[Any]:
+        """Open TensorBoard's log, hiding whatever an interrupted run wrote after `steps`."""
+        self._board = SummaryWriter(str(self.path.absolute() / "tensorboard"), purge_step=steps + 1)
+        return self._board
+
+    def plot(self, steps: int, figures: dict[str, float]) -> None:
+        for name, value in figures.items():
+            self._board.add_scalar(name, value, steps)
 
 
-def _positions(starts: Sequence[Any]) -> list[Any]:
-    return [each.to_dict() if isinstance(each, Game) else each for each in starts]
+def _holds_files(path: Path) -> bool:
+    """Hidden files and empty folders, as a full disk may leave, do not count."""
+    return path.is_file() or any(map(_holds_files, path.glob("[!.]*")))
 
 
-def state_of(network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Tensors:
-    """A copy of both, as `read_checkpoint` takes it."""
-    tensors = {f"network.{name}": tensor for name, tensor in tensors_of(network).items()}
-    for index, moments in optimizer.state_dict()["state"].items():
-        for name, moment in moments.items():
-            tensors[f"optimizer.{index}.{name}"] = moment.cpu().numpy().copy()
-    return tensors
+def as_positions(starts: Sequence[Any] | None) -> Any:
+    """A list of starts as it reads back from `starts.json`."""
+    if starts is None:
+        return None
+    positions = [each.to_dict() if isinstance(each, Game) else each for each in read_starts(starts)]
+    return json.loads(json.dumps(positions, default=repr))
 
 
 @contextlib.contextmanager
@@ -161,7 +172,7 @@ def _unless_in_use(path: Path) -> Iterator[Path]:
 
 
 def _columns(rows: list[dict[str, float]]) -> list[str]:
-    """A learner may log other figures, or have other anchors, later in a run."""
+    """An algorithm may log other figures, or have other anchors, later in a run."""
     return list(dict.fromkeys(name for row in rows for name in row))
 
 

@@ -1,6 +1,7 @@
-"""`train` and `resume`: checking what is asked for, before any folder is touched."""
+"""`train` and `resume`: working out the plan, before any folder is touched."""
 
 import dataclasses
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,26 @@ from potion_env.utils.checks import brief, flag, keyed
 from potion_env.utils.files import FilePath
 
 from ..loading import require_unambiguous
-from ..models.weights import MAX_RULES, variant_name
-from ..registry import ALGORITHMS
-from ..specs import seed_folders, split_settings
-from ..user_code import ImportNotAllowed
+from ..models.weights import MAX_RULES
+from ..specs import seed_folders, split_import, split_settings
+from ..user_code.code import FOLDER, Code
+from ..user_code.names import ImportNotAllowed, with_settings
+from ..user_code.parcel import Parcel
 from .examples import rules_of_data
-from .folder import RunFolder
-from .request import Request, carry_out, names_network
+from .folder import RunFolder, as_positions
+from .model import names_network
+from .plan import Plan
+from .run import share_done
 from .seeds import checked_seeds, resume_seeds, train_seeds
-from .settings import Settings, written
+from .session import Session, prepare
+from .settings import CODE, FIELDS, Settings, written
+from .snapshots import Callback
 
-_MAY_CHANGE = (
-    "minutes", "steps", "device", "threads", "workers", "scheduler", "final_games",
-    "keep_snapshots",
-)  # fmt: skip
+_LENGTH = "minutes", "steps"
+_FREE = "device", "threads", "workers", "scheduler", "final_games", "keep_snapshots"
+_ONE_SEED = """\
+The intervals cover the luck of the deals, not of the training seed, which can be far larger.
+To compare settings, train several --seeds and use `potion report`."""
 
 
 def train(
@@ -33,6 +40,7 @@ def train(
     rules: Rules | Sequence[Rules] | None = None,
     *,
     seeds: Iterable[int] | None = None,
+    callback: Callback | str | None = None,
     allow_pickle: bool = False,
     allow_import: bool = False,
     progress: bool = True,
@@ -40,11 +48,14 @@ def train(
     """Train an agent, and return the path of its best weights.
 
     Args:
-        out: a new or empty folder for the run.
-        settings: by default, five minutes of PPO against `greedy`.
+        out: a new or empty folder for the run. If it holds this very run, with the same settings
+            and all code given by name and unchanged, that goes on.
+        settings: by default, five minutes of PPO in self-play.
         rules: one set, or several to train on in turn, which for a policy must be of one variant.
             By default the base game for two, or the rules of the `data`.
         seeds: train a run for each, side by side, in `out/seed-1` and so on; and return `out`.
+        callback: a function, or "module:function". It is given each row of `progress.csv` as a
+            dict, and stops the run there by returning true.
         allow_pickle: whether the opponent may be a Stable-Baselines3 zip, which can run code.
         allow_import: whether the weights of the opponent or of `init` may have the module of their
             own network imported.
@@ -58,30 +69,32 @@ def train(
     rules = [resolve(each, {}) for each in (rules if isinstance(rules, Sequence) else [rules])]
     if not 0 < len(rules) <= MAX_RULES:
         raise ValueError(f"a run trains on 1 to {MAX_RULES} sets of rules, not {len(rules):,}")
-    variants = {variant_name(each) for each in rules}
-    if len(variants) != 1 and ALGORITHMS[settings.algo].policy:
-        raise ValueError(
-            f"one agent trains for one variant, not for {' and '.join(sorted(variants))}"
-        )
-    folder = RunFolder(out)
+    if seeds is not None and settings.seed != 0:
+        raise ValueError("give a seed or seeds, not both")
+    seeds, folder = None if seeds is None else checked_seeds(seeds), RunFolder(out)
+    allowed = {"allow_pickle": allow_pickle, "allow_import": flag(allow_import, "allow_import")}
+    plan, hook = Plan.new(settings, rules, **allowed), _callback(callback)
+
+    runs = {settings.seed: folder.path} if folder.has_settings() else seed_folders(folder.path)
+    if runs and (seeds is None) == folder.has_settings():
+        plans = {
+            seed: _repeated(RunFolder(run), plan.changed(seed=seed)) for seed, run in runs.items()
+        }
+        return _go_on(folder, plans, seeds, hook, progress)
     folder.require_empty()
-    if unused := settings.unused():
-        raise ValueError(f"--algo {settings.algo} has no use for {', '.join(unused)}")
-    for name in {"opponent", "init"} & {*ALGORITHMS[settings.algo].uses}:
-        require_unambiguous(getattr(settings, name) or "")
-    allowed = allow_pickle, flag(allow_import, "allow_import")
-    request = Request(settings, rules, None, *allowed, progress)
+    for name in (settings.opponent, settings.init):
+        require_unambiguous(name or "")
     if seeds is not None:
-        train_seeds(folder.path, request, checked_seeds(seeds))
+        train_seeds(folder.path, plan, seeds, hook, progress)
         return folder.path
-    carry_out(folder, request, new=True)
-    return folder.best
+    return _alone(Session(folder, plan, hook.open(), progress, progress, new=True))
 
 
 def resume(
     out: FilePath,
     *,
     seeds: Iterable[int] | None = None,
+    callback: Callback | str | None = None,
     allow_pickle: bool = False,
     allow_import: bool = False,
     progress: bool = True,
@@ -92,82 +105,154 @@ def resume(
     Args:
         out: the run's folder. For a folder of seeds it continues them all, and returns `out`.
         seeds: only these of them. Those that are not there yet are added.
-        allow_pickle, progress: as for `train`.
-        allow_import: also whether the run's own network, reward and starts may be imported. It is
-            not needed for those that are given again.
+        callback, allow_pickle, progress: as for `train`.
+        allow_import: also whether the run's copy of your code may be imported. It is not needed
+            if you name that code again, and your files are as they were.
         changes: a new `minutes`, `steps`, `device`, `threads`, `workers`, `scheduler`,
             `final_games` or `keep_snapshots`. Any other setting must be as it was.
     """
-    folder, allowed = RunFolder(out), (allow_pickle, flag(allow_import, "allow_import"))
-    if not folder.has_settings() and (runs := seed_folders(folder.path)):
-        requests = {
-            seed: _resumed(RunFolder(run), changes, *allowed, progress)
-            for seed, run in runs.items()
-        }
-        resume_seeds(folder.path, requests, list(runs) if seeds is None else checked_seeds(seeds))
-        return folder.path
-    request = _resumed(folder, changes, *allowed, progress)
-    if seeds is not None:
+    folder, keys = RunFolder(out), [*FIELDS, *OPTIONS]
+    allowed = {"allow_pickle": allow_pickle, "allow_import": flag(allow_import, "allow_import")}
+    seeds, changes = None if seeds is None else checked_seeds(seeds), keyed(changes, "resume", keys)
+    runs = {} if folder.has_settings() else seed_folders(folder.path)
+    plans = {
+        seed: _resumed(RunFolder(run), changes, allowed)
+        for seed, run in (runs or {0: folder.path}).items()
+    }
+    if seeds is not None and not runs:
         raise ValueError(f"{folder.path} is a single run, so it takes no seeds")
-    carry_out(folder, request, new=False)
-    return folder.best
+    return _go_on(folder, plans, seeds, _callback(callback), progress)
 
 
-def _resumed(
-    folder: RunFolder,
-    changes: dict[str, Any],
-    allow_pickle: bool,
-    allow_import: bool,
-    progress: bool,
-) -> Request:
-    settings, rules, network = folder.read_settings()
-    for name, value in keyed(changes, "resume", [*vars(settings), *OPTIONS]).items():
-        if name in OPTIONS:
-            same = _repeats(rules, name, value)
-        elif name == "starts" and isinstance(value, list | tuple):
-            same = folder.has_starts(value)
-        else:
-            same = name in _MAY_CHANGE or _is_saved(settings, network, name, value)
-        if not same:
-            raise ValueError(
-                f"a resumed run keeps its {name}; it may change {', '.join(_MAY_CHANGE)}"
-            )
-    code = {"network": network, "reward": settings.reward}
-    for name, spec in (
-        code if folder.starts.exists() else code | {"starts": settings.starts}
-    ).items():
-        if isinstance(spec, str) and name not in changes:
-            _require_importable(folder, name, spec, allow_import)
-    changes = {key: x for key, x in changes.items() if key in (*_MAY_CHANGE, "reward", "starts")}
-    if "minutes" in changes or "steps" in changes:
-        changes = {"minutes": None, "steps": None} | changes
-    settings = dataclasses.replace(settings, **changes)
-    return Request(settings, rules, network, allow_pickle, allow_import, progress)
+def _callback(given: Any) -> Parcel:
+    """With code of its own, since it is no part of the run."""
+    if isinstance(given, str) and split_import((named := split_settings(given))[0]):
+        code = Code()
+        return Parcel(with_settings(code.find(named[0]), *named), code)
+    if not (given is None or callable(given)):
+        raise ValueError(f"callback must be a function, or module:function, not {brief(given)}")
+    return Parcel(given, Code.in_memory() if given else Code())
 
 
-def _repeats(rules: list[Rules], option: str, given: Any) -> bool:
-    """Whether an option is given as the run already has it."""
-    values = given if option in ("players", "skills") and isinstance(given, list) else [given]
-    again = [dataclasses.replace(rules[0], **{option: value}) for value in values]
-    return {getattr(each, option) for each in again} == {getattr(each, option) for each in rules}
+def _alone(session: Session) -> Path:
+    if report := session.train():
+        print(_ONE_SEED, report, sep="\n")
+    return session.folder.best
 
 
-def _is_saved(settings: Settings, network: str | None, name: str, given: Any) -> bool:
-    """The same for a setting."""
-    if name == "network":
-        given = written(given)
-        return network is not None and isinstance(given, str) and names_network(given, network)
-    if name in ("init", "starts", "data"):  # these take paths
-        given = getattr(dataclasses.replace(settings, **{name: given}), name)
-    return bool(written(given) == getattr(settings, name))
+def _go_on(
+    folder: RunFolder, plans: dict[int, Plan], seeds: Any, hook: Parcel, progress: bool
+) -> Path:
+    if folder.has_settings():
+        return _alone(Session(folder, next(iter(plans.values())), hook.open(), progress, progress))
+    resume_seeds(folder.path, plans, seeds, hook, progress)
+    return folder.path
 
 
-def _require_importable(folder: RunFolder, setting: str, spec: str, allow_import: bool) -> None:
-    if spec.startswith("<"):
-        raise ValueError(
-            f"the run's {setting}, {spec}, cannot be imported: "
-            f"give it again, as in resume(out, {setting}=...)"
+def _repeated(folder: RunFolder, plan: Plan) -> Plan:
+    """The saved plan of a run, if `plan` is the very same, as when a scheduler repeats a job."""
+    saved, given = folder.read_plan(), vars(plan.settings)
+    # What an object closes over may differ unseen, so it takes `resume` to vouch for one.
+    differing = [name for name in CODE if callable(given[name])]
+    differing += ["rules"] * (saved.rules != plan.rules)
+    differing += ["starts"] * (saved.listed_starts != as_positions(plan.listed_starts))
+    for name, field in FIELDS.items():
+        old, new = getattr(saved.settings, name), plan.values[name]
+        if name not in (*_FREE, "network") and written(new) != old:
+            differing += [name] * (old is not None or new != field.metadata["usual"])
+    if not differing:
+        now = prepare(plan).plan
+        differing += ["network"] * (now.network != saved.network)
+        differing += ["code"] * (now.code.digest() != saved.code.digest())
+        differing += [name for name, old in saved.inputs.items() if now.inputs.get(name) != old]
+    if differing:
+        raise FileExistsError(
+            f"{folder.path} holds a run that may differ in {', '.join(dict.fromkeys(differing))}: "
+            "pass --resume to continue it as it was, or choose another --out"
         )
-    name = split_settings(spec)[0]
-    if ":" in name and not allow_import:
-        raise ImportNotAllowed(folder.path, f"the {setting} {brief(name)}")
+    saved = dataclasses.replace(now, settings=saved.settings, seeds=saved.seeds)
+    return saved.changed(**{name: given[name] for name in _FREE})
+
+
+def _resumed(folder: RunFolder, changes: dict[str, Any], allowed: dict[str, Any]) -> Plan:
+    saved = dataclasses.replace(folder.read_plan(), **allowed)
+    settings = {name: value for name, value in changes.items() if name in FIELDS}
+    if settings.keys() & {*_LENGTH}:
+        settings = dict.fromkeys(_LENGTH) | settings
+    given = dataclasses.replace(saved.settings, **settings)
+    through_algo = [key for key, value in vars(given).items() if value != vars(saved.settings)[key]]
+    for name in (*changes, *through_algo):
+        if name not in (*_LENGTH, *_FREE) and not _is_saved(saved, name, given, changes):
+            may_change = ", ".join((*_LENGTH, *_FREE))
+            raise ValueError(f"a resumed run keeps its {name}; it may change {may_change}")
+    _require_importable(folder, saved, changes)
+    objects = [name for name in CODE if callable(getattr(given, name))]
+    plan = saved.changed(**{name: getattr(given, name) for name in (*_LENGTH, *_FREE, *objects)})
+    plan.require_same_objects()
+    _explain_new_length(folder, saved.settings, plan.settings)
+    return plan
+
+
+def _is_saved(plan: Plan, name: str, given: Settings, changes: dict[str, Any]) -> bool:
+    """Whether an option or a setting is given as the run already has it."""
+    if name in OPTIONS:
+        several = name in ("players", "skills") and isinstance(changes[name], list)
+        values = changes[name] if several else [changes[name]]
+        again = [dataclasses.replace(plan.rules[0], **{name: value}) for value in values]
+        return {getattr(each, name) for each in again} == {getattr(x, name) for x in plan.rules}
+    value = getattr(given, name)
+    if name == "network":
+        return names_network(written(value) or "", str(plan.network))
+    if name == "starts" and isinstance(value, list | tuple):
+        return bool(as_positions(value) == plan.listed_starts)
+    return bool(written(value) == getattr(plan.settings, name))
+
+
+def _require_importable(folder: RunFolder, plan: Plan, changes: dict[str, Any]) -> None:
+    """A folder may be a stranger's. What the user names again is theirs, as their files have it."""
+    named = {name: getattr(plan.settings, name) for name in CODE} | {"network": plan.network}
+    if plan.listed_starts is not None:
+        del named["starts"]
+    for setting, spec in named.items():
+        if not isinstance(spec, str) or setting in changes:
+            continue
+        if spec.startswith("<"):
+            raise ValueError(
+                f"the run's {setting}, {spec}, cannot be imported: "
+                f"give it again, as in resume(out, {setting}=...)"
+            )
+        if split_import(name := split_settings(spec)[0]) and not plan.allow_import:
+            raise ImportNotAllowed(folder.path, f"the {setting} {brief(name)}")
+    if edited := plan.code.edited():
+        copy = folder.path / FOLDER
+        if not plan.allow_import:
+            raise ImportNotAllowed(
+                folder.path, f"its copy of {edited[0]}, which differs from yours"
+            )
+        print(
+            f"The run keeps to its copy in {copy}, not to your {', '.join(edited)}.",
+            file=sys.stderr,
+        )
+
+
+def _explain_new_length(folder: RunFolder, old: Settings, new: Settings) -> None:
+    rows = (
+        folder.read_checkpoint(old).rows
+        if (old.steps, old.minutes) != (new.steps, new.minutes)
+        else []
+    )
+    if not rows:
+        return
+    steps, seconds = rows[-1]["steps"], rows[-1]["seconds"]
+    before, after = (share_done(each, steps, seconds) for each in (old, new))
+    if after > max(1, before):
+        raise ValueError(
+            f"{folder.path} has already trained for {steps:,} steps and {seconds / 60:.2g} "
+            "minutes, so it cannot be made shorter: to play an earlier snapshot, name RUN@STEP"
+        )
+    print(
+        f"{folder.path} was {min(before, 1):.0%} done, and is now {min(after, 1):.0%} done. A "
+        f"learning rate that falls over the run jumps {'back up' if after < before else 'down'} to "
+        f"its value at {min(after, 1):.0%}.",
+        file=sys.stderr,
+    )

@@ -3,14 +3,15 @@
 import collections
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from potion_env import Agent, BatchedAgent, GameBatch
-from potion_env.envs.player import Player, ShownGames
+from potion_env.envs.player import Player, draw_seed
+from potion_env.envs.table import Table
 from potion_env.utils.checks import brief, choice, flag, keyed, real, suggest
 
 from ..arena.entrant import name_of_entrant
@@ -73,15 +74,39 @@ class _Member:
     standing: Standing
 
 
-class _Games:
-    """Those games of one batch that one member plays."""
+class _Games(Table):
+    """Those of one batch. A member has all the seats of a game, from the league's first move."""
 
-    def __init__(self, member: _Member, batch: GameBatch, shown: ShownGames, seed: int) -> None:
-        self.rows = np.zeros(len(batch), np.bool_)
-        self.seated = np.zeros((len(batch), batch.rules.players), np.bool_)
-        self.player = Player(member.agent, shown)
-        if self.player.batched:
-            self.player.sit_at_batch(0, seed)
+    def __init__(self, batch: GameBatch, rng: np.random.Generator) -> None:
+        super().__init__(batch, rng)
+        self.members: list[_Member] = []  # one for each of the players
+        self.begun = np.zeros(len(batch), np.bool_)
+        self.seated = np.zeros(self.playing.shape, np.bool_)
+
+    def begin(self, row: int, member: _Member) -> None:
+        if member not in self.members:
+            self.members.append(member)
+            self.players.append(player := Player(member.agent, self.shown_games))
+            if player.batched:
+                player.sit_at_batch(0, draw_seed(self.rng))
+        self.playing[row], self.begun[row] = self.members.index(member), True
+
+    def ask(self, index: int, batch: GameBatch, active: NDArray[np.bool_]) -> Any:
+        player = self.players[index]
+        for row in () if player.batched else active.nonzero()[0].tolist():
+            if not self.seated[row, seat := int(batch.current_player[row])]:
+                self.seated[row, seat] = True
+                player.sit(row, seat, draw_seed(self.rng))
+        return super().ask(index, batch, active)
+
+    def end(self, ended: NDArray[np.bool_], staying: Collection[_Member]) -> None:
+        for row in ended.nonzero()[0].tolist():
+            self.players[self.playing[row, 0]].leave(row)
+        self.begun[ended] = self.seated[ended] = False
+        busy = self.playing[self.begun, 0]
+        kept = [n for n, member in enumerate(self.members) if member in staying or n in busy]
+        self.members = [self.members[index] for index in kept]
+        self.keep_only(np.array(kept, np.int64))
 
 
 class League(BatchedAgent):
@@ -157,9 +182,7 @@ class League(BatchedAgent):
     def reset(self, seat: int, seed: int | None) -> None:
         """Forget the games in progress, and seed the draws. Members and results stay."""
         super().reset(seat, seed)
-        self._playing: dict[_Member, _Games] = {}
-        self._shown: ShownGames | None = None
-        self._shape = 0, 0
+        self._games: _Games | None = None
 
     def _draw_members(self, count: int) -> list[_Member]:
         if not self._members:
@@ -171,54 +194,32 @@ class League(BatchedAgent):
         members = [self._members[name] for name in given]
         return [members[i] for i in self.rng.choice(len(given), count, p=weights / weights.sum())]
 
-    def _start_games(self, batch: GameBatch, active: NDArray[np.bool_]) -> None:
+    def _begin(self, batch: GameBatch, active: NDArray[np.bool_]) -> _Games:
         """Draw a member for each game in which the league has not moved yet."""
-        if self._shown is None or self._shape != (len(batch), batch.rules.players):
-            self._playing, self._shown = {}, ShownGames(batch)
-            self._shape = len(batch), batch.rules.players
-        new = active.copy()
-        for games in self._playing.values():
-            new &= ~games.rows
-        if len(rows := new.nonzero()[0]):
+        if self._games is None or self._games.playing.shape != (len(batch), batch.rules.players):
+            self._games = _Games(batch, self.rng)
+        if rows := (active & ~self._games.begun).nonzero()[0].tolist():
             for row, member in zip(rows, self._draw_members(len(rows)), strict=True):
-                if member not in self._playing:
-                    self._playing[member] = _Games(member, batch, self._shown, self.next_seed())
-                self._playing[member].rows[row] = True
+                self._games.begin(row, member)
+        return self._games
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         """(games,) actions; -1 for the games that are not to play."""
-        active, actions = self.to_play(batch, active), np.full(len(batch), -1)
-        self._start_games(batch, active)
-        for games in self._playing.values():
-            if not (due := active & games.rows).any():
-                continue
-            if not games.player.batched:
-                for row, seat in zip(due.nonzero()[0], batch.current_player[due], strict=True):
-                    if not games.seated[row, seat]:
-                        games.seated[row, seat] = True
-                        games.player.sit(int(row), int(seat), self.next_seed())
-            np.copyto(actions, games.player.choose(batch, due, self.next_seed()), where=due)
-        return actions
+        active = self.to_play(batch, active)
+        return self._begin(batch, active).choose(batch, active)  # type: ignore[no-any-return]
 
     def games_ended(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
         """Note the results. The learner is whoever had the other seat."""
-        ended, over = np.asarray(seats.any(axis=1)), batch.is_over
-        self._start_games(batch, ended)  # some may have ended before the league's first move
+        ended = np.asarray(seats.any(axis=1))
+        games = self._begin(batch, ended)  # some may have ended before the league's first move
         if ((~seats[ended]).sum(axis=1) > 1).any():
             raise ValueError(
                 "a league cannot tell the learner from other opponents at its table: give it all "
                 "the opponents' seats, and make those opponents members"
             )
         shares, margins = batch.win_shares, batch.margins
-        for member, games in list(self._playing.items()):
-            own = ended & games.rows
-            for row in own.nonzero()[0].tolist():
-                games.player.leave(row)
-                if over[row] and (learner := ~seats[row]).any():
-                    share, margin = shares[row, learner].item(), margins[row, learner].item()
-                    member.standing._note(float(share), float(margin), batch.rules.players)
-            if games.player.listens:
-                games.player.tell_ends(batch, seats & own[:, None])
-            games.rows[own] = games.seated[own] = False
-            if not games.rows.any() and member not in self._members.values():
-                del self._playing[member]
+        for row, seat in np.argwhere((ended & batch.is_over)[:, None] & ~seats):
+            standing = games.members[games.playing[row, 0]].standing
+            standing._note(float(shares[row, seat]), float(margins[row, seat]), batch.rules.players)
+        games.tell_ends(batch, seats)
+        games.end(ended, self._members.values())

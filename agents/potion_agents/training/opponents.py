@@ -1,87 +1,62 @@
-"""`--opponent`: one fixed agent, the learner itself, or a league with snapshots of it."""
+"""`--opponent league`: `greedy`, `random`, and snapshots of the learner."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import torch
 
-from ..arena.entrant import Entrant, enter_one
-from ..loading import also_valid, versioned
+from ..loading import load_built_in
 from ..models.policy import Policy
-from ..models.weights import Tensors, Weights
-from ..specs import split_settings
+from ..models.weights import Weights
 from .league import League, Standing, hardest
 
-_SCRIPTED = ("greedy", "random")
 _SNAPSHOTS = 12
 _LINEUP = 2  # members in use at one time; each further one costs a forward pass in every step
+_LINEUP_GAMES = 1000  # that end between changes of line-up
+SELF_PLAY = 1 / (1 + _LINEUP)  # the share of games in which the learner has all the seats
 
 
-class Opponents:
-    def __init__(self, opponent: str, allow_pickle: bool, allow_import: bool) -> None:
-        self._grows = opponent == "league"
-        # The share of games in which the learner has all the seats.
-        self.self_play = {"self": 1.0, "league": 1 / (1 + _LINEUP)}.get(opponent, 0.0)
-        self.league = League(draw=self._from_lineup)
-        # Loaded once, so that the learner is also rated against the agents that it trains with.
-        self.entrants: dict[str, Entrant] = {}
-        for name in _SCRIPTED if self._grows else [] if self.self_play else [opponent]:
-            with also_valid("self", "league"):
-                self.entrants[name] = (
-                    Entrant.built_in(name)  # `train` has made sure that it means no folder
-                    if versioned(split_settings(name)[0])
-                    else enter_one(name, allow_pickle, allow_import)
-                )
-            self.league.add(self.entrants[name].fresh_agent(), name)
+class Pool:
+    def __init__(self, learner: Callable[[], Weights], rng: np.random.Generator) -> None:
+        self._learner, self._rng = learner, rng
+        self.league = League({x: load_built_in(x) for x in ("greedy", "random")}, draw=self._draw)
         self._snapshots: dict[str, Weights] = {}
-        self.lineup: list[str] = []
+        self._lineup: list[str] = []
+        self._drawn_at = 0
 
-    def _from_lineup(self, results: Mapping[str, Standing]) -> dict[str, float]:
-        return {name: self.lineup.count(name) for name in self.lineup}
+    def _draw(self, results: Mapping[str, Standing]) -> dict[str, float]:
+        games = sum(each.games for each in results.values())
+        if not self._lineup or games >= self._drawn_at + _LINEUP_GAMES:
+            chances = np.array(list(hardest(results).values()))
+            drawn = self._rng.choice(len(results), _LINEUP, p=chances / chances.sum())
+            self._lineup, self._drawn_at = [list(results)[index] for index in drawn], games
+        return {name: self._lineup.count(name) for name in self._lineup}
 
-    def draw_lineup(self, rng: np.random.Generator) -> None:
-        if weights := hardest(self.league.results()):
-            chances = np.array(list(weights.values())) / sum(weights.values())
-            self.lineup = [list(weights)[i] for i in rng.choice(len(weights), _LINEUP, p=chances)]
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Goes around the league's moves, so that a user's agent that hangs is named."""
-        with contextlib.ExitStack() as stack:
-            for entrant in self.entrants.values():  # at most one is the user's
-                stack.enter_context(entrant.running())
-            yield
-
-    def add_snapshot(self, name: str, weights: Weights) -> None:
+    def add(self, name: str, weights: Weights) -> None:
         """In a full league it replaces the snapshot that is beaten most."""
-        if not self._grows:
-            return
         if len(self._snapshots) == _SNAPSHOTS:
             results = self.league.results()
             weakest = max(self._snapshots, key=lambda each: results[each].recent)
             self.league.remove(weakest)
             del self._snapshots[weakest]
-            self.lineup = [name if each == weakest else each for each in self.lineup]
+            self._lineup = []
         self._snapshots[name] = weights
         self.league.add(Policy(weights, temperature=0.5), name)
 
-    def save(self) -> tuple[Tensors, list[dict[str, Any]]]:
-        results = {"self": Standing()} if self.self_play else {}
-        results |= self.league.results()
-        tensors = {
-            f"league.{list(results).index(member)}.{name}": tensor
-            for member, weights in self._snapshots.items()
-            for name, tensor in weights.tensors.items()
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "beaten": {name: each.recent for name, each in self.league.results().items()},
+            "snapshots": {
+                name: {key: torch.tensor(array) for key, array in weights.tensors.items()}
+                for name, weights in self._snapshots.items()
+            },
         }
-        return tensors, [{"name": name, "beaten": each.recent} for name, each in results.items()]
 
-    def restore(self, tensors: Tensors, members: list[dict[str, Any]], learner: Weights) -> None:
-        for index, member in enumerate(members):
-            name = member["name"]
-            if name != "self" and name not in self.entrants:
-                frozen = {key: tensors[f"league.{index}.{key}"] for key in learner.tensors}
-                self.add_snapshot(name, dataclasses.replace(learner, tensors=frozen))
-            if standing := self.league.results().get(name):
-                standing.recent = member["beaten"]
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, tensors in state["snapshots"].items():
+            arrays = {key: tensor.numpy() for key, tensor in tensors.items()}
+            self.add(name, dataclasses.replace(self._learner(), tensors=arrays))
+        for name, standing in self.league.results().items():
+            standing.recent = state["beaten"][name]

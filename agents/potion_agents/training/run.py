@@ -1,203 +1,264 @@
-"""A training run from top to bottom: learn, rate, checkpoint, and report."""
+"""`Run`: what an algorithm is given."""
 
-import collections
-import copy
 import dataclasses
+import itertools
 import math
 import time
-from concurrent.futures import Future
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from potion_env import Rules
+from potion_env import Agent, Rules
 from potion_env.engine.api import seconds_compiling
+from potion_env.torch import TensorBatch
+from potion_env.utils.checks import brief, whole
+from potion_env.utils.memory import require_memory
 
-from ..arena.entrant import Entrant, enter
-from ..arena.report import with_interval
-from ..arena.results import Results
-from ..arena.running import compare
 from ..arena.workers import Workers
-from ..experiments.logs import GAMES, HIGH, LOW, MARGIN, WIN_RATE
+from ..experiments.logs import is_runs_own
+from ..generators import keeping_global_generators
 from ..loading import maker_from_weights
-from ..models.weights import Tensors, Weights
-from ..tables import aligned
-from .background import Background
-from .folder import RunFolder, state_of
-from .learner import Learner, Setup, learn_once
-from .side_by_side import BAR
+from ..models.weights import Search, Weights
+from . import kept, model
+from .collector import WIN_WEIGHT, Collector
+from .opponents import SELF_PLAY, Pool
+from .rollout import Outputs, Rollout, evaluate
+from .settings import FIELDS, Settings
+from .snapshots import ANCHORS, Snapshots
 
-# Training deals come from 63-bit seeds drawn at random, so they meet neither of these.
-_RATING_SEED, _REPORT_SEED = 10**12 + 1, 10**12 + 2
-_BACKLOG = 3  # snapshots that may await their ratings while training goes on
+T = TypeVar("T")
 
-
-@dataclasses.dataclass(frozen=True)
-class _Snapshot:
-    """The learner at one moment. It is written once its rating games are over."""
-
-    row: dict[str, float]
-    weights: Weights
-    tensors: Tensors
-    saved: Any
-    ratings: Future[dict[str, Results]]
+_GAME_BYTES = 30_000  # of a game in play, with its row in a pass of the network
 
 
-def _play(pair: tuple[Entrant, ...], games: int, rules: Rules, seed: int, on: Workers) -> Results:
-    entrants = {entrant.name: entrant for entrant in pair}
-    return compare(entrants, games, rules=rules, seed=seed, executor=on.executor, workers=on.window)
+class Stop(BaseException):
+    """Ends an algorithm from within `log`. No `except Exception` of the user's can catch it."""
+
+
+class _NotedSettings(Settings):
+    """Notes which are read, so that a run can refuse those that would have no effect."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        vars(self).update(values, _read=set())
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in FIELDS:
+            vars(self)["_read"].add(name)
+        return super().__getattribute__(name)
+
+
+class InTurn:
+    """A `Collector` for each of a run's sets of rules. Its games wait while others have a turn."""
+
+    def __init__(self, make: Callable[[Rules], Collector], rules: list[Rules]) -> None:
+        self._collectors = {each: make(each) for each in dict.fromkeys(rules)}
+        self._turns, self.last = itertools.cycle(rules), self._collectors[rules[0]]
+
+    def collect(self, steps: int) -> Rollout:
+        self.last = self._collectors[next(self._turns)]
+        return self.last.collect(steps)
 
 
 class Run:
+    """What an algorithm is given. It snapshots, rates, saves and calls back within `log`.
+
+    Attributes:
+        settings: all the `Settings`, with the defaults filled in.
+        rules, all_rules: the rules with most players; and all that the run is to train on in turn.
+        device: the `torch.device`.
+        rng: a NumPy generator. Those of torch, NumPy and `random` are seeded too.
+        steps: how many have been logged, before any resume too.
+        init: the weights of `--init`, unless the run has resumed; or None.
+        chances: set it to True if you train the second output as logits of winning. The saved agent
+            then has `evaluate`, and can guide a search.
+        search: set it to a versioned search, such as "gumbel-v1", for the saved agent to play by.
+        anchors: the agents that snapshots are rated against. The last chooses the best snapshot.
+        rated: makes the agent that is rated from `weights()`; by default the network alone.
+    """
+
     def __init__(
-        self, folder: RunFolder, setup: Setup, learner: Learner, background: Background
+        self,
+        snapshots: Snapshots,
+        network: nn.Module,
+        init: Weights | None,
+        on_log: Callable[["Run", dict[str, float]], None],
     ) -> None:
-        self.folder, self.setup = folder, setup
-        self.learner, self._background = learner, background
-        # Ratings measure the plain game, so they cannot choose the best agent for another task.
-        self._keeps_latest = bool(setup.task.reward or setup.task.starts)
-        self._pending: collections.deque[_Snapshot] = collections.deque()
-        self.settings, self.rules, self.workers = setup.settings, setup.rules, setup.workers
-        self.rows: list[dict[str, float]] = []  # one for each snapshot
-        self.steps, self.seconds, self.best = 0, 0.0, -math.inf
-        self.cpu_seconds = 0.0  # of learning and its games, in any process; not of ratings
-        self.opponents = {name: entrant.identity for name, entrant in learner.entrants.items()}
+        plan, rows = snapshots.plan, snapshots.saved.rows
+        self._plan, self._snapshots, self._on_log = plan, snapshots, on_log
+        self.settings: Settings = _NotedSettings(plan.values)
+        self.rules, self.all_rules = max(plan.rules, key=lambda each: each.players), plan.rules
+        self.device, self.init = next(network.parameters()).device, init
+        last = rows[-1] if rows else {"steps": 0, "seconds": 0.0, "cpu_seconds": 0.0}
+        self.steps, self._seconds = int(last["steps"]), last["seconds"]
+        self._cpu_seconds = last.get("cpu_seconds", math.nan)  # format 1 did not count them
+        self.rng = np.random.default_rng([plan.settings.seed, self.steps])
+        self.chances: bool = False
+        self.search: str | None = None
+        self.anchors = [*(x for x in ANCHORS if x not in snapshots.opponents), *snapshots.opponents]
+        self.rated: Callable[[Weights], Agent] = _network_alone
+        self._kept: dict[str, Any] = {}
+        self._collectors: list[InTurn] = []
+        self._figures: dict[str, float] = {}  # since the last snapshot
+        self._asked_if_done = False
+        self._network = self.keep("network", network)
+        self._pool = None
+        if plan.values["opponent"] == "league":
+            self._pool = self.keep("league", Pool(self.weights, self.rng))
+        self._started, self._cpu_started = time.monotonic() - self._seconds, self._cpu_clock()
 
-    def restore(self) -> None:
-        folder, learner = self.folder, self.learner
-        tensors, about = folder.read_checkpoint(learner.network, learner.optimizer)
-        learner.restore(tensors, about["learner"])
-        self.rows, self.best = about["rows"], about["best"]
-        self.steps, self.seconds = int(self.rows[-1]["steps"]), self.rows[-1]["seconds"]
-        self.cpu_seconds = self.rows[-1].get("cpu_seconds", math.nan)  # older runs did not count
-        folder.write_logs(self.rows)  # the run may have stopped before it could
-        if [*about.get("opponents", self.opponents).values()] != [*self.opponents.values()]:
-            raise ValueError(
-                f"the opponent {self.settings.opponent} has changed since the checkpoint, so the "
-                "run's results would be against two agents: put it back as it was, "
-                f"or start a new run with --init {folder.latest}"
+    @property
+    def network(self) -> nn.Module:
+        """The `--network`, on the device, with the weights of `--init` or of the checkpoint."""
+        return self._network
+
+    @property
+    def progress(self) -> float:
+        """The share of the run that is done, from 0 to 1, by its steps or its minutes."""
+        return min(1, share_done(self._plan.settings, self.steps, self._seconds))
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the steps or the minutes are used up."""
+        self._asked_if_done = True
+        return self.progress >= 1
+
+    @property
+    def workers(self) -> Workers:
+        """Those of `--workers` or `--scheduler`, or else all cores, for games with search."""
+        return self._snapshots.all_workers()
+
+    def keep(self, name: str, thing: T) -> T:
+        """Save something in every checkpoint, and restore it in place if the run has resumed.
+
+        Args:
+            name: one of its own.
+            thing: an optimizer, a module or anything else with a `state_dict`; a tensor; or a dict
+                or a list of tensors, numbers and text. It is also what is returned.
+        """
+        if not isinstance(name, str) or name in self._kept:
+            raise ValueError(f"what is kept needs a name that nothing else has, not {brief(name)}")
+        if saved := self._snapshots.saved.kept.get(name):
+            kept.restore(thing, saved)
+        kept.checked_bytes(name, thing)
+        self._kept[name] = thing
+        return thing
+
+    def task(self) -> dict[str, Any]:
+        """`reward` and `starts`, for a `GameBatch` or an env. The default reward is "margin"."""
+        _ = self.settings.reward, self.settings.starts  # so that they count as used
+        return {
+            "reward": self._plan.part("reward") or "margin",
+            "starts": self._plan.part("starts"),
+        }
+
+    def opponent(self) -> Agent | None:
+        """A new copy of the `--opponent`, or the run's `League`; None in self-play."""
+        entrant = self._snapshots.opponents.get(str(self.settings.opponent))
+        return entrant.fresh_agent() if entrant else self._pool.league if self._pool else None
+
+    def collector(self, *, state: bool = False) -> InTurn:
+        """`--envs` games of the run's task and `--opponent`, for `collect(steps)` as a `Collector`.
+
+        Several sets of rules take turns. With `state`, rollouts also hold the hidden parts.
+        """
+        envs = int(self.settings.envs or 0)
+        size = len(set(self.all_rules)) * envs * _GAME_BYTES
+        require_memory(size, f"{envs:,} games for each set of rules", "lower --envs")
+
+        def make(rules: Rules) -> Collector:
+            seed = int(self.rng.integers(2**63))
+            games = TensorBatch(envs, rules, device=self.device, seed=seed, **self.task())
+            collector = Collector(
+                games, self.network, self.opponent(), state=state,
+                self_play=SELF_PLAY * bool(self._pool), shaped=self.settings.reward is None,
+            )  # fmt: skip
+            for entrant in self._snapshots.opponents.values():
+                collector._asking = entrant.running  # so that a user's agent that hangs is named
+            return collector
+
+        self._collectors.append(InTurn(make, self.all_rules))
+        return self._collectors[-1]
+
+    def evaluate(self, observation: Tensor | NDArray[Any], mask: Tensor | NDArray[Any]) -> Outputs:
+        """The network's outputs for (rows, size) observations and their masks, from any source."""
+        seen = (torch.as_tensor(each, device=self.device) for each in (observation, mask))
+        win_weight = WIN_WEIGHT * (self._plan.settings.reward is None)
+        return evaluate(self.network, *seen, self.rules.players, win_weight)  # type: ignore[call-arg,arg-type]
+
+    def weights(self) -> Weights:
+        """A copy of the network as it is now, as it would be saved."""
+        weights = model.weights_of(self.network, self._plan, self.chances)
+        return (
+            dataclasses.replace(weights, search=Search(self.search, {})) if self.search else weights
+        )
+
+    def log(self, steps: int | Tensor, /, **figures: float | Tensor) -> None:
+        """Call this after each update.
+
+        Args:
+            steps: how many decisions have been learned from since the last call; 1 or more.
+            figures: numbers for TensorBoard. Their latest values are columns of `progress.csv`.
+        """
+        count = steps.item() if isinstance(steps, Tensor) and steps.numel() == 1 else steps
+        count = whole(count, "the steps given to run.log", 1)
+        numbers = (
+            {"return": float(self._collectors[0].last.mean_return)} if self._collectors else {}
+        )
+        numbers = {name: value for name, value in numbers.items() if not math.isnan(value)}
+        numbers |= {name: _figure(name, value) for name, value in figures.items()}
+        if not all(each.isfinite().all() for each in self.network.parameters()):
+            raise RuntimeError(
+                f"training diverged after step {self.steps:,}: the weights are no longer finite, "
+                "so start again with a lower learning rate"
             )
-
-    def start(self) -> None:
-        rng = np.random.default_rng([self.settings.seed, self.steps])
-        torch.manual_seed(int(rng.integers(2**63)))
-        self.learner.start(rng)
-
-    def _pair(self, agent: Any, opponent: str) -> tuple[Entrant, ...]:
-        other = self.learner.entrants.get(opponent) or Entrant.built_in(opponent)
-        return enter({"the learner": agent, opponent: other})
-
-    def learn(self, show: bool) -> None:
-        settings, learner = self.settings, self.learner
-        started, done = time.monotonic() - self.seconds, settings.progress(self.steps, self.seconds)
-        self.folder.drop_snapshots_after(self.steps)
-        with (
-            self.folder.open_board(self.steps) as board,
-            tqdm(
-                total=1.0, initial=min(done, 1), bar_format=BAR, disable=not show, mininterval=2
-            ) as bar,
-        ):
-            while done < 1:
-                self.cpu_seconds -= self._cpu_clock()
-                steps, losses = learn_once(learner, done)
-                self.cpu_seconds += self._cpu_clock()
-                if not all(each.isfinite().all() for each in learner.network.parameters()):
-                    raise RuntimeError(
-                        f"training diverged after step {self.steps:,}: the weights are no longer "
-                        "finite, so start again with a lower --learning-rate"
-                    )
-                self.steps, self.seconds = self.steps + steps, time.monotonic() - started
-                done = settings.progress(self.steps, self.seconds)
-                if done >= 1 or self._snapshot_is_due():
-                    self._pending.append(self._take_snapshot(losses))
-                while self._pending and (
-                    self._pending[0].ratings.done() or done >= 1 or len(self._pending) > _BACKLOG
-                ):
-                    self._write(self._pending.popleft(), board)
-                for name, value in losses.items():
-                    board.add_scalar(name, value, self.steps)
-                bar.set_postfix_str(self._status(), refresh=False)
-                bar.update(min(done, 1) - bar.n)
+        self._cpu_seconds += self._cpu_clock() - self._cpu_started
+        self.steps, self._seconds = self.steps + count, time.monotonic() - self._started
+        self._figures |= numbers
+        self._on_log(self, numbers)
+        if self.progress < 1 and self._snapshots.is_due(self.steps):
+            self._take_snapshot()
+        self._snapshots.write(wait=False)
+        if self._snapshots.stopped or (self.progress >= 1 and not self._asked_if_done):
+            raise Stop
+        self._cpu_started = self._cpu_clock()
 
     def _cpu_clock(self) -> float:
-        return time.process_time() - seconds_compiling() + self.workers.cpu_seconds
+        """Of learning and its games, in any process."""
+        return time.process_time() - seconds_compiling() + self._snapshots.workers.cpu_seconds
 
-    def _snapshot_is_due(self) -> bool:
-        """At first the gaps double, since most is learned early."""
-        interval = cast(int, self.settings.snapshot_steps)
-        rows = [self._pending[-1].row] if self._pending else self.rows
-        last = rows[-1]["steps"] if rows else 0
-        return self.steps - last >= min(interval, max(last, interval / 16))
+    def _take_snapshot(self) -> None:
+        row = {"steps": self.steps, "seconds": self._seconds, **self._figures}
+        if not math.isnan(self._cpu_seconds):
+            row["cpu_seconds"] = self._cpu_seconds
+        self._figures = {}
+        with keeping_global_generators():
+            weights = self.weights()
+            if self._pool:
+                self._pool.add(f"step {self.steps}", weights)
+            state = {name: kept.checked_bytes(name, thing) for name, thing in self._kept.items()}
+            state = self._snapshots.saved.kept | state  # some may not have been asked for yet
+            self._snapshots.take(
+                row, weights, state, self.network, self.rated(weights), self.anchors
+            )
 
-    def _status(self) -> str:
-        status = f"{self.steps:,} steps at {self.steps / self.seconds:,.0f}/s"
-        target = self.learner.target
-        if self.rows and WIN_RATE + target in self.rows[-1]:
-            status += f", wins {self.rows[-1][WIN_RATE + target]:.0%} against {target}"
-        return status
 
-    def _take_snapshot(self, losses: dict[str, float]) -> _Snapshot:
-        """Start rating the learner against the anchors, always on the same deals."""
-        learner, agent = self.learner, self.learner.agent()
-        pairs = {name: self._pair(agent, name) for name in (*learner.anchors, learner.target)}
-        games, rules = self.settings.rating_games, self.rules[0]
-        ratings = self._background.submit(
-            lambda workers: {
-                name: _play(pair, games, rules, _RATING_SEED, workers)
-                for name, pair in pairs.items()
-            }
-        )
-        learner.snapshot(self.steps)
-        tensors, saved = learner.save()
-        tensors = state_of(learner.network, learner.optimizer) | tensors
-        row = {"steps": self.steps, "seconds": self.seconds, **losses}
-        if not math.isnan(self.cpu_seconds):
-            row["cpu_seconds"] = self.cpu_seconds
-        return _Snapshot(row, learner.weights(), *copy.deepcopy((tensors, saved)), ratings)
+def share_done(settings: Settings, steps: float, seconds: float) -> float:
+    return steps / settings.steps if settings.steps else seconds / (60 * (settings.minutes or 5))
 
-    def _write(self, snapshot: _Snapshot, board: SummaryWriter) -> None:
-        """Wait for its ratings, then log it and checkpoint it."""
-        folder, row, ratings = self.folder, snapshot.row, snapshot.ratings.result()
-        for anchor, results in ratings.items():
-            row[GAMES + anchor] = results.games
-            estimates = {WIN_RATE + anchor: results.win_rate(), MARGIN + anchor: results.margin()}
-            for name, estimate in estimates.items():
-                row[name], row[LOW + name], row[HIGH + name] = estimate
-                board.add_scalar(name, row[name], int(row["steps"]))
-        self.rows.append(row)
 
-        # The best agent is the latest whose margin is not clearly below the highest so far.
-        margin, _, high = ratings[self.learner.target].margin()
-        if self._keeps_latest or high >= self.best or not folder.best.exists():
-            snapshot.weights.save(folder.best)
-        self.best = max(self.best, margin)
-        snapshot.weights.save(folder.latest)
-        if self.settings.keep_snapshots:
-            snapshot.weights.save(folder.snapshot(int(row["steps"])))
-        about = {
-            "rows": self.rows,
-            "best": self.best,
-            "learner": snapshot.saved,
-            "opponents": self.opponents,
-        }
-        folder.write_checkpoint(snapshot.tensors, about)
-        folder.write_logs(self.rows)
+def _network_alone(weights: Weights) -> Agent:
+    """Rating games with search would take as long as the training."""
+    return maker_from_weights(dataclasses.replace(weights, search=None))()
 
-    def report(self) -> str:
-        """The best agent's results on deals that neither trained it nor chose it."""
-        rows = [["against", "players", "games", "win rate", "margin"]]
-        best = maker_from_weights(Weights.load(self.folder.best, allow_import=True))()
-        for players in dict.fromkeys(each.players for each in self.rules):
-            rules = next(each for each in self.rules if each.players == players)
-            for opponent in dict.fromkeys(self.learner.final_opponents):
-                games = self.settings.final_games
-                pair = self._pair(best, opponent)
-                results = _play(pair, games, rules, _REPORT_SEED, self.workers)
-                rates = results.win_rate()._asdict(), results.margin()._asdict()
-                counts = str(rules.players), f"{results.games:,}"
-                rows.append([opponent, *counts, *map(with_interval, rates, (".1%", "+.1f"))])
-        heading = f"{self.folder.best}, on unseen deals with seats rotated (95% intervals):"
-        return f"{heading}\n{aligned(rows)}"
+
+def _figure(name: str, value: Any) -> float:
+    if is_runs_own(name):
+        raise ValueError(f"run.log cannot take a figure called {name!r}: the run logs that itself")
+    try:
+        return float(value.detach() if isinstance(value, Tensor) else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise ValueError(f"{name!r} in run.log must be one number, not {brief(value)}") from None

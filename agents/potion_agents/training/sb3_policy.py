@@ -6,7 +6,6 @@ Stable-Baselines3 pickles a policy's class into its zips, so it must keep its na
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -21,13 +20,7 @@ from ..models import scorer, scorer_features_v2
 from ..models.torch_modules import tensors_of
 from ..models.torch_networks import ScorerV2
 from ..models.weights import Weights
-
-
-def sample(log_probs: Tensor) -> Tensor:
-    """(N, 1) actions, from one random number each. torch.multinomial draws one for each action."""
-    running = log_probs.exp().cumsum(1)
-    drawn = (1 - torch.rand(len(running), 1, device=running.device)) * running[:, -1:]
-    return torch.searchsorted(running, drawn)
+from .collector import sample
 
 
 class SharedScorerPolicy(MaskableActorCriticPolicy):
@@ -60,7 +53,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         summaries = found.summaries.copy()
         # This one feature needs the mask, and Stable-Baselines3 asks for values without it.
         summaries[:, scorer_features_v2.SUMMARY.best_gain] = 0
-        return self.scorer.estimates(summaries)[1][:, None], self.scorer.logits(found)
+        return self.scorer.estimates(summaries)[1][:, :1], self.scorer.logits(found)
 
     def _weights(self, trained_on: tuple[Rules, ...]) -> Weights:
         return Weights("scorer", scorer_features_v2.VERSION, tensors_of(self.scorer), trained_on)

@@ -1,58 +1,70 @@
 """Everything that a training run depends on. The command's flags are made from this."""
 
 import dataclasses
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from potion_env.utils.checks import brief, choice, flag, keyed, real, whole
+from potion_env.utils.checks import brief, choice, flag, real, whole
 
-from ..registry import ALGORITHMS, NETWORKS, VALUE_NETWORKS
-from ..specs import spec_of
-from ..user_code import name_of
+from ..extras import needs_extra
+from ..registry import ALGORITHMS, NETWORKS, VALUE_NETWORKS, find
+from ..specs import spec_of, split_import, split_settings
+from ..user_code.names import name_of
 
-# What every run uses. Each algorithm's entry in the registry lists what else it uses.
-_COMMON = (
-    "algo", "minutes", "steps", "seed", "device", "threads", "snapshot_steps", "rating_games",
-    "final_games", "workers", "scheduler", "keep_snapshots",
+# Those of every run. An algorithm reads them in `run.settings`.
+COMMON = (
+    "algo", "minutes", "steps", "seed", "device", "threads", "rating_games", "final_games",
+    "workers", "scheduler", "keep_snapshots", "init",
 )  # fmt: skip
-# To ignore one of these would be to train something else than was asked for.
-_NEVER_UNUSED = ("opponent", "network", "init", "reward", "starts", "data", "teacher")
+ALWAYS_USED = (*COMMON, "network", "snapshot_steps")  # an algorithm may give these two a default
+CODE = "algo", "network", "reward", "starts"  # these take a function or a class, or its name
 
 
-def _setting(default: Any, help: str, low: float = 0, high: float = 1e15) -> Any:
-    return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
+def _setting(default: Any, help: str, low: float = 0, high: float = 1e15, usual: Any = None) -> Any:
+    """`usual` stands in for None, unless the algorithm has a default of its own."""
+    metadata = {"help": help, "range": (low, high), "usual": usual}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def _knob(usual: Any, help: str, low: float = 0, high: float = 1e15) -> Any:
+    return _setting(None, help, low, high, usual)
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """The settings of a training run. `potion train` has a flag for each."""
+    """The settings of a training run. `potion train` has a flag for each.
 
-    algo: str = _setting(
-        "ppo", "; ".join(f"{name} {entry.about}" for name, entry in ALGORITHMS.items())
+    None leaves a setting to the algorithm. One that the algorithm does not use is refused.
+    """
+
+    algo: str | Callable[..., Any] = _setting(
+        "ppo",
+        f"{', '.join(ALGORITHMS)}, or a function as module:attribute; settings follow a colon",
     )
     minutes: float | None = _setting(None, "how long to train (default: 5)", 1e-6)
     steps: int | None = _setting(None, "train for this many steps instead, reproducibly", 1)
     seed: int = _setting(0, "seed of the whole run", 0, 2**32 - 1)
-    opponent: str = _setting("greedy", "any agent, self, or league")
+    opponent: str | None = _knob("self", "self, league, or any agent")
     device: str = _setting("cpu", "torch device for the network, such as cuda")
     threads: int = _setting(1, "threads for torch; more than one seldom pays", 1, 1024)
-    snapshot_steps: int | None = _setting(None, "most steps between ratings and checkpoints", 1)
+    snapshot_steps: int | None = _knob(500_000, "most steps between ratings and checkpoints", 1)
     rating_games: int = _setting(200, "games against each anchor, to rate a snapshot", 1, 1e9)
     final_games: int = _setting(1000, "games against each opponent, for the closing report", 1, 1e9)
-    learning_rate: float = _setting(2e-3, "at the start; it falls to a twentieth", 1e-9, 1)
-    batch_size: int = _setting(1024, "samples in a gradient step", 2)
-    epochs: int = _setting(2, "how often each new step is learned from", 1, 1000)
-    envs: int = _setting(512, "games in the batch", 1, 1e6)
-    rollout: int = _setting(32, "steps in each game between updates", 2, 1e5)
-    entropy: float = _setting(0.02, "weight of the entropy bonus at the start", 0, 10)
-    gamma: float = _setting(0.997, "discount for each step", 0, 1)
-    trace: float | None = _setting(None, "lambda of GAE or of TD", 0, 1)
-    games: int = _setting(500, "self-play games between updates", 1, 1e6)
-    workers: int | None = _setting(None, "processes for rating and self-play", 1)
+    learning_rate: float | None = _knob(2e-3, "at the start", 1e-9, 1)
+    batch_size: int | None = _knob(1024, "samples in a gradient step", 2)
+    epochs: int | None = _knob(1, "how often each new step is learned from", 1, 1000)
+    envs: int | None = _knob(512, "games in the batch", 1, 1e6)
+    rollout: int | None = _knob(32, "steps in each game between updates", 2, 1e5)
+    entropy: float | None = _knob(0.02, "weight of the entropy bonus at the start", 0, 10)
+    gamma: float | None = _knob(1.0, "discount for each step", 0, 1)
+    trace: float | None = _knob(0.85, "lambda of GAE or of TD", 0, 1)
+    games: int | None = _knob(500, "self-play games between updates", 1, 1e6)
+    workers: int | None = _setting(None, "processes for rating, and for self-play with search", 1)
     scheduler: str | None = _setting(None, "address of a Dask scheduler to play those games on")
-    network: str | type | None = _setting(
-        None,
+    network: str | type | None = _knob(
+        next(iter(NETWORKS)),
         f"{', '.join(NETWORKS)}, or a torch module as module:Class; settings follow a colon. "
         f"For value: {' or '.join(VALUE_NETWORKS)}",
     )
@@ -65,70 +77,74 @@ class Settings:
     )
     data: str | None = _setting(None, "a file from `potion dataset`, or a folder of them")
     teacher: str | None = _setting(None, "the entrant in the data to copy (default: all)")
-    simulations: int = _setting(8, "of the search, for each decision in self-play", 2, 10_000)
-    replay: int = _setting(200_000, "decisions that are kept to learn from", 2, 1e10)
+    simulations: int | None = _knob(8, "of the search, for each decision in self-play", 2, 10_000)
+    replay: int | None = _knob(200_000, "decisions that are kept to learn from", 2, 1e10)
     keep_snapshots: bool = _setting(True, "keep the weights of every snapshot, to play as RUN@STEP")
+    clip: float | None = _knob(0.2, "how far PPO lets a move's probability change", 1e-6, 100)
+    value_weight: float | None = _knob(1.0, "weight of the values' loss", 0, 1000)
+    optimizer: str | None = _knob("muon", "muon, adam, adamw or sgd")
+    weight_decay: float | None = _knob(0.02, "of the optimizer", 0, 10)
+    schedule: str | None = _knob("linear", "of the learning rate: linear, cosine or constant")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "algo", choice(self.algo, "algo", ALGORITHMS))
-        _check_entry(self.algo)
-        for field in dataclasses.fields(self):
-            value, kind = getattr(self, field.name), type_of(field)
-            low, high = field.metadata["range"]
-            if value is None and field.default is None:
-                continue
-            if kind is bool:
-                object.__setattr__(self, field.name, flag(value, field.name))
-            elif kind is int:
-                object.__setattr__(self, field.name, whole(value, field.name, int(low), int(high)))
-            elif kind is float:
-                object.__setattr__(self, field.name, real(value, field.name, low, high))
-            else:
-                object.__setattr__(self, field.name, _text(value, field.name))
-        for name in self.unused():
-            if name in _NEVER_UNUSED:
-                users = " and ".join(_users_of(name))
-                raise ValueError(f"{name} is for {users}: --algo {self.algo} takes none")
-        if self.data is None and "data" in ALGORITHMS[self.algo].uses:
-            raise ValueError(f"--algo {self.algo} needs --data, a file from `potion dataset`")
+        values = vars(self)  # it is frozen
+        if isinstance(self.algo, str) and not self.algo.startswith("<"):  # as a folder has a lambda
+            values["algo"] = self._take_settings_from(self.algo)
+        for name, field in FIELDS.items():
+            if values[name] is not None or field.default is not None:
+                values[name] = _checked(values[name], field)
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
+        if isinstance(self.algo, str) and self.algo in ALGORITHMS and unused(self, ()):
+            with needs_extra("train"):
+                parameters = inspect.signature(find(ALGORITHMS[self.algo].code)).parameters
+            if names := unused(self, [*parameters, *ALGORITHMS[self.algo].also]):
+                raise ValueError(f"--algo {self.algo} has no use for {', '.join(names)}")
 
-    def unused(self) -> list[str]:
-        """The settings that are given, though they belong to another algorithm."""
-        used = _COMMON + ALGORITHMS[self.algo].uses
-        return [
-            field.name
-            for field in dataclasses.fields(self)
-            if field.name not in used and getattr(self, field.name) != field.default
-        ]
-
-    def progress(self, steps: int, seconds: float) -> float:
-        """The share of the run that is done."""
-        return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 5))
-
-    def rate_at(self, progress: float) -> float:
-        """The learning rate when this share of the run is done."""
-        return self.learning_rate * (1 - 0.95 * progress)
+    def _take_settings_from(self, algo: str) -> str:
+        """`ppo:clip=0.1` is `--clip 0.1`. Returns the name with those that have no flag."""
+        (name, given), values = split_settings(algo), vars(self)
+        for key in given.keys() & FIELDS.keys() - {*COMMON}:
+            if values[key] not in (None, given[key]):
+                raise ValueError(f"{key} is given twice: as a setting, and after the algorithm")
+            values[key] = given.pop(key)
+        if not split_import(name):
+            name = choice(name, "algo (a name, or module:function)", ALGORITHMS)
+        rest = ",".join(f"{key}={value!r}" for key, value in sorted(given.items()))
+        return f"{name}:{rest}" if rest else name
 
 
-def _text(value: Any, name: str) -> Any:
+FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+
+
+def type_of(field: dataclasses.Field[Any]) -> Any:
+    """A setting's type, leaving None aside."""
+    return getattr(field.type, "__args__", [field.type])[0]
+
+
+def _checked(value: Any, field: dataclasses.Field[Any]) -> Any:
+    name, kind, (low, high) = field.name, type_of(field), field.metadata["range"]
+    if kind is bool:
+        return flag(value, name)
+    if kind in (int, float):
+        return (
+            whole(value, name, int(low), int(high)) if kind is int else real(value, name, low, high)
+        )
     if isinstance(value, os.PathLike) and name in ("init", "starts", "data"):
         return spec_of(value)
-    if name == "network" and isinstance(value, type):
-        if (spec := name_of(value)).startswith("<"):
-            raise ValueError(f"the network {spec} must be a class at the top level of a module")
-        return spec
-    is_function = name in ("reward", "starts") and callable(value)
-    if (
-        isinstance(value, str)
-        or is_function
-        or (name == "starts" and isinstance(value, list | tuple))
-    ):
+    if name == "network" and isinstance(value, type) and name_of(value).startswith("<"):
+        raise ValueError(f"the network {name_of(value)} must be a class at the top of a module")
+    is_code = isinstance(value, type) if name == "network" else name in CODE and callable(value)
+    if isinstance(value, str) or is_code or (name == "starts" and isinstance(value, list | tuple)):
         return value
-    raise ValueError(
-        f"{name} must be {'text or a class' if name == 'network' else 'text'}, not {brief(value)}"
-    )
+    wanted = "text" + (" or a class" if name == "network" else " or a function") * (name in CODE)
+    raise ValueError(f"{name} must be {wanted}, not {brief(value)}")
+
+
+def unused(settings: Settings, used: Sequence[str]) -> list[str]:
+    """Those that are given, though they are neither among these nor every run's."""
+    given = (name for name, value in vars(settings).items() if value is not None)
+    return [name for name in given if name not in (*ALWAYS_USED, *used)]
 
 
 def written(value: Any) -> Any:
@@ -138,41 +154,9 @@ def written(value: Any) -> Any:
     return name_of(value) if callable(value) else value
 
 
-def type_of(field: dataclasses.Field[Any]) -> Any:
-    """A setting's type, leaving None aside."""
-    return getattr(field.type, "__args__", [field.type])[0]
-
-
-def _check_entry(algo: str) -> None:
-    """A misspelt name in the registry, or a default that could never apply, would do nothing."""
-    entry, defaults = ALGORITHMS[algo], {f.name: f.default for f in dataclasses.fields(Settings)}
-    keyed(dict.fromkeys(entry.uses), f"the settings that {algo} uses", defaults)
-    open_settings = [name for name, default in defaults.items() if default is None]
-    keyed(entry.defaults, f"the defaults of {algo}, for settings that are None", open_settings)
-
-
-def with_defaults(settings: Settings) -> Settings:
-    """The algorithm's own values in place of None."""
-    defaults = ALGORITHMS[settings.algo].defaults
-    missing = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
-    return dataclasses.replace(settings, **missing)
-
-
-def _users_of(name: str) -> list[str]:
-    return [algo for algo, entry in ALGORITHMS.items() if name in _COMMON + entry.uses]
-
-
 def describe(field: dataclasses.Field[Any]) -> str:
-    """A setting's meaning, with the algorithms that use it and its defaults."""
-    users, text = _users_of(field.name), field.metadata["help"]
-    if len(users) < len(ALGORITHMS):
-        text = f"{', '.join(users)}: {text}"
-    if field.default is not None:
-        return f"{text} (default: {field.default})"
-    own = {algo: ALGORITHMS[algo].defaults for algo in users}
-    defaults = [
-        f"{'all cores' if each[field.name] is None else format(each[field.name], ',')} for {algo}"
-        for algo, each in own.items()
-        if field.name in each
-    ]
-    return f"{text} (default: {'; '.join(defaults)})" if defaults else text
+    """A setting's meaning, with its default."""
+    text, usual = field.metadata["help"], field.metadata["usual"]
+    if usual is not None:
+        return f"{text} (default: the algorithm's own, or else {usual})"
+    return text if field.default is None else f"{text} (default: {field.default})"

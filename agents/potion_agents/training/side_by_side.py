@@ -25,7 +25,7 @@ from potion_env.utils.files import PARTIAL
 from ..arena.scheduling import WorkersLost, is_loss
 from ..arena.workers import LocalWorkers, open_workers
 from ..experiments.logs import RunLog
-from ..user_code import look_in, noting_users_tracebacks
+from ..user_code.names import look_in, noting_users_tracebacks
 
 BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 _BEAT = 0.5  # seconds

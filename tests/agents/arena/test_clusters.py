@@ -46,7 +46,6 @@ def test_self_play_is_the_same_wherever_it_is_played(address, tmp_path):
     assert len(agents) == 1
 
 
-@pytest.mark.filterwarnings("ignore:.*imported again")
 def test_workers_play_the_code_as_it_is_now(address, project):
     for choice, wins in (("game.legal_actions()[0]", 0), ("greedy.act(game)", 1)):
         Path("mine.py").write_text(

@@ -122,8 +122,7 @@ def test_files_that_change_between_matches(edit, first_use, project, executor):
         load("mine:act")
     name, text = EDITS[edit]
     Path(name).write_text(text)
-    with pytest.warns(UserWarning, match="differs from its files"):
-        remote = play("mine:act", executor=executor)
+    remote = play("mine:act", executor=executor)
     assert remote == play("mine:act", workers=1) == play(first_move, workers=1)
 
 
@@ -195,7 +194,6 @@ def test_what_cannot_be_copied_is_loaded_again_and_checked(project, executor):
         play("mine:Bot", meddler(lambda: Path("model.txt").write_text("2")), workers=1)
 
 
-@pytest.mark.filterwarnings("ignore:.*imported again")
 def test_a_module_of_the_same_name_in_another_folder(project, monkeypatch):
     for folder, index, twin in (("a", 0, first_move), ("b", -1, last_move)):
         (project / folder).mkdir()
@@ -225,13 +223,12 @@ def test_an_edit_shows_in_any_part_of_a_class(member, project):
     write("0")
     assert play("mine:Bot", workers=1) == play("mine:Bot", workers=1)
     write("-1")
-    with pytest.warns(UserWarning, match="differs from its files"):
-        assert play("mine:Bot", workers=1) == play(last_move, workers=1)
+    assert play("mine:Bot", workers=1) == play(last_move, workers=1)
 
 
 def test_a_module_that_no_longer_imports_is_not_played_from_memory(project):
     (project / "mine.py").write_text("def act(game):\n    return game.legal_actions()[0]\n")
     compare(["mine:act", "greedy"], 2, max_rounds=1, workers=1)
     (project / "mine.py").write_text("def act(game:")
-    with pytest.raises(ValueError, match="cannot be imported again"):
+    with pytest.raises(ValueError, match="importing 'mine' failed"):
         compare(["mine:act", "greedy"], 2, max_rounds=1, workers=1)

@@ -228,7 +228,6 @@ def test_trusting_costs_no_call(project, capsys):
     assert not Path("run/failure.json").exists()
 
 
-@pytest.mark.filterwarnings("ignore:.*imported again")
 @pytest.mark.parametrize("where", ["at the top", "in the function"])
 def test_an_edited_helper_has_all_the_games_played_again(where, project):
     late = GameBatch.from_deals([39], seed=0)[0].key()  # in the last chunk

@@ -44,7 +44,7 @@ def test_a_baseline(name):
 @pytest.mark.extras
 def test_new_runs_are_rated_against_the_protocols_anchors():
     """If this fails, runs can no longer be compared with the baselines."""
-    from potion_agents.training.algorithms.ppo import PpoLearner  # noqa: PLC0415 (needs torch)
+    from potion_agents.training.snapshots import ANCHORS  # noqa: PLC0415 (needs torch)
 
-    assert {"greedy", "planner:samples=1,width=2,plans=4"} <= set(PpoLearner.anchors)
+    assert {"greedy", "planner:samples=1,width=2,plans=4"} <= set(ANCHORS)
     assert (versioned("greedy"), versioned("planner")) == ("greedy-v1", "planner-v1")

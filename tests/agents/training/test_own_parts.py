@@ -1,6 +1,5 @@
 """Training with a user's own network, reward and starts, and from earlier weights."""
 
-import csv
 import dataclasses
 import functools
 import io
@@ -19,14 +18,22 @@ from potion_agents.loading import load_weights
 from potion_agents.models.weights import Weights
 from potion_agents.training import Settings, resume, train
 from potion_env import GameBatch, Record, Rules, random_tiles
-from support import ROOT, TINY_RUN, VARIANTS, global_generators, midgame, potion, python, tiny_run
+from support import (
+    ROOT,
+    TINY_RUN,
+    VARIANTS,
+    global_generators,
+    logged,
+    midgame,
+    potion,
+    python,
+    tiny_run,
+)
 
 MINE = """
 import numpy as np, torch
 from torch import nn
 from potion_env import Game, observation_layout
-
-SIZES = []
 
 class Net(nn.Module):
     def __init__(self, rules, width=8, fault=None):
@@ -44,20 +51,51 @@ class Net(nn.Module):
     def forward(self, observation, mask):
         assert observation.dtype == torch.float32 and mask.dtype == torch.bool
         assert mask.any(1).all()
-        SIZES.append(len(mask))
+        if self.fault == "noting":
+            with open("sizes", "a") as file:
+                print(len(mask), file=file)
         out = self.layers[1:](self.layers[0](observation) + self.shift)
         if self.fault == "sparse":
             out = out + self.seats(mask[:, 0].long())
         logits, values = out[:, :self.actions], out[:, self.actions:]
         return {
-            **dict.fromkeys([None, "unsaved", "sparse"], (logits, values)),
+            **dict.fromkeys([None, "unsaved", "sparse", "noting"], (logits, values)),
             "alone": logits,
+            "soft": (logits.softmax(-1), values),
+            "masked": (logits.masked_fill(~mask, -1e9).softmax(-1), values),
+            "third": (logits, values, values[:, 0]),
             "narrow": (logits[:, 1:], values),
             "flat": (logits, values[:, 0]),
             "squeezed": (logits.squeeze(), values),
             "spoilt": (logits * np.nan, values),
             "steep": (logits, (values * 0).sqrt()),
         }[self.fault]
+
+class Mixing(nn.Module):
+    def __init__(self, rules, how):
+        super().__init__()
+        self.how, self.memory, self.mean = how, None, 0
+        self.first, self.last = nn.Linear(952, 8), nn.Linear(8, 119)
+        self.attention = nn.TransformerEncoderLayer(4, 1, 8, batch_first=how == "right")
+        self.lstm, self.gru = nn.LSTM(8, 8), nn.GRUCell(8, 8)
+        self.values = nn.Parameter(torch.zeros(2))
+        nn.init.zeros_(self.last.weight)  # which hides the fault at first
+        if how in ("bfloat16", "float16"):
+            self.to(getattr(torch, how))
+
+    def forward(self, observation, mask):
+        hidden = self.first(observation)
+        if self.how in ("attention", "right"):
+            hidden = self.attention(hidden.view(-1, 2, 4)).flatten(1)
+        elif self.how == "lstm":
+            hidden = self.lstm(hidden)[0]
+        elif self.how == "gru":
+            fits = self.memory is not None and len(self.memory) == len(hidden)
+            self.memory = (hidden := self.gru(hidden, self.memory if fits else None)).detach()
+        elif self.how == "mean":
+            self.mean = hidden.mean(0).detach() if self.training else self.mean
+            hidden = hidden - self.mean
+        return self.last(hidden), self.values.expand(len(mask), 2)
 
 def nothing(before, after):
     return np.zeros_like(after.scores)
@@ -72,6 +110,8 @@ def flat(before, after):
     return np.zeros(len(after))
 
 def fresh(rng):
+    with open("calls", "a") as file:
+        file.write(".")
     return Game(seed=int(rng.integers(99)), kinds="beginner")
 
 LISTED = [Game(seed=1)]
@@ -91,11 +131,6 @@ def tiny(out="run", rules=SHORT, allow_import=False, **settings):
     return train(out, settings, rules, allow_import=allow_import, progress=False)
 
 
-def logged(column, out="run"):
-    rows = csv.DictReader(Path(out, "progress.csv").read_text().splitlines())
-    return [float(row[column]) for row in rows]
-
-
 def some_games(rules=SHORT):
     batch = GameBatch(40, rules, seed=0)
     batch.reset()
@@ -109,11 +144,12 @@ def test_a_network_trains_in_the_league_resumes_and_plays(capsys):
     flags = ["--network=mine:Net:width=6", "--opponent=league", "--snapshot-steps=256", *FLAGS]
     assert main(["train", "--out=run", "--steps=512", *flags]) == 0
     assert Weights.load("run/agent.safetensors", True).network == "mine:Net:width=6"
-    del sys.modules["mine"]
+    Path("mine.py").write_text("open('ran', 'w')")
     for command in ("train --resume run", "arena run greedy", "play run --terminal"):
         assert main(command.split()) == 1
         assert "--allow-import" in capsys.readouterr().err
-        assert "mine" not in sys.modules
+        assert not Path("ran").exists()
+    Path("mine.py").write_text(MINE)
     assert main(["train", "--resume=run", "--steps=768", "--allow-import"]) == 0
     resume("run", steps=1024, network="mine:Net", progress=False)
     assert logged("steps") == [256, 512, 768, 1024]
@@ -136,6 +172,20 @@ def test_a_network_trains_in_the_league_resumes_and_plays(capsys):
     assert dataset(["run"], "out.parquet", 2, rules=SHORT, workers=1, allow_import=True) > 10
 
 
+def test_attention_within_a_game_and_an_expanded_parameter_train_and_play():
+    agent = load(tiny(network="mine:Mixing:how=right"), allow_import=True)
+    assert agent.act_batch(batch := some_games()).tolist() == [agent.act(game) for game in batch]
+
+
+def test_a_network_that_comes_to_differ_from_its_saved_form_is_stopped():
+    def shifting(run):
+        run.network.shift = 1
+        run.log(1)
+
+    with pytest.raises(ValueError, match="built again from its state_dict"):
+        train("run", Settings(shifting, steps=1, network="mine:Net"), SHORT, progress=False)
+
+
 def test_a_person_plays_a_network(monkeypatch):
     tiny(network="mine:Net")
     monkeypatch.setattr(sys, "stdin", io.StringIO("draft 1\nsave\n"))
@@ -146,11 +196,11 @@ def test_a_person_plays_a_network(monkeypatch):
 
 
 def test_frozen_copies_move_in_batches():
-    tiny(network="mine:Net")
-    sizes = sys.modules["mine"].SIZES
-    sizes.clear()
+    tiny(network="mine:Net:fault=noting")
+    Path("sizes").unlink()
     tiny("next", opponent="run", allow_import=True, envs=64, rollout=32, rating_games=64)
-    assert np.median(sizes) > 16
+    sizes = np.loadtxt("sizes")
+    assert np.average(sizes, weights=sizes) > 16  # the batch that a move is made in
 
 
 @pytest.mark.slow
@@ -203,6 +253,15 @@ def test_a_built_in_network_needs_no_flag(network, variant):
         ("--network mine:Net:fault=steep", "gradient that is NaN"),
         ("--network mine:Net:fault=unsaved", "built again from its state_dict"),
         ("--network mine:Net:fault=sparse", "gradient that is sparse"),
+        ("--network mine:Net:fault=soft", "with no softmax"),
+        ("--network mine:Net:fault=masked", "with no softmax"),
+        ("--network mine:Net:fault=third", "margins of shape (N, players)"),
+        ("--network mine:Mixing:how=attention", "when other games are beside it"),
+        ("--network mine:Mixing:how=lstm", "when other games are beside it"),
+        ("--network mine:Mixing:how=gru", "or came before"),
+        ("--network mine:Mixing:how=mean", "built again from its state_dict"),
+        ("--network mine:Mixing:how=bfloat16", "keep them as float32"),
+        ("--network mine:Mixing:how=float16", "keep them as float32"),
         ("--reward mine:pairs --players 2 3", "here (4, 3), not shape (4, 2)"),
         ("--network mine:Net:fault=other", "KeyError"),
         ("--reward mine:flat", "shape (games, players)"),
@@ -211,12 +270,10 @@ def test_a_built_in_network_needs_no_flag(network, variant):
         ("--starts mine:THREE", "players 3 and 2"),
         ("--starts none.json", "starts: there is no file none.json"),
         ("--init greedy", "has no weights"),
-        ("--init champion", "for --algo value"),
-        ("--init ppo --algo value --envs 512 --rollout 32", "holds a policy"),
+        ("--init champion", "trains a policy, not value-desks"),
         ("--init ppo --mandragora", "trained for the base game"),
         ("--init ppo-v1 --network mlp", "holds the network scorer-v1, not mlp"),
-        ("--algo value --reward win", "--algo value takes none"),
-        ("--algo imitate", "needs --data"),
+        ("--algo value --reward win", "--algo value has no use for"),
     ],
 )
 def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, capsys):
@@ -229,11 +286,10 @@ def test_a_named_task_survives_a_resume():
     tiny(reward="mine:constant:each=0", starts="mine:fresh", rollout=32)
     with pytest.raises(ValueError, match=r"the reward 'mine:constant'.*--allow-import"):
         resume("run", steps=513, progress=False)
-    calls, fresh = [], sys.modules["mine"].fresh
-    sys.modules["mine"].fresh = lambda rng: calls.append(1) or fresh(rng)
+    Path("calls").unlink()
     resume("run", steps=513, allow_import=True, progress=False)
     assert logged("return") == [0, 0]
-    assert len(calls) > 16
+    assert len(Path("calls").read_text()) > 16
 
 
 def test_a_partial_function_is_known_by_its_settings():

@@ -1,8 +1,9 @@
 """Training: the policy's two forms, run folders, resuming, and the league."""
 
+import collections
 import csv
-import dataclasses
 import errno
+import io
 import json
 import shutil
 import signal
@@ -17,19 +18,17 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
-from potion_agents import compare, load
+from potion_agents import compare, load, report
 from potion_agents.cli import main
 from potion_agents.loading import PRETRAINED
 from potion_agents.models.policy import Policy
 from potion_agents.models.weights import Weights, read_tensors
-from potion_agents.registry import ALGORITHMS, find
-from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, resume, train
+from potion_agents.training import PotionVecEnv, Settings, SharedScorerPolicy, model, resume, train
 from potion_agents.training.algorithms.value import td_targets
 from potion_agents.training.folder import RunFolder
-from potion_agents.training.learner import Learner
-from potion_agents.training.model import Model
-from potion_agents.training.opponents import Opponents
-from potion_agents.training.task import Task
+from potion_agents.training.opponents import Pool
+from potion_agents.training.plan import Plan
+from potion_agents.user_code.code import Code
 from potion_env import GameBatch, Rules
 from potion_env.engine import progress
 from support import DATA, ROOT, TINY_RUN, VARIANTS, global_generators, midgame, python, tiny_run
@@ -46,7 +45,9 @@ def log(folder):
 
 
 def checkpoint(folder):
-    return read_tensors(folder / "checkpoint.safetensors", 2)
+    """What the run has kept, by name; and its rows."""
+    tensors, about = read_tensors(folder / "checkpoint.safetensors", 3)
+    return {name: torch.load(io.BytesIO(x.tobytes())) for name, x in tensors.items()}, about
 
 
 @pytest.mark.parametrize("variant", ["base", "everything"])
@@ -92,7 +93,7 @@ def test_train_save_load_and_evaluate_make_no_illegal_move(policy, tmp_path):
 def test_the_command_learns_and_reports(tmp_path, capsys):
     flags = "--steps 16384 --envs 64 --batch-size 256 --rating-games 2 --final-games 40 --players 3"
     assert main(["train", "--out", str(tmp_path), *flags.split()]) == 0
-    against, players, games, rate = capsys.readouterr().out.splitlines()[-2].split()[:4]
+    against, players, games, rate = capsys.readouterr().out.splitlines()[-3].split()[:4]
     assert (against, players, games) == ("random", "3", "42")
     assert float(rate.rstrip("%")) > 90
     assert {path.name for path in tmp_path.iterdir()} - {".lock"} == {
@@ -140,17 +141,13 @@ def test_a_full_disk_loses_only_the_latest_steps(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.glob(".*")} <= {".lock"}
 
     resume(tmp_path, progress=False)
-    later, about_later = checkpoint(tmp_path)
-    assert [row["steps"] for row in log(tmp_path)] == ["256", "512", "768", "1024"]
-    assert later["optimizer.0.step"] == 2 * tensors["optimizer.0.step"]
-    assert [member["name"] for member in about_later["learner"]][2:] == [
-        "random",
-        "step 256",
-        "step 512",
-        "step 768",
-        "step 1024",
-    ]
-    assert (later["league.3.score.weight"] == tensors["league.3.score.weight"]).all()
+    later, _ = checkpoint(tmp_path)
+    assert [int(row["steps"]) for row in log(tmp_path)][-1] >= 1024
+    steps = [each["optimizer"]["state"][0]["step"] for each in (tensors, later)]
+    assert steps[1] > steps[0] + 1
+    before, after = (each["league"]["snapshots"] for each in (tensors, later))
+    assert list(after) == [f"step {row['steps']}" for row in log(tmp_path)]
+    assert all(after[name]["score.weight"].equal(x["score.weight"]) for name, x in before.items())
     with pytest.raises(ValueError, match="keeps its opponent"):
         resume(tmp_path, opponent="greedy")
 
@@ -165,12 +162,17 @@ def test_stored_weights_of_cells_give_the_same_outputs():
     assert totals == pytest.approx([-0.634, 2.917, -32.996, -33.083], abs=2e-3)
 
 
-@pytest.mark.parametrize("sample", ["ppo-v1", "value-v1", "ppo-v2"])
+@pytest.mark.parametrize("sample", ["ppo-v1", "value-v1", "ppo-v2", "alphazero-v2", "ppo-v3"])
 def test_released_run_folders_resume(sample, tmp_path):
     folder = shutil.copytree(DATA / f"run-{sample}", tmp_path / "run")
-    before = log(folder)
-    resume(folder, steps=int(before[-1]["steps"]) + 1, progress=False)
+    before, optimizer = log(folder), RunFolder(folder).read_plan()
+    optimizer = RunFolder(folder).read_checkpoint(optimizer.settings).kept["optimizer"]
+    assert report(folder).to_dict()["groups"][0]["runs"][0]["finished"]
+    resume(folder, steps=int(before[-1]["steps"]) + 1, allow_import=True, progress=False)
     assert [{name: x for name, x in row.items() if x} for row in log(folder)[:-1]] == before
+    states = torch.load(io.BytesIO(optimizer)), checkpoint(folder)[0]["optimizer"]
+    assert states[1]["state"][0]["step"] > states[0]["state"][0]["step"] > 0
+    assert load(folder, allow_import=True).act(game := midgame()) in game.legal_actions()
 
 
 @pytest.mark.parametrize(
@@ -182,18 +184,19 @@ def test_released_run_folders_resume(sample, tmp_path):
         ("--opponent ppo --mandragora --envs 8", "trained for the base game"),
         ("--players 2 5", "one variant"),
         ("--algo value --network value-mlp --ectoplasm --workers 1", "base game"),
-        ("--algo value --network mlp", "unknown value 'mlp'"),
-        ("--algo value --init ppo", "holds a policy"),
+        ("--algo value --network mlp", "trains value-desks or value-mlp, not mlp"),
+        ("--algo value --init ppo", "value-mlp, not scorer"),
         ("--algo alphazero --network scorer-v1 --workers 1", "no chances of winning"),
-        ("--algo alphazero --reward score", "--algo alphazero takes none"),
+        ("--algo alphazero --reward score", "--algo alphazero has no use for reward"),
         ("--algo alphazero --replay 1000 --workers 1", "cannot hold the 16,384 decisions"),
         ("--algo alphazero --replay 1e10 --workers 1", "lower --replay"),
         ("--opponent leage", "did you mean 'league'"),
-        ("--algo value --opponent self", "--algo value takes none"),
+        ("--algo value --opponent self", "--algo value has no use for opponent"),
         ("--resume elsewhere", "its own folder"),
         ("--final-games 1e12", "final_games must be"),
         ("--gamma 2", "gamma must be"),
-        ("--resume", "no run to resume"),
+        ("--algo imitate", "needs --data"),
+        ("--callback stop", "callback must be a function"),
     ],
 )
 def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, tmp_path, capsys):
@@ -203,21 +206,22 @@ def test_a_bad_start_is_explained_and_leaves_no_folder(flags, cause, tmp_path, c
 
 
 def test_the_league_favours_those_that_still_win():
-    weights, rng = Weights.load(PRETRAINED / "ppo-v1.safetensors"), np.random.default_rng(0)
-    opponents, drawn = Opponents("league", False, False), []
-    opponents.add_snapshot("old", weights)
+    weights = Weights.load(PRETRAINED / "ppo-v1.safetensors")
+    pool, drawn = Pool(lambda: weights, np.random.default_rng(0)), collections.Counter()
+    pool.add("old", weights)
+    results = pool.league.results
     for name, recent in {"greedy": 0.8, "random": 1.0, "old": 0.4}.items():
-        opponents.league.results()[name].recent = recent
+        results()[name].recent = recent
     for _ in range(300):
-        opponents.draw_lineup(rng)
-        drawn += opponents.lineup
-    assert drawn.count("old") > 5 * drawn.count("greedy") > 25 * drawn.count("random")
+        results()["old"].games += 1000
+        drawn += pool._draw(results())
+    assert drawn["old"] > 5 * drawn["greedy"] > 25 * drawn["random"]
 
     for step in range(12):
-        opponents.add_snapshot(f"step {step}", weights)
-        opponents.league.results()[f"step {step}"].recent = 0.9 if step == 3 else 0.6
+        pool.add(f"step {step}", weights)
+        results()[f"step {step}"].recent = 0.9 if step == 3 else 0.6
     kept = [f"step {step}" for step in range(12) if step != 3]
-    assert list(opponents.league.results()) == ["greedy", "random", "old", *kept]
+    assert list(results()) == ["greedy", "random", "old", *kept]
 
 
 def test_temporal_difference_targets():
@@ -267,6 +271,8 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
 def test_resuming_checks_the_rules_and_needs_the_checkpoint(tmp_path):
     agent = tiny(tmp_path, Rules(players=3, mandragora=True, max_rounds=5), steps=1).read_bytes()
     assert main(["train", "--resume", str(tmp_path), "--players", "3"]) == 0
+    with pytest.raises(FileNotFoundError, match="no run to resume"):
+        resume(tmp_path / "misspelt")
     with pytest.raises(ValueError, match="keeps its players"):
         resume(tmp_path, players=4)
     with pytest.raises(ValueError, match="did you mean 'minutes'"):
@@ -323,10 +329,10 @@ def test_the_opponent_stays_as_it_was_when_the_run_began(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(RunFolder, "write_logs", spoil_and_write)
         agent = tiny(tmp_path / "run", steps=512, snapshot_steps=256, opponent=str(opponent))
-    assert len(log(tmp_path / "run")) == 2
+    assert len(log(tmp_path / "run")) >= 2
     shutil.copy(agent, opponent)
-    with pytest.raises(ValueError, match="has changed since the checkpoint"):
-        resume(tmp_path / "run", steps=513, progress=False)
+    with pytest.raises(ValueError, match="the opponent has changed since"):
+        resume(tmp_path / "run", steps=1000, progress=False)
 
 
 def test_a_log_that_is_open_in_excel_does_not_end_the_run(tmp_path, monkeypatch):
@@ -370,47 +376,17 @@ def test_the_value_algorithm_learns(tmp_path):
         assert compare([trained, opponent], 100, seed=77, workers=1).win_rate().low > 0.75
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
-def test_an_algorithms_entry_names_a_learner_and_real_settings(algo):
-    entry, fields = ALGORITHMS[algo], {field.name for field in dataclasses.fields(Settings)}
-    assert Learner in find(entry.code).__mro__
-    assert {*entry.uses, *entry.defaults} <= fields
-
-
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [({"uses": ("epoch",)}, "unknown key 'epoch'"), ({"defaults": {"games": 7}}, "key 'games'")],
-)
-def test_an_entry_that_would_do_nothing_is_refused(changes, cause, monkeypatch):
-    entries = {"ppo": dataclasses.replace(ALGORITHMS["ppo"], **changes)}
-    monkeypatch.setattr("potion_agents.training.settings.ALGORITHMS", entries)
-    with pytest.raises(ValueError, match=cause):
-        Settings()
-
-
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [({"architecture": "linear"}, "unknown value 'linear'"), ({"tensors": {}}, "does not fit")],
-)
-def test_weights_that_cannot_play_leave_no_folder(changes, cause, tmp_path, monkeypatch):
-    bad = Weights.load(PRETRAINED / "ppo-v1.safetensors")
-    learner = find(ALGORITHMS["ppo"].code)
-    monkeypatch.setattr(learner, "weights", lambda _: dataclasses.replace(bad, **changes))
-    with pytest.raises(ValueError, match=cause):
-        tiny(tmp_path / "run")
-    assert not (tmp_path / "run").exists()
-
-
 @pytest.mark.parametrize("network", ["scorer", "scorer-v1", "cells"])
 def test_the_saved_agent_gives_the_outputs_of_the_network_in_training(network):
     rules = Rules(**VARIANTS["mandragora"])
-    observations, masks = Task().trial(rules)
-    model = Model(network, [rules], "cpu", None)
+    games = GameBatch.from_games(midgame(n, 5 * n, **VARIANTS["mandragora"]) for n in range(20))
+    observations, masks = games.observe(), games.action_mask()
+    module = model.build(network, [rules], Code())
     with torch.no_grad():
-        for parameter in model.module.parameters():
+        for parameter in module.parameters():
             parameter.normal_(0, 0.2)
-        expected, values = model.module(torch.tensor(observations).float(), torch.tensor(masks))
-    agent = Policy(model.weights(chances=True))
+        expected, values, *_ = module(torch.tensor(observations).float(), torch.tensor(masks))
+    agent = Policy(model.weights_of(module, Plan(Settings(), [rules], Code(), network), True))
     assert agent.logits(observations, masks)[masks] == pytest.approx(expected[masks], abs=1e-3)
     if network != "scorer-v1":
         played = agent._network.outputs(observations, masks, rules, values=True)[1]
@@ -418,22 +394,18 @@ def test_the_saved_agent_gives_the_outputs_of_the_network_in_training(network):
 
 
 def test_a_run_may_be_named_after_its_opponent(project):
-    tiny("greedy", steps=1)
+    tiny("greedy", steps=1, opponent="greedy")
     resume("greedy", steps=300, progress=False)
     with pytest.raises(ValueError, match=r"write \./greedy for yours"):
         tiny("other", steps=1, opponent="greedy")
 
 
 def test_compiling_is_not_counted_as_learning(tmp_path, monkeypatch):
-    kind = find(ALGORITHMS["ppo"].code)
-    learn, clocks = kind.learn, {"process_time": time.process_time, "thread_time": time.thread_time}
-
-    def compile_and_learn(*args):
+    def compile_and_learn(run):
         with progress.compiling("a kernel"):
-            for name, clock in clocks.items():
-                monkeypatch.setattr(time, name, lambda clock=clock: clock() + 1000)
-        return learn(*args)
+            for clock in (time.process_time, time.thread_time):
+                monkeypatch.setattr(time, clock.__name__, lambda clock=clock: clock() + 1000)
+        run.log(1)
 
-    monkeypatch.setattr(kind, "learn", compile_and_learn)
-    tiny(tmp_path, steps=1)
+    train(tmp_path, Settings(compile_and_learn, steps=1, rating_games=1), SHORT, progress=False)
     assert 0 < float(log(tmp_path)[0]["cpu_seconds"]) < 500

@@ -1,1 +1,1 @@
-"""One `Learner` in each file. `registry.ALGORITHMS` lists them."""
+"""An algorithm is a function of a `Run`. `registry.ALGORITHMS` names these."""

@@ -6,6 +6,7 @@ to the search's improved policy, and the values to how the games went on.
 
 import dataclasses
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple, cast
 
@@ -14,19 +15,16 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from potion_env import Agent, GameBatch, Rules, symmetries
+from potion_agents.arena.entrant import Entrant, enter
+from potion_agents.arena.scheduling import run_tasks
+from potion_agents.evaluator import Evaluator
+from potion_agents.models.torch_networks import MASKED
+from potion_agents.search.gumbel import SearchResult, gumbel_search
+from potion_agents.training import Run
+from potion_env import GameBatch, Rules, symmetries
 from potion_env.batch import batch_of, structs_of
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.memory import require_memory
-
-from ...arena.entrant import Entrant, enter
-from ...arena.scheduling import run_tasks
-from ...evaluator import Evaluator
-from ...models.policy import Policy
-from ...models.torch_networks import MASKED
-from ...models.weights import Search, Tensors, Weights
-from ...search.gumbel import SearchResult, gumbel_search
-from ..learner import Learner, Setup
 
 _CHUNK_GAMES = 64  # that a worker plays side by side; fewer would spend their time in Python
 _PASS_BYTES = 20_000  # of a sample in a pass of the network
@@ -149,107 +147,76 @@ class ReplayBuffer:
         )
 
 
-def _require_room(setup: Setup) -> None:
-    settings, rules = setup.settings, setup.rules[0]
-    new = settings.envs * settings.rollout
-    if settings.replay < new:
+def _play(run: Run, games: GameBatch, play: SelfPlay) -> Examples:
+    """Take the games further on the workers, and deal new ones for those that end."""
+    chunks = np.array_split(np.arange(len(games)), math.ceil(len(games) / _CHUNK_GAMES))
+    seeds = run.rng.integers(2**63, size=len(chunks)).tolist()
+    tasks = [functools.partial(play, games.take(r), s) for r, s in zip(chunks, seeds, strict=True)]
+    results = run_tasks(tasks, [play.network], run.workers)
+    for rows, (played, _) in zip(chunks, results, strict=True):
+        games.put(rows, played)
+    if len(ended := games.is_over.nonzero()[0]):
+        games.put(ended, _deal(run, len(ended), games.rules))
+    return joined([examples for _, examples in results])
+
+
+def _deal(run: Run, count: int, rules: Rules) -> GameBatch:
+    batch = GameBatch(count, rules, seed=int(run.rng.integers(2**63)), **run.task())
+    batch.reset()
+    return batch_of(rules, structs_of(batch))  # without the task, which workers do not need
+
+
+def _fit(run: Run, optimizer: torch.optim.Optimizer, examples: Examples) -> tuple[float, float]:
+    """One gradient step. Returns the losses of the policy and of the values."""
+    outputs = run.evaluate(examples.observations, examples.masks)
+    policies, chances = (torch.from_numpy(x).to(run.device).float() for x in examples[2:])
+    values = outputs.win_logits.masked_fill(chances < 0, MASKED)
+    policy_loss = functional.cross_entropy(outputs.logits, policies)
+    win_loss = functional.cross_entropy(values, chances.clamp(min=0))
+    optimizer.zero_grad()
+    torch.autograd.backward(policy_loss + win_loss)
+    optimizer.step()
+    return policy_loss.item(), win_loss.item()
+
+
+def alphazero(
+    run: Run,
+    learning_rate: float = 2e-3,
+    batch_size: int = 1024,
+    epochs: int = 2,
+    envs: int = 512,
+    rollout: int = 32,
+    trace: float = 0.9,
+    simulations: int = 8,
+    replay: int = 200_000,
+    snapshot_steps: int = 250_000,  # for the run
+) -> None:
+    if replay < envs * rollout:
         raise ValueError(
-            f"--replay {settings.replay:,} cannot hold the {new:,} decisions of one update: "
+            f"--replay {replay:,} cannot hold the {envs * rollout:,} decisions of one update: "
             "raise it, or lower --envs or --rollout"
         )
-    each = observation_size(rules) + 3 * rules.num_actions
-    size = (settings.replay + 2 * new) * each + settings.batch_size * _PASS_BYTES
-    require_memory(
-        size, f"a replay buffer of {settings.replay:,}", "lower --replay or --batch-size"
-    )
+    each = observation_size(run.rules) + 3 * run.rules.num_actions
+    size = (replay + 2 * envs * rollout) * each + batch_size * _PASS_BYTES
+    require_memory(size, f"a replay buffer of {replay:,}", "lower --replay or --batch-size")
+    run.chances, run.search = True, "gumbel-v1"
+    if not run.weights().chances:
+        raise ValueError("scorer-v1 has no chances of winning to search with: use scorer")
 
+    optimizer = run.keep("optimizer", torch.optim.Adam(run.network.parameters(), fused=True))
+    state = run.keep("state", {"impatience": 0 if run.init and run.init.chances else _IMPATIENCE})
+    buffer = ReplayBuffer(replay, run.rules, run.rules.players)
+    games = {rules: _deal(run, envs, rules) for rules in dict.fromkeys(run.all_rules)}
+    turns = itertools.cycle(run.all_rules)
 
-class AlphaZeroLearner(Learner):
-    anchors = ("random", "greedy", "planner:samples=1,width=2,plans=4")
-    target = anchors[-1]
-    final_opponents = ("greedy", "planner")
+    while not run.is_done:
+        (network,) = enter({"learner": run.rated(run.weights())})
+        impatience = state["impatience"] * max(0, 1 - run.progress / _PATIENT_FROM) ** 2
+        play = SelfPlay(network, simulations, rollout, trace, impatience, run.rules.players)
+        buffer.add(new := _play(run, games[next(turns)], play))
 
-    def __init__(self, setup: Setup) -> None:
-        self.settings, self.rules = setup.settings, setup.rules
-        self._task, self._workers = setup.task, setup.workers
-        _require_room(setup)
-        self._model = setup.model()
-        if not self._model.weights(chances=True).chances:
-            raise ValueError(
-                f"{setup.network} has no chances of winning to search with: use scorer"
-            )
-        self._impatience = 0 if setup.init and setup.init.chances else _IMPATIENCE
-        self.network = self._model.module
-        self.optimizer = torch.optim.Adam(self.network.parameters(), fused=True)
-        self._buffer = ReplayBuffer(self.settings.replay, self.rules[0], self._model.players)
-
-    def weights(self) -> Weights:
-        return dataclasses.replace(
-            self._model.weights(chances=True), search=Search("gumbel-v1", {})
-        )
-
-    def agent(self) -> Agent:
-        """The network alone, since rating games with search would take as long as the training."""
-        return Policy(self._model.weights(chances=True))
-
-    def start(self, rng: np.random.Generator) -> None:
-        self.rng, self._updates = rng, 0
-        self._games = {
-            rules: self._deal(self.settings.envs, rules) for rules in dict.fromkeys(self.rules)
-        }
-
-    def _seed(self) -> int:
-        return int(self.rng.integers(2**63))
-
-    def _deal(self, count: int, rules: Rules) -> GameBatch:
-        batch = self._task.batch(count, rules, self._seed())
-        batch.reset()
-        return batch_of(rules, structs_of(batch))  # without the task, which workers do not need
-
-    def _play(self, games: GameBatch, progress: float) -> Examples:
-        """Take the games further, and deal new ones for those that end."""
-        settings, (network,) = self.settings, enter({"learner": self.agent()})
-        trace, places = cast(float, settings.trace), self._model.players
-        impatience = self._impatience * max(0, 1 - progress / _PATIENT_FROM) ** 2
-        play = SelfPlay(network, settings.simulations, settings.rollout, trace, impatience, places)
-        chunks = np.array_split(np.arange(len(games)), math.ceil(len(games) / _CHUNK_GAMES))
-        tasks = [functools.partial(play, games.take(rows), self._seed()) for rows in chunks]
-        results = run_tasks(tasks, [network], self._workers)
-        for rows, (played, _) in zip(chunks, results, strict=True):
-            games.put(rows, played)
-        if len(ended := games.is_over.nonzero()[0]):
-            games.put(ended, self._deal(len(ended), games.rules))
-        return joined([examples for _, examples in results])
-
-    def _fit(self, examples: Examples) -> tuple[float, float]:
-        """One gradient step. Returns the losses of the policy and of the values."""
-        logits, values, _ = self._model(self._model.inputs(examples.observations, examples.masks))
-        policies, chances = (torch.from_numpy(x).to(logits.device).float() for x in examples[2:])
-        values = values[:, : chances.shape[1]].masked_fill(chances < 0, MASKED)
-        policy_loss = functional.cross_entropy(logits, policies)
-        win_loss = functional.cross_entropy(values, chances.clamp(min=0))
-        self.optimizer.zero_grad()
-        torch.autograd.backward(policy_loss + win_loss)
-        self.optimizer.step()
-        return policy_loss.item(), win_loss.item()
-
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
-        settings = self.settings
-        new = self._play(self._games[self.rules[self._updates % len(self.rules)]], progress)
-        self._buffer.add(new)
-        self._updates += 1
-
-        self.optimizer.param_groups[0]["lr"] = settings.rate_at(progress)
-        self.network.train()
-        batches = math.ceil(settings.epochs * len(new.masks) / settings.batch_size)
-        losses = [
-            self._fit(self._buffer.sample(settings.batch_size, self.rng)) for _ in range(batches)
-        ]
+        optimizer.param_groups[0]["lr"] = learning_rate * (1 - 0.95 * run.progress)
+        batches = math.ceil(epochs * len(new.masks) / batch_size)
+        losses = [_fit(run, optimizer, buffer.sample(batch_size, run.rng)) for _ in range(batches)]
         policy_loss, win_loss = np.mean(losses, axis=0)
-        return len(new.masks), {"policy_loss": policy_loss, "win_loss": win_loss}
-
-    def save(self) -> tuple[Tensors, Any]:
-        return {}, self._impatience  # a resumed run is not given the network that it began with
-
-    def restore(self, tensors: Tensors, saved: Any) -> None:
-        self._impatience = saved
+        run.log(len(new.masks), policy_loss=policy_loss, win_loss=win_loss)

@@ -1,187 +1,140 @@
-"""Stable-Baselines3's MaskablePPO, with any network, on rollouts from `rollouts.py`."""
+"""PPO for any number of seats. To change it, copy this file and train with `--algo mine:ppo`."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, cast
+import math
+from collections.abc import Callable
 
-import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.logger import Logger
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from potion_env import Rules
-from potion_env.utils.memory import require_memory
+from potion_agents.training import Outputs, Rollout, Run, gae
 
-from ...models.scorer import FeaturesV2
-from ...models.torch_networks import ScorerV2
-from ...models.weights import Tensors, Weights
-from ..learner import Learner, Setup
-from ..model import Model
-from ..opponents import Opponents
-from ..rollouts import Rollout, TrainingGames
-from ..settings import Settings
-from ..vec_env import PotionVecEnv
-
-_LINEUP_ROLLOUTS = 8  # rollouts of each kind of game between changes of line-up
-_GAME_BYTES, _PASS_BYTES = 8_000, 20_000  # of a game in play; of a sample in a pass of the network
+# The share of the learning rate, by the share of the run that is done.
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "linear": lambda done: 1 - 0.98 * done,
+    "cosine": lambda done: 0.02 + 0.98 * math.cos(math.pi / 2 * done) ** 2,
+    "constant": lambda done: 1.0,
+}
+LAST_ENTROPY = 0.15  # of its weight at the start
+LAST_MARGIN = 0.3  # the margin teaches sooner, but it is the win that counts
+MUON_RATE = 5  # times that of Adam
 
 
-class _Policy(MaskableActorCriticPolicy):
-    """A `Model`, as MaskablePPO's update calls it."""
+def ppo(
+    run: Run,
+    learning_rate: float = 2e-3,
+    schedule: str = "linear",
+    optimizer: str = "muon",
+    weight_decay: float = 0.02,
+    rollout: int = 32,
+    batch_size: int = 1024,
+    epochs: int = 1,
+    gamma: float = 1.0,
+    trace: float = 0.85,
+    clip: float = 0.2,
+    entropy: float = 0.02,
+    value_weight: float = 1.0,
+) -> None:
+    """Each of these settings is also the flag of that name."""
+    if schedule not in SCHEDULES:
+        raise ValueError(f"schedule must be one of {', '.join(SCHEDULES)}, not {schedule!r}")
+    network, collector = run.network, run.collector()
+    optimizers = make_optimizers(network, optimizer, weight_decay)
+    for name, each in optimizers.items():
+        run.keep(name, each)
 
-    def __init__(self, *args: Any, model: Model, **kwargs: Any) -> None:
-        self._model = model
-        super().__init__(*args, **kwargs)
+    while not run.is_done:
+        rate = learning_rate * SCHEDULES[schedule](run.progress)
+        for name, each in optimizers.items():
+            each.param_groups[0]["lr"] = rate * (MUON_RATE if name == "muon" else 1)
+        entropy_weight = entropy * LAST_ENTROPY**run.progress
 
-    def _build(self, lr_schedule: Any) -> None:
-        self.network = self._model.module
-        self.optimizer = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
+        games = collector.collect(rollout)
+        advantages, targets = estimate(run, games, gamma, trace)
+        # Against a weaker opponent, whoever is to move would seem to be winning.
+        run.chances = games.chances is not None and run.settings.opponent in ("self", "league")
+        fair = games.self_play if run.chances else games.learning
 
-    def evaluate_actions(
-        self, obs: Any, actions: Tensor, action_masks: Any = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        logits, _, critic = self._model(obs)
-        log_probs = logits.log_softmax(1)
-        entropy = -(logits.softmax(1) * log_probs).sum(1)
-        return critic, log_probs.gather(1, actions[:, None])[:, 0], entropy
+        for _ in range(epochs):
+            for rows in games.minibatches(batch_size):
+                outputs = games.evaluate(network, rows)
+                log_probs = outputs.logits.log_softmax(1)
+                change = log_probs.gather(1, games.action[rows][:, None])[:, 0]
+                change = change - games.log_prob[rows]
+                policy_loss = clipped_loss(change.exp(), advantages[rows], clip)
+                spread = -(outputs.logits.softmax(1) * log_probs).sum(1).mean()
+                value_loss = fit_values(outputs, [each[rows] for each in targets], fair[rows])
 
+                network.zero_grad()
+                loss = policy_loss - entropy_weight * spread + value_weight * value_loss
+                torch.autograd.backward(loss)
+                nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+                for each in optimizers.values():
+                    each.step()
 
-class _Buffer:
-    """A `Rollout`, as MaskablePPO's update reads it."""
-
-    def __init__(self, rollout: Rollout, device: torch.device) -> None:
-        self.rollout, self._device = rollout, device
-        self.values, self.returns = rollout.values, rollout.values + rollout.advantages
-
-    def get(self, batch_size: int) -> Iterator[MaskableRolloutBufferSamples]:
-        rollout = self.rollout
-        columns = rollout.actions, self.values, rollout.log_probs, rollout.advantages, self.returns
-        for drawn in torch.randperm(len(self.values)).split(batch_size):  # type: ignore[no-untyped-call]
-            rows = drawn.numpy()
-            inputs: Any = rollout.inputs.take(rollout.chosen[rows])  # they hold the masks too
-            tensors = [torch.from_numpy(column[rows]).to(self._device) for column in columns]
-            yield MaskableRolloutBufferSamples(inputs, *tensors, action_masks=inputs)  # type: ignore[misc]
-
-
-class _Ppo(MaskablePPO):
-    """Its own collection would wait for every opponent's whole turn, and learn for one seat."""
-
-    play: Callable[[], Rollout]
-
-    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
-        self.rollout_buffer = cast(Any, _Buffer(rollout := self.play(), self.device))
-        self.num_timesteps += len(rollout.chosen)
-        return True
-
-
-def _minibatch_size(settings: Settings) -> int:
-    """SB3 divides by the spread of a minibatch's advantages, so none may be left with just one."""
-    size = settings.batch_size
-    while settings.envs * settings.rollout % size == 1:
-        size += 1
-    return size
-
-
-def _require_room(settings: Settings, rules: list[Rules], model: Model) -> None:
-    steps = settings.envs * settings.rollout
-    kept = 2 * (steps + settings.envs * model.players) * model.sample_bytes
-    forward = max(settings.envs, min(steps, settings.batch_size)) * _PASS_BYTES
-    what = f"a rollout of {settings.envs:,} envs and {settings.rollout:,} steps"
-    game = _GAME_BYTES + model.players * model.sample_bytes  # with each seat's open decision
-    size = kept + forward + len(set(rules)) * settings.envs * game
-    require_memory(size, what, "lower --envs, --rollout or --batch-size")
-
-
-class PpoLearner(Learner):
-    anchors = ("random", "greedy", "planner:samples=1,width=2,plans=4")
-
-    def __init__(self, setup: Setup) -> None:
-        settings, rules, self._task = setup.settings, setup.rules, setup.task
-        self.settings, self.rules, self._model = settings, rules, setup.model()
-        _require_room(settings, rules, self._model)
-        self._ppo = _Ppo(
-            _Policy,
-            PotionVecEnv(1, rules[0]),  # for its spaces
-            n_steps=2,
-            batch_size=_minibatch_size(settings),
-            n_epochs=settings.epochs,
-            seed=settings.seed,
-            device=settings.device,
-            policy_kwargs={"model": self._model},
-        )
-        self._ppo.set_logger(Logger(None, []))
-        self.network, self.optimizer = self._model.module, self._ppo.policy.optimizer
-        self._opponents = Opponents(settings.opponent, setup.allow_pickle, setup.allow_import)
-        # Only in self-play: against a weaker opponent, whoever is to move would seem to be winning.
-        self._learns_chances = self._model.has_own_critic and self._opponents.self_play > 0
-        self.entrants = self._opponents.entrants
-        if self._opponents.self_play:
-            self.target = self.anchors[-1]
-        else:
-            self.target = settings.opponent
-            self.final_opponents = ("random", "greedy", settings.opponent)
-
-    def weights(self) -> Weights:
-        return self._model.weights(chances=self._learns_chances)
-
-    def start(self, rng: np.random.Generator) -> None:
-        self.rng, self._rollouts, envs = rng, 0, self.settings.envs
-        self._opponents.draw_lineup(rng)
-        self._games = {
-            rules: TrainingGames(envs, rules, self._task, self._opponents, int(rng.integers(2**63)))
-            for rules in dict.fromkeys(self.rules)
-        }
-        self._play(self._games[self.rules[0]], 2 * envs)  # an opponent that refuses does so now
-
-    def _play(self, games: TrainingGames, steps: int) -> Rollout:
-        return games.rollout(
-            self._model, steps, self.settings.gamma, cast(float, self.settings.trace)
+        run.log(
+            games.learning.sum(),
+            learning_rate=rate,
+            policy_loss=policy_loss,
+            value_loss=value_loss,
+            entropy=spread,
+            approx_kl=(change.exp() - 1 - change).mean(),
         )
 
-    def learn(self, progress: float) -> tuple[int, dict[str, float]]:
-        """One rollout and its update."""
-        settings, ppo = self.settings, self._ppo
-        games = self._games[self.rules[self._rollouts % len(self.rules)]]
-        self._rollouts += 1
-        if self._rollouts % (_LINEUP_ROLLOUTS * len(self.rules)) == 0:
-            self._opponents.draw_lineup(self.rng)
-        steps = settings.envs * settings.rollout
-        ppo.play = lambda: self._play(games, steps)
-        # SB3 would count progress within each call of `learn`, which here is one rollout.
-        ppo.lr_schedule = lambda _: settings.rate_at(progress)
-        ppo.ent_coef = settings.entropy * (1 - 0.9 * progress)
-        ppo.learn(steps, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        losses = ("value_loss", "entropy_loss", "approx_kl", "explained_variance")
-        figures = {name: float(ppo.logger.name_to_value[f"train/{name}"]) for name in losses}
-        rollout = cast(_Buffer, ppo.rollout_buffer).rollout
-        if self._learns_chances and rollout.self_play.any():
-            figures["win_loss"] = self._fit_chances(cast(ScorerV2, self.network), rollout)
-        if games.returns:
-            figures["return"] = float(np.mean(games.returns))
-        return steps, figures
 
-    def _fit_chances(self, network: ScorerV2, rollout: Rollout) -> float:
-        """PPO has no use for each seat's chance of winning, but a search does."""
-        summaries = cast(FeaturesV2, rollout.inputs).summaries
-        order, losses = self.rng.permutation(rollout.self_play.nonzero()[0]), []
-        for rows in np.array_split(order, max(1, len(order) // (2 * self.settings.batch_size))):
-            values, _ = network.estimates(summaries[rollout.chosen[rows]])
-            targets = torch.from_numpy(rollout.chances[rows]).to(values.device)
-            loss = functional.cross_entropy(values[:, : targets.shape[1]], targets)
-            self.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            self.optimizer.step()
-            losses.append(loss.item())
-        return float(np.mean(losses))
+def make_optimizers(
+    network: nn.Module, kind: str, weight_decay: float
+) -> dict[str, torch.optim.Optimizer]:
+    """Muon takes only the larger matrices, and leaves the rest to Adam."""
+    parameters = list(network.parameters())
+    if kind == "sgd":
+        return {"optimizer": torch.optim.SGD(parameters, momentum=0.9, weight_decay=weight_decay)}
+    if kind == "adam":  # unlike AdamW, it adds the decay to the gradient
+        adam = torch.optim.Adam(parameters, eps=1e-5, weight_decay=weight_decay, fused=True)
+        return {"optimizer": adam}
+    if kind not in ("muon", "adamw"):
+        raise ValueError(f"optimizer must be one of muon, adam, adamw, sgd, not {kind!r}")
 
-    def snapshot(self, steps: int) -> None:
-        self._opponents.add_snapshot(f"step {steps}", self.weights())
+    def is_for_muon(parameter: Tensor) -> bool:
+        return kind == "muon" and parameter.ndim == 2 and min(parameter.shape) >= 32
 
-    def save(self) -> tuple[Tensors, Any]:
-        return self._opponents.save()
+    optimizers: dict[str, torch.optim.Optimizer] = {}
+    if matrices := [each for each in parameters if is_for_muon(each)]:
+        optimizers["muon"] = torch.optim.Muon(matrices, momentum=0.9, weight_decay=weight_decay)
+    if rest := [each for each in parameters if not is_for_muon(each)]:
+        optimizers["optimizer"] = torch.optim.AdamW(
+            rest, eps=1e-5, weight_decay=weight_decay, fused=True
+        )
+    return optimizers
 
-    def restore(self, tensors: Tensors, saved: Any) -> None:
-        self._opponents.restore(tensors, saved, self.weights())
+
+def estimate(run: Run, games: Rollout, gamma: float, trace: float) -> tuple[Tensor, list[Tensor]]:
+    """Normalised advantages, and a target for each of the network's outputs after the logits."""
+    if games.chances is None:
+        advantages, returns = gae(games, gamma, trace)
+        targets = [returns]
+    else:
+        by_win, chances = gae(games, 1.0, trace, rewards=games.win_shares, values=games.chances)
+        advantages, margins = gae(games, gamma, trace, rewards=games.gains, values=games.margins)
+        targets = [chances, margins]
+        if games.win_weight:  # only the default reward has the two parts
+            margin_weight = 1 - (1 - LAST_MARGIN) * run.progress
+            advantages = games.win_weight * by_win + margin_weight * advantages
+    own = advantages[games.learning]
+    return (advantages - own.mean()) / (own.std(correction=0) + 1e-8), targets
+
+
+def clipped_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
+    """The ratio is also capped, so that one bad move that has become likely cannot swamp a step."""
+    capped, clipped = ratio.clamp(max=max(4, 1 + clip)), ratio.clamp(1 - clip, 1 + clip)
+    return -torch.minimum(capped * advantages, clipped * advantages).mean()
+
+
+def fit_values(outputs: Outputs, targets: list[Tensor], fair: Tensor) -> Tensor:
+    """Chances of winning are learned only from the `fair` rows."""
+    if outputs.margins is None:
+        return functional.smooth_l1_loss(outputs.values, targets[0])
+    chances, margins = targets
+    win_losses = functional.cross_entropy(outputs.win_logits, chances, reduction="none")
+    win_loss = (win_losses * fair).sum() / fair.sum().clamp(min=1)
+    return 2 * win_loss + functional.smooth_l1_loss(outputs.margins, margins)

@@ -1,14 +1,14 @@
-"""Digests that tell agents apart. No digest covers everything, so `store.py` replays games."""
+"""Digests of objects in memory. None covers everything, so a resumed match replays games too."""
 
 import collections
 import contextlib
+import dataclasses
 import enum
 import functools
 import hashlib
 import logging
-import sys
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -17,24 +17,18 @@ import numpy as np
 from potion_env import Agent, BatchedAgent
 from potion_env.envs.player import copy_if_possible
 
-from ..specs import split_import, split_settings, weights_path
-from ..user_code import is_users, sources_of
+from .names import is_users
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def of_file(spec: str) -> str:
-    """For an agent that has been loaded from weights or a module: a digest of that file."""
-    name = split_settings(spec)[0]
-    settings, path = spec.removeprefix(name), weights_path(name)
-    if imported := split_import(name):
-        file = getattr(sys.modules[imported[0]], "__file__", None)
-        path, settings = Path(file or ""), f":{imported[1]}{settings}"
-    return _digest(path.read_bytes() if path.is_file() else b"") + settings
+def of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _numbers(thing: Any) -> bytes | None:
@@ -61,21 +55,21 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, list | tuple | collections.deque):
         return list(thing)
     if isinstance(thing, set | frozenset):
-        return sorted(repr(_traits(member, 2)) for member in thing)
+        return sorted(repr(_Walk().traits(member, 2)) for member in thing)
     slots = [getattr(thing, name, None) for name in getattr(type(thing), "__slots__", ())]
     return [*getattr(thing, "__dict__", {}).values(), *slots]
 
 
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _codes(constant)
+            yield from nested_codes(constant)
 
 
 def of_code(function: types.FunctionType) -> str:
     """Comments and line numbers make no difference to it."""
-    codes = _codes(function.__code__)
+    codes = nested_codes(function.__code__)
     return of_value([(code.co_code, code.co_names, code.co_consts) for code in codes])
 
 
@@ -96,7 +90,7 @@ def _shared_parts(thing: Any) -> list[Any]:
                 cells.append(cell.cell_contents)
         if not _is_users(thing.__module__):
             return cells  # a decorator, perhaps
-        codes = _codes(thing.__code__)
+        codes = nested_codes(thing.__code__)
         read = [thing.__globals__.get(name) for code in codes for name in code.co_names]
         return [*cells, *read, of_code(thing), thing.__defaults__, thing.__kwdefaults__]
     if isinstance(thing, types.ModuleType):
@@ -117,30 +111,39 @@ def variables(owner: object) -> list[tuple[str, Any]]:
     ]
 
 
-def _traits(thing: Any, depth: int, followed: dict[int, object] | None = None) -> Any:
-    """Names and values that are the same each time a script builds this object.
+@dataclasses.dataclass
+class _Walk:
+    followed: dict[int, object] | None = (
+        None  # the code that it has been into; None to go into none
+    )
+    constants: bool = False  # whether to pass over what can change in place
 
-    Given a dict for the code that it has already `followed`, it takes in shared parts too.
-    """
-    if isinstance(thing, enum.Enum):
-        return thing.name
-    if isinstance(thing, str | bytes | int | float | np.generic | PurePath | None):
-        return thing
-    numbers = _numbers(thing)
-    if numbers is not None and hasattr(type(thing), "__array__"):
-        return _digest(numbers)
-    is_code = isinstance(thing, type | types.FunctionType | types.MethodType)
-    name = thing.__qualname__ if is_code else type(thing).__qualname__
-    if numbers is not None:
-        name += _digest(numbers)
-    if depth == 0:
-        return name
-    traits = [_traits(part, depth - 1, followed) for part in _parts(thing)]
-    for code in (thing, type(thing)):
-        if followed is not None and id(code) not in followed and (shared := _shared_parts(code)):
-            followed[id(code)] = code  # kept, so that nothing else gets its id
-            traits += [_traits(part, _DEPTH, followed) for part in shared]
-    return name, traits
+    def traits(self, thing: Any, depth: int = _DEPTH) -> Any:
+        """Names and values that are the same each time a script builds this object."""
+        if isinstance(thing, enum.Enum):
+            return thing.name
+        if isinstance(thing, str | bytes | int | float | np.generic | PurePath | None):
+            return thing
+        is_code = isinstance(thing, type | types.FunctionType | types.MethodType)
+        name = thing.__qualname__ if is_code else type(thing).__qualname__
+        if self.constants and not (callable(thing) or isinstance(thing, tuple | types.ModuleType)):
+            return name
+        if (numbers := _numbers(thing)) is not None:
+            if hasattr(type(thing), "__array__"):
+                return digest(numbers)
+            name += digest(numbers)
+        if depth == 0:
+            return name
+        traits, followed = [self.traits(part, depth - 1) for part in _parts(thing)], self.followed
+        for code in (thing, type(thing)):
+            if (
+                followed is not None
+                and id(code) not in followed
+                and (shared := _shared_parts(code))
+            ):
+                followed[id(code)] = code  # kept, so that nothing else gets its id
+                traits += [self.traits(part) for part in shared]
+        return name, traits
 
 
 def _unseeded(agent: Agent) -> Agent:
@@ -152,12 +155,7 @@ def _unseeded(agent: Agent) -> Agent:
 
 
 def of_value(thing: object) -> str:
-    return _digest(repr(_traits(thing, _DEPTH)).encode())
-
-
-def of_module(module: types.ModuleType) -> str:
-    """Of its code and its globals."""
-    return _digest(repr(_traits(module, _DEPTH, {})).encode())
+    return digest(repr(_Walk().traits(thing)).encode())
 
 
 def of_object(agent: Agent) -> str:
@@ -165,30 +163,12 @@ def of_object(agent: Agent) -> str:
     return f"{type(agent).__qualname__} {of_value(_unseeded(agent))}"
 
 
-def importable_by(codes: Iterable[types.CodeType]) -> dict[str, list[bytes]]:
-    """The sources of the user's modules that this code names, and so on from those.
+def of_dependencies(thing: Any, constants: bool = False) -> tuple[str, list[types.FunctionType]]:
+    """A digest that also covers its code and the globals that this reads; and the user's functions.
 
-    A function may import one only when it runs. None is imported here, since that would run it.
+    Even a cache or a counter changes it, unless it is to cover only `constants`.
     """
-    found: dict[str, list[bytes]] = {}
-    waiting = list(codes)
-    while waiting:
-        names = {name.partition(".")[0] for code in _codes(waiting.pop()) for name in code.co_names}
-        for name in names - found.keys():
-            found[name] = sources_of(name)
-            for source in found[name]:
-                with contextlib.suppress(SyntaxError, ValueError):
-                    waiting.append(compile(source, name, "exec"))
-    return {name: sources for name, sources in found.items() if sources}
-
-
-def of_dependencies(agent: Agent) -> str:
-    """A digest that also covers its code and globals. Even a cache or a counter changes it."""
-    followed: dict[int, object] = {}
-    traits = repr(_traits(_unseeded(agent), _DEPTH, followed))
-    functions = [each for each in followed.values() if isinstance(each, types.FunctionType)]
-    own = [each for each in functions if _is_users(each.__module__)]
-    sources = importable_by(each.__code__ for each in own)
-    for package in {each.__globals__.get("__package__") or "" for each in own} - {""}:
-        sources[package] = sources_of(package.partition(".")[0])  # for relative imports
-    return _digest(traits.encode() + b"".join(b"".join(sources[key]) for key in sorted(sources)))
+    walk = _Walk({}, constants)
+    found = digest(repr(walk.traits(_unseeded(thing))).encode())
+    functions = (x for x in (walk.followed or {}).values() if isinstance(x, types.FunctionType))
+    return found, [each for each in functions if _is_users(each.__module__)]

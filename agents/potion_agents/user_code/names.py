@@ -1,17 +1,14 @@
-"""Telling users' own modules from installed ones, and finding them."""
+"""Telling users' own modules from installed ones, and naming what they define."""
 
 import contextlib
 import functools
 import importlib
-import importlib.machinery
-import importlib.util
 import inspect
 import operator
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 # A match runs on these, so they stay as they are even if they were installed for editing.
@@ -47,32 +44,20 @@ def _holds_packages(folder: Path) -> bool:
 
 
 @functools.cache
-def _is_installed(name: str, file: str) -> bool:
+def is_users_file(name: str, file: str) -> bool:
+    """Whether a module is the user's own, and so may be edited at any time."""
     path = Path(file)
     depth = min(name.count(".") + (path.stem == "__init__"), len(path.parents) - 1)
     in_site = {"site-packages", "dist-packages"} & set(path.parts)
-    return bool(in_site) or _holds_packages(path.parents[depth])
+    return not (
+        name.partition(".")[0] in _NOT_USERS or in_site or _holds_packages(path.parents[depth])
+    )
 
 
 def is_users(name: str | None) -> bool:
-    """Whether a module is the user's own, and so may be edited between two matches."""
-    if not name or name.partition(".")[0] in _NOT_USERS:
-        return False
-    file = file_of(sys.modules.get(name))
-    return bool(file) and not _is_installed(name, file)
-
-
-def sources_of(name: str) -> list[bytes]:
-    """Those of a top-level module or package of the user's, without importing it. Else none."""
-    spec = None if name in _NOT_USERS else importlib.machinery.PathFinder.find_spec(name)
-    if spec is None:
-        return []
-    if folders := spec.submodule_search_locations:
-        pattern = "**/*.py" if spec.origin else "*.py"  # with no __init__.py, it may be all data
-        place, files = Path(folders[0], "__init__.py"), sorted(Path(folders[0]).glob(pattern))
-    else:
-        place, files = Path(spec.origin or ""), [Path(spec.origin or "")]
-    return [] if _is_installed(name, str(place)) else [f.read_bytes() for f in files if f.is_file()]
+    """The same for a module that is imported."""
+    file = file_of(sys.modules.get(name or ""))
+    return bool(name and file and is_users_file(name, file))
 
 
 def _ran_users_code(error: BaseException | None) -> bool:
@@ -96,24 +81,6 @@ def noting_users_tracebacks() -> Iterator[None]:
         raise
 
 
-def modules() -> dict[str, ModuleType]:
-    """The user's imported modules, less packages with compiled parts, which import only once."""
-    found = {name: module for name, module in list(sys.modules.items()) if is_users(name)}
-    compiled = {name.partition(".")[0] for name, m in found.items() if file_of(m)[-3:] != ".py"}
-    return {name: m for name, m in found.items() if name.partition(".")[0] not in compiled}
-
-
-def forget() -> dict[str, ModuleType]:
-    """Have the user's modules imported afresh. Returns the old ones, which keep working."""
-    old = modules()
-    for name, module in old.items():
-        sys.modules.pop(name, None)
-        # Python trusts its bytecode after an edit within the second that keeps the file's size.
-        with contextlib.suppress(OSError):
-            Path(importlib.util.cache_from_source(file_of(module))).unlink()
-    return old
-
-
 def look_in(folder: str) -> None:
     """Let imports find the modules in a folder before any others."""
     if sys.path[:1] != [folder]:
@@ -121,7 +88,7 @@ def look_in(folder: str) -> None:
     importlib.invalidate_caches()
 
 
-def _script() -> str:
+def script_name() -> str:
     """The name by which others would import the script that is running."""
     stem = Path(file_of(sys.modules["__main__"])).stem
     return stem if stem.isidentifier() and stem not in sys.modules else "__main__"
@@ -134,7 +101,7 @@ def name_of(code: Any) -> str:
         return f"<{name_of(code.func).strip('<>')} with {plain}>"
     named = code if hasattr(code, "__qualname__") else type(code)
     module, attribute = named.__module__, named.__qualname__
-    name = f"{_script() if module == '__main__' else module}:{attribute}"
+    name = f"{script_name() if module == '__main__' else module}:{attribute}"
     with contextlib.suppress(AttributeError):
         if operator.attrgetter(attribute)(sys.modules.get(module)) is code:
             return name
@@ -144,7 +111,7 @@ def name_of(code: Any) -> str:
 def import_attribute(module: str, attribute: str, folder: str) -> Any:
     """Look first in a folder. The script that is running is not run again."""
     look_in(folder)
-    if module == _script() and hasattr(sys.modules["__main__"], attribute):
+    if module == script_name() and hasattr(sys.modules["__main__"], attribute):
         module = "__main__"
     elif module.partition(".")[0] not in _NOT_USERS:
         _named.add(module)
@@ -159,23 +126,12 @@ def import_attribute(module: str, attribute: str, folder: str) -> Any:
     try:
         return operator.attrgetter(attribute)(found)
     except AttributeError:
+        if module == "__main__":
+            raise ValueError(
+                f"{attribute} was defined in a notebook, so only a program that defines it too can "
+                "use it: do this in that notebook, or put it in a file and train with it from there"
+            ) from None
         raise ValueError(f"the module {module!r} has no attribute {attribute!r}") from None
-
-
-def defined_by_script(names: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Any]:
-    """The values of those (module, attribute) pairs that the running script or notebook defines.
-
-    Another process cannot import them, or would run the script again. It must be sent them.
-    """
-    main = vars(sys.modules["__main__"])
-    tops = [(module, attribute.partition(".")[0]) for module, attribute in names]
-    return {(m, top): main[top] for m, top in tops if m in (_script(), "__main__") and top in main}
-
-
-def adopt(defined: dict[tuple[str, str], Any]) -> None:
-    """Let `import_attribute` find what `defined_by_script` gave in another process."""
-    for (module, attribute), value in defined.items():
-        setattr(sys.modules.setdefault(module, ModuleType(module)), attribute, value)
 
 
 def with_settings(found: Any, name: str, settings: dict[str, Any]) -> functools.partial[Any]:
@@ -185,3 +141,18 @@ def with_settings(found: Any, name: str, settings: dict[str, Any]) -> functools.
     except TypeError as error:
         raise ValueError(f"{name} cannot take these settings: {error}") from None
     return functools.partial(found, **settings)
+
+
+def in_full(name: str, code: Any, given: dict[str, Any], leave: Container[str] = ()) -> str:
+    """A name with all the plain settings after its first argument, so that defaults may change."""
+    try:
+        bound = inspect.signature(code).bind_partial(None, **given)
+    except TypeError as error:
+        raise ValueError(f"{name} must take one argument, and then its settings: {error}") from None
+    defaults = {
+        key: parameter.default
+        for key, parameter in list(bound.signature.parameters.items())[1:]
+        if type(parameter.default) in (bool, int, float, str) and "=" not in str(parameter.default)
+    }
+    settings = [f"{key}={x!r}" for key, x in sorted((defaults | given).items()) if key not in leave]
+    return f"{name}:{','.join(settings)}" if settings else name

@@ -9,13 +9,13 @@ from potion_env import GameBatch
 from potion_env.batch import structs_of
 from potion_env.engine.api import BELL, SEEN, TRACKS, Array
 
-from ..arena.chunk import Chunk, Columns, joined
-from ..arena.match import Match
-from ..evaluator import Value, results_of
-from ..models import value_network, value_network_v2
-from ..search.beam import Planner
-from ..search.champion import Champion
-from ..search.worlds import Worlds
+from ...arena.chunk import Chunk, Columns, joined
+from ...arena.match import Match
+from ...evaluator import Value, results_of
+from ...models import value_network, value_network_v2
+from ...search.beam import Planner
+from ...search.champion import Champion
+from ...search.worlds import Worlds
 
 Describe = Callable[[GameBatch, np.random.Generator], Columns]  # a network's inputs, by name
 

@@ -1,0 +1,46 @@
+"""What `Run.keep` saves, as bytes that cannot run code when they are read."""
+
+import io
+import pickle
+from typing import Any
+
+import torch
+
+
+def to_bytes(thing: Any) -> bytes:
+    torch.save(thing.state_dict() if hasattr(thing, "state_dict") else thing, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _from_bytes(saved: bytes) -> Any:
+    return torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
+
+
+def checked_bytes(name: str, thing: Any) -> bytes:
+    """What could not be read back is refused now, and not when the run is to resume."""
+    if not (isinstance(thing, torch.Tensor | dict | list) or hasattr(thing, "load_state_dict")):
+        raise ValueError(
+            f"{name!r} cannot be kept: it must have a state_dict, or be a tensor, a dict or a list"
+        )
+    try:
+        _from_bytes(saved := to_bytes(thing))
+    except (pickle.PickleError, AttributeError, TypeError):
+        raise ValueError(
+            f"{name!r} cannot be kept: it may hold only tensors, Python's own numbers and text, "
+            "and lists and dicts of those"
+        ) from None
+    return saved
+
+
+def restore(thing: Any, saved: bytes) -> None:
+    """In place."""
+    state = _from_bytes(saved)
+    if isinstance(thing, torch.optim.Optimizer):  # formats 1 and 2 have no `param_groups`
+        thing.load_state_dict(thing.state_dict() | state)
+    elif isinstance(thing, torch.Tensor):
+        thing.data = state.detach().to(thing.device)
+    elif hasattr(thing, "load_state_dict"):
+        thing.load_state_dict(state)
+    else:
+        thing.clear()
+        (thing.update if isinstance(thing, dict) else thing.extend)(state)

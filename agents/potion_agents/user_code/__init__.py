@@ -1,0 +1,1 @@
+"""The one way that a user's code is named, fixed, and sent to other processes."""

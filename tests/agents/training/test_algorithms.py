@@ -1,0 +1,178 @@
+"""An algorithm is a function: what it is given, and what a run makes of its slips."""
+
+import ast
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import potion_agents.training
+from potion_agents import compare, load, report
+from potion_agents.cli import main
+from potion_agents.training import Settings, resume, train
+from potion_agents.training.algorithms import ppo
+from potion_env import Rules
+from support import ROOT, TINY_RUN, logged
+
+pytestmark = pytest.mark.usefixtures("project")
+SHORT = Rules(max_rounds=2)
+
+
+def run(algo, out="run", callback=None, **settings):
+    settings = {"steps": 10, "rating_games": 1, "network": "mlp:width=2"} | settings
+    return train(out, Settings(algo, **settings), SHORT, callback=callback, progress=False)
+
+
+def tiny_ppo(algo="ppo", out="run", **settings):
+    return run(algo, out, **TINY_RUN | {"steps": 512, "network": "scorer:width=32"} | settings)
+
+
+def counting(run, gamma=0.5, each=10):
+    state, total = run.keep("state", {"calls": 0}), run.keep("total", torch.zeros(()))
+    while not run.is_done:
+        state["calls"] += 1
+        total += gamma
+        run.log(np.int64(each), calls=state["calls"], total=total, done=np.float32(run.progress))
+
+
+def test_a_function_is_logged_saved_and_resumed(capsys):
+    run(counting, steps=20, snapshot_steps=10, gamma=0.25)
+    resume("run", algo=counting, steps=40, progress=False)
+    assert logged("steps") == [10, 20, 30, 40] and logged("calls") == [1, 2, 3, 4]
+    assert logged("total") == [0.25, 0.5, 0.75, 1] and logged("done") == [0, 0.5, 0.5, 0.75]
+    assert "was 100% done, and is now 50% done" in capsys.readouterr().err
+    assert load("run")  # with no allow_import, since the network is ours
+    with pytest.raises(ValueError, match="cannot be made shorter"):
+        resume("run", algo=counting, steps=30)
+    assert json.loads(Path("run/settings.json").read_text())["settings"]["steps"] == 40
+
+
+def test_a_callback_stops_a_run_which_goes_on_along_its_schedule():
+    rows = []
+    run(counting, steps=50, snapshot_steps=10, callback=lambda x: rows.append(x) or len(rows) == 2)
+    assert logged("steps") == [row["steps"] for row in rows] == [10, 20]
+    assert all(logged(name) == [row[name] for row in rows] for name in ("calls", "seconds"))
+    assert "win rate against greedy" in rows[0]
+    resume("run", algo=counting, progress=False)
+    assert logged("done") == pytest.approx([0, 0.2, 0.4, 0.6, 0.8])
+
+
+def test_what_follows_the_loop_is_saved_and_an_endless_loop_ends():
+    def averaging(run):
+        while not run.is_done:
+            run.log(5)
+        torch.nn.init.constant_(run.network.values.bias, 7)
+
+    def endless(run):
+        while True:
+            run.log(4)
+
+    assert (load(run(averaging))._weights.tensors["values.bias"] == 7).all()
+    run(endless, "other")
+    assert logged("steps", "other") == [12]
+
+
+@pytest.mark.parametrize(
+    ("algo", "settings", "cause"),
+    [
+        (lambda run: None, {}, "returned without a call of run.log"),
+        (lambda run: run.log(0), {}, "steps given to run.log must be a whole number of 1 or more"),
+        (lambda run: run.log(1, seconds=3), {}, "the run logs that itself"),
+        (lambda run: run.log(1, loss=torch.zeros(3)), {}, "'loss' in run.log must be one number"),
+        (lambda run: run.keep("count", 0), {}, "must have a state_dict"),
+        (lambda run: run.keep("seen", [np.zeros(2)]), {}, "may hold only tensors"),
+        (lambda run: run.keep("network", {}), {}, "a name that nothing else has"),
+        (lambda: None, {}, "must take the run"),
+        (lambda run, rate: None, {}, "missing a required argument: 'rate'"),
+        (lambda run, steps=32: None, {}, "has the parameter steps"),
+        (lambda run: run.log(1), {"opponent": "greedy"}, "has no use for opponent"),
+        (lambda run: run.log(run.settings.epochs), {"epochs": 2, "clip": 1}, "no use for clip:"),
+        ("pop", {}, "did you mean 'ppo'"),
+        ("ppo:clp=1", {}, "cannot take these settings"),
+        ("ppo:clip=1", {"clip": 2}, "clip is given twice"),
+        ("ppo", {"optimizer": "lion"}, "optimizer must be one of"),
+        ("ppo", {"schedule": "steps"}, "schedule must be one of"),
+        ("sb3", {"opponent": "self"}, "against one agent"),
+    ],
+)
+def test_a_slip_is_named_and_leaves_no_folder(algo, settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        run(algo, **settings)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    "given", [{"algo": "alphazero", "opponent": "greedy"}, {"algo": "value", "envs": 512}]
+)
+def test_a_setting_of_another_algorithm_is_refused_even_at_its_usual_value(given):
+    with pytest.raises(ValueError, match="has no use for"):
+        Settings(**given)
+
+
+def test_a_copy_of_ppo_trains_the_same_agent():
+    source = Path(shutil.copy(ppo.__file__, "mine.py")).read_text()
+    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
+    (ours,) = (node for node in imports if node.module.startswith("potion"))
+    assert ours.module == "potion_agents.training"
+    assert {alias.name for alias in ours.names} <= {*potion_agents.training.__all__}
+    copy, own = tiny_ppo("mine:ppo:clip=0.01", "copy"), tiny_ppo(clip=0.01)
+    assert copy.read_bytes() == own.read_bytes()
+    stated = json.loads(Path("run/settings.json").read_text())["settings"]
+    assert (stated["optimizer"], stated["value_weight"], stated["opponent"]) == ("muon", 1, "self")
+    assert stated["games"] is None
+
+
+@pytest.mark.slow
+def test_each_of_ppos_settings_takes_effect():
+    changes = {
+        "clip": 0.01, "value_weight": 0, "weight_decay": 1, "schedule": "constant", "epochs": 2,
+        "entropy": 1, "gamma": 0.5, "trace": 0.1, "learning_rate": 0.01,
+    }  # fmt: skip
+    given = [{}, {"schedule": "cosine"}, *({name: value} for name, value in changes.items())]
+    given += [{"optimizer": name} for name in ("adam", "adamw", "sgd")]
+    agents = [tiny_ppo(out=str(n), steps=768, **each).read_bytes() for n, each in enumerate(given)]
+    assert len(set(agents)) == len(given)
+
+
+@pytest.mark.parametrize(
+    "network", ["scorer:width=4", pytest.param("cells", marks=pytest.mark.slow)]
+)
+def test_the_baseline_is_maskable_ppo_against_greedy(network):
+    first = tiny_ppo("sb3", network=network, steps=1).read_bytes()
+    resume("run", steps=300, progress=False)
+    assert Path("run/latest.safetensors").read_bytes() != first
+    assert json.loads(Path("run/settings.json").read_text())["settings"]["opponent"] == "greedy"
+    assert len(logged("explained_variance")) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--algo magnetic:descend:pull=0.05",
+        "--algo central_critic:train --network central_critic:Net --players 3",
+        "--algo sb3",
+    ],
+)
+def test_an_example_learns(flags):
+    for name in ("magnetic.py", "central_critic.py"):
+        shutil.copy(ROOT / "examples" / name, name)
+    sizes = "--out run --envs 64 --batch-size 256 --rating-games 2 --final-games 2 --steps 30000"
+    assert main(["train", *flags.split(), *sizes.split()]) == 0
+    resume("run", steps=40_000, allow_import=True, progress=False)
+    players = 3 if "--players" in flags else 2
+    results = compare(["run@latest", "random"], 60, players=players, workers=1, allow_import=True)
+    assert results.win_rate().low > 0.7
+
+
+@pytest.mark.slow
+def test_a_function_gets_seeds_a_callback_and_a_report():
+    shutil.copy(ROOT / "examples" / "magnetic.py", ".")
+    Path("hooks.py").write_text("def stop(row, at):\n    return row['steps'] >= at\n")
+    settings = Settings("magnetic:descend", steps=768, snapshot_steps=256, **TINY_RUN)
+    train("out", settings, SHORT, seeds=[1, 2], callback="hooks:stop:at=512", progress=False)
+    assert logged("steps", "out/seed-1") == logged("steps", "out/seed-2") == [256, 512]
+    assert "from_magnet" in str(report("out", metrics=["from_magnet"]))
