@@ -92,6 +92,11 @@ def test_only_its_own_module_brings_torch_to_the_game():
     assert importers == {"potion_env.torch"}
 
 
+def test_only_the_networks_that_read_old_weights_import_frozen_code():
+    importers = {m for m, name in imports_of("potion_agents") if within(name, *agents("frozen"))}
+    assert importers == set(agents("models.scorer models.torch_networks"))
+
+
 def is_private(name):
     return name.startswith("_") and not name.endswith("__")
 

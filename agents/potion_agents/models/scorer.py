@@ -15,9 +15,9 @@ from potion_env import Rules, observation_layout
 from potion_env.engine.api import BASE_PLAYERS, CELLS, GAME, MARKING_EFFECTS, MAX_PLAYERS, has_wilds
 from potion_env.spaces.layout import observation_size
 
+from ..frozen.scorer_features import ACTION, SUMMARY, VERSION, scorer_features
 from . import scorer_features_v2 as v2
 from .outlook import NOTES
-from .scorer_features import ACTION, SUMMARY, VERSION, scorer_features
 from .weights import Weights, relu
 
 Floats = NDArray[np.float32]

@@ -76,7 +76,7 @@ from potion_env.engine.api import (
 from ..heuristics.greedy import fit
 from . import outlook
 from .outlook import NO_PICK, PER_HOLE, WORST
-from .scorer_features import rebuild
+from .rebuilding import rebuild
 
 VERSION = 2
 BEST_CELLS = 10  # that get a row of their own

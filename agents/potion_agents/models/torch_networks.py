@@ -12,14 +12,8 @@ from potion_env import Rules, observation_layout
 from potion_env.engine.api import BASE_PLAYERS, MAX_PLAYERS
 from potion_env.utils.checks import whole
 
-from . import (
-    scorer,
-    scorer_features,
-    value_features,
-    value_features_v2,
-    value_network,
-    value_network_v2,
-)
+from ..frozen import scorer_features
+from . import scorer, value_features, value_features_v2, value_network, value_network_v2
 from .torch_modules import tensors_of
 from .weights import LayerShapes, Search, Weights
 

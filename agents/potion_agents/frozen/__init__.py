@@ -1,0 +1,1 @@
+"""What only versioned agents and stored weights need. Nothing new builds on it."""
