@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from potion_env.utils.checks import real, whole
+from potion_env.utils.checks import flag, real, whole
 from potion_env.utils.memory import require_memory
 
 from ..models import torch_modules
@@ -150,14 +150,17 @@ def gae(
 ) -> tuple[Tensor, Tensor]:
     """Generalised advantage estimation, for any number of seats.
 
-    All players know the same, so the values at any decision of the network serve every seat. An
-    opponent's move only passes its rewards on: it is neither discounted nor estimated.
+    A seat is credited with all its rewards, whoever's move pays them. An opponent's move only
+    passes its rewards on: it is neither discounted nor estimated.
 
     Args:
         rollout: from a `Collector`.
-        gamma, trace: the discount, and lambda, for each of the network's decisions.
+        gamma, trace: the discount, and lambda, for each decision whose value is used.
         rewards: (T, N, players) by seat, in place of the rollout's.
         values: (T + 1, N, players) from the mover on, in place of the rollout's.
+        shared: whether a seat's return uses the values at every decision of the network, or only
+            at its own. By default it is true for two players. With more, a network tends to judge
+            the mover far better than the others.
 
     Returns:
         The (T, N) advantages of the movers, 0 for an opponent; and the (T, N, players) returns,
@@ -172,7 +175,7 @@ def gae(
 
     by_seat, returns = rollout.by_seat(values.float()), rewards.float().clone()
     going_on, learning = ~rollout.done[..., None], rollout.learning[..., None]
-    if not (rewards.shape[2] == 2 if shared is None else shared):
+    if not (rewards.shape[2] == 2 if shared is None else flag(shared, "shared")):
         learning = learning & functional.one_hot(rollout.seat, rewards.shape[2]).bool()
     later = gamma * by_seat[-1]
     for t in reversed(range(len(returns))):

@@ -34,11 +34,16 @@ def test_gae_in_self_play_with_three_seats():
         (1, [4.0, 8, 12], [0.0, 2, 4], False),  # by seat, its values are 12, 4 and 8
         then=(2, [10.0, 20, 30]),  # and these 20, 30 and 10
     )
-    advantages, returns = gae(rollout, gamma=0.5, trace=0.25)
+    advantages, returns = gae(rollout, gamma=0.5, trace=0.25, shared=True)
     second = [0 + 10, 2 + 15, 4 + 5]
     first = [1 + 0.5 * (9 + 2.5), 0.5 * (3 + 4.25), 0.5 * (6 + 2.25)]
     assert returns[:, 0].tolist() == [first, [second[1], second[2], second[0]]]
     assert advantages[:, 0].tolist() == [6.75 - 1, 17 - 4]
+
+    # By default seats 0 and 2 pass over the second decision, which is not theirs.
+    advantages, returns = gae(rollout, gamma=0.5, trace=0.25)
+    assert returns[:, 0].tolist() == [[1 + 10, first[1], 9], [17, 9, 10]]
+    assert advantages[:, 0].tolist() == [11 - 1, 17 - 4]
 
 
 def test_gae_passes_over_opponents_and_stops_at_an_end_in_their_move():
@@ -51,12 +56,14 @@ def test_gae_passes_over_opponents_and_stops_at_an_end_in_their_move():
         (1, [5.0, 0, 0], [0.0, 1, 0], False),  # in the next game it has another seat
         then=(1, [100.0, 0, 0]),
     )
-    advantages, returns = gae(rollout, gamma=0.5, trace=0.5)
+    advantages, returns = gae(rollout, gamma=0.5, trace=0.5, shared=True)
     # Its second decision returns -8, 16 and -4 by seat, undiscounted by the opponents' moves.
     assert returns[2, 0].tolist() == [-4, -8, 16]
     first = [3 + 0.5 * (1 - 4), 0.5 * (2 + 8), 1 - 2 + 0.5 * (3 - 2)]
     assert returns[0, 0].tolist() == [first[2], first[0], first[1]]
     assert advantages[:, 0].tolist() == [-0.5 - 1, 0, -4 - 6, 0, 0, 51 - 5]
+    own, returns = gae(rollout, gamma=0.5, trace=0.5)
+    assert own.equal(advantages) and returns[0, 0].tolist() == [first[2], 3 - 8, 16]
     with pytest.raises(ValueError, match=r"values must have shape \(7, 1, 3\), not \(6, 1, 3\)"):
         gae(rollout, values=returns)
 
@@ -90,7 +97,8 @@ def test_a_critic_that_is_never_wrong_has_no_advantages(opponent):
     rollouts = [collector.collect(steps) for steps in [1, 2, 3, 5] * 10 + [200]]
     for rollout in rollouts:
         assert rollout.learning.any()
-        assert gae(rollout, trace=0.7)[0].abs().max() < 1e-4
+        for shared in (True, False):
+            assert gae(rollout, trace=0.7, shared=shared)[0].abs().max() < 1e-4
         assert rollout.action_mask.gather(2, rollout.action[..., None]).all()
     assert rollout.values.abs().max() > 4
     assert rollout.learning.all() == (opponent is None)

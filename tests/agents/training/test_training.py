@@ -162,12 +162,14 @@ def test_stored_weights_of_cells_give_the_same_outputs():
     assert totals == pytest.approx([-0.634, 2.917, -32.996, -33.083], abs=2e-3)
 
 
-@pytest.mark.parametrize("sample", ["ppo-v1", "value-v1", "ppo-v2", "alphazero-v2", "ppo-v3"])
+@pytest.mark.parametrize("sample", ["ppo-v1", "value-v1", "ppo-v2", "alphazero-v2", "own-v3"])
 def test_released_run_folders_resume(sample, tmp_path):
     folder = shutil.copytree(DATA / f"run-{sample}", tmp_path / "run")
     before, optimizer = log(folder), RunFolder(folder).read_plan()
     optimizer = RunFolder(folder).read_checkpoint(optimizer.settings).kept["optimizer"]
     assert report(folder).to_dict()["groups"][0]["runs"][0]["finished"]
+    if (folder / "agent.safetensors").exists():  # the sample of format 3 of weights
+        assert load(folder, allow_import=True).act(game := midgame()) in game.legal_actions()
     resume(folder, steps=int(before[-1]["steps"]) + 1, allow_import=True, progress=False)
     assert [{name: x for name, x in row.items() if x} for row in log(folder)[:-1]] == before
     states = torch.load(io.BytesIO(optimizer)), checkpoint(folder)[0]["optimizer"]
