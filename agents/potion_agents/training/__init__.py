@@ -10,20 +10,21 @@ from .settings import Settings
 if TYPE_CHECKING:
     from .collector import Collector
     from .launch import resume, train
+    from .muon import Muon
     from .rollout import Outputs, Rollout, gae
     from .run import Run
     from .sb3_policy import SharedScorerPolicy
     from .vec_env import PotionVecEnv
 
 __all__ = [
-    "Collector", "League", "Outputs", "PotionVecEnv", "Rollout", "Run", "Settings",
+    "Collector", "League", "Muon", "Outputs", "PotionVecEnv", "Rollout", "Run", "Settings",
     "SharedScorerPolicy", "Standing", "gae", "resume", "train",
 ]  # fmt: skip
 
 _HOMES = {
-    "Collector": "collector", "Outputs": "rollout", "PotionVecEnv": "vec_env", "Rollout": "rollout",
-    "Run": "run", "SharedScorerPolicy": "sb3_policy", "gae": "rollout", "resume": "launch",
-    "train": "launch",
+    "Collector": "collector", "Muon": "muon", "Outputs": "rollout", "PotionVecEnv": "vec_env",
+    "Rollout": "rollout", "Run": "run", "SharedScorerPolicy": "sb3_policy", "gae": "rollout",
+    "resume": "launch", "train": "launch",
 }  # fmt: skip
 
 

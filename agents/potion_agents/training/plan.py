@@ -35,12 +35,11 @@ class Plan:
     allow_import: bool = False
 
     @classmethod
-    def new(cls, settings: Settings, rules: list[Rules], **allowed: bool) -> "Plan":
+    def new(cls, settings: Settings, rules: list[Rules], **allowed: Any) -> "Plan":
         objects = {name: value for name in CODE if callable(value := getattr(settings, name))}
         names = {name: written(value) for name, value in objects.items()}
-        plan = cls(
-            settings, rules, Code.around(*objects.values(), named=True), names=names, **allowed
-        )  # type: ignore[arg-type]
+        code = Code.around(*objects.values(), named=True)
+        plan = cls(settings, rules, code, names=names, **allowed)
         if isinstance(starts := read_starts(plan.part("starts")), list):
             # The folder keeps the list itself, and so needs no module that made it.
             code = Code.around(*objects.values(), named=True)

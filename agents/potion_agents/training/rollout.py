@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from potion_env.utils.checks import flag, real, whole
 from potion_env.utils.memory import require_memory
@@ -159,8 +158,9 @@ def gae(
         rewards: (T, N, players) by seat, in place of the rollout's.
         values: (T + 1, N, players) from the mover on, in place of the rollout's.
         shared: whether a seat's return uses the values at every decision of the network, or only
-            at its own. By default it is true for two players. With more, a network tends to judge
-            the mover far better than the others.
+            at its own; a decision with none after it in the rollout then has no advantage. By
+            default it is true only for two players. With more, a network tends to judge the mover
+            far better than the others, whose moves would then seem to matter little.
 
     Returns:
         The (T, N) advantages of the movers, 0 for an opponent; and the (T, N, players) returns,
@@ -173,13 +173,18 @@ def gae(
         if given.shape != (shape := getattr(rollout, name).shape):
             raise ValueError(f"{name} must have shape {tuple(shape)}, not {tuple(given.shape)}")
 
+    players = rewards.shape[2]
+    shared = players == 2 if shared is None else flag(shared, "shared")
     by_seat, returns = rollout.by_seat(values.float()), rewards.float().clone()
-    going_on, learning = ~rollout.done[..., None], rollout.learning[..., None]
-    if not (rewards.shape[2] == 2 if shared is None else flag(shared, "shared")):
-        learning = learning & functional.one_hot(rollout.seat, rewards.shape[2]).bool()
-    later = gamma * by_seat[-1]
+    moving = rollout.by_seat(torch.eye(players, device=returns.device)[0].expand_as(by_seat)) > 0
+    used = rollout.learning[..., None] & (moving[:-1] | shared)  # the values, for each seat
+
+    later, followed = gamma * by_seat[-1], moving[-1] | shared
     for t in reversed(range(len(returns))):
-        returns[t] += going_on[t] * later
-        later = torch.where(learning[t], gamma * by_seat[t].lerp(returns[t], trace), returns[t])
+        done = rollout.done[t, :, None]
+        returns[t] += ~done * later
+        returns[t] = torch.where(used[t] & ~(followed | done), by_seat[t], returns[t])
+        later = torch.where(used[t], gamma * by_seat[t].lerp(returns[t], trace), returns[t])
+        followed = followed | done | used[t]
     returns = rollout.from_mover(returns)
     return (returns[..., 0] - values[:-1, :, 0]) * rollout.learning, returns

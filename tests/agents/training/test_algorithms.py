@@ -12,7 +12,7 @@ import torch
 import potion_agents.training
 from potion_agents import compare, load, report
 from potion_agents.cli import main
-from potion_agents.training import Settings, resume, train
+from potion_agents.training import Muon, Settings, resume, train
 from potion_agents.training.algorithms import ppo
 from potion_env import Rules
 from support import ROOT, TINY_RUN, logged
@@ -176,3 +176,17 @@ def test_a_function_gets_seeds_a_callback_and_a_report():
     train("out", settings, SHORT, seeds=[1, 2], callback="hooks:stop:at=512", progress=False)
     assert logged("steps", "out/seed-1") == logged("steps", "out/seed-2") == [256, 512]
     assert "from_magnet" in str(report("out", metrics=["from_magnet"]))
+
+
+@pytest.mark.parametrize("shape", [(32, 96), (96, 32)])
+def test_muon_moves_a_matrix_as_that_of_torch_does(shape):
+    moved = []
+    for kind in (Muon, torch.optim.Muon):
+        torch.manual_seed(0)
+        matrix = torch.nn.Parameter(torch.full(shape, 0.1))
+        optimizer = kind([matrix], lr=0.1, momentum=0.9, weight_decay=0.5)
+        for _ in range(3):
+            matrix.grad = torch.randn(shape)
+            optimizer.step()
+        moved.append(matrix.detach() - 0.1)
+    assert (moved[0] - moved[1]).norm() < 0.03 * moved[1].norm()

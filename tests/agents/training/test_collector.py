@@ -40,10 +40,19 @@ def test_gae_in_self_play_with_three_seats():
     assert returns[:, 0].tolist() == [first, [second[1], second[2], second[0]]]
     assert advantages[:, 0].tolist() == [6.75 - 1, 17 - 4]
 
-    # By default seats 0 and 2 pass over the second decision, which is not theirs.
+
+def test_with_three_seats_each_goes_by_the_values_at_its_own_decisions():
+    rollout = by_hand(
+        (0, [1.0, 50, 60], [1.0, 0, 0], False),
+        (1, [4.0, 70, 80], [2.0, 3, 0], False),
+        (2, [5.0, 70, 80], [0.0, 0, 4], False),
+        (0, [8.0, 50, 60], [6.0, 0, 0], False),
+        then=(1, [10.0, 70, 80]),
+    )
     advantages, returns = gae(rollout, gamma=0.5, trace=0.25)
-    assert returns[:, 0].tolist() == [[1 + 10, first[1], 9], [17, 9, 10]]
-    assert advantages[:, 0].tolist() == [11 - 1, 17 - 4]
+    # Seats 2 and 0 do not move again in the rollout, so their last values stand.
+    assert returns[:, 0, 0].tolist() == [1 + 2 + 0.5 * 8, 3 + 0.5 * 10, 5, 8]
+    assert advantages[:, 0].tolist() == [7 - 1, 8 - 4, 0, 0]
 
 
 def test_gae_passes_over_opponents_and_stops_at_an_end_in_their_move():

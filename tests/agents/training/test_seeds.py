@@ -115,7 +115,7 @@ def test_a_seed_trains_as_it_would_alone_and_more_can_be_added(tmp_path, capsys)
     first, second, alone = ((run / "latest.safetensors").read_bytes() for run in runs)
     assert first != second == alone
 
-    assert main([*flags, "--seeds", "1", f"--out={out}"]) == 1
+    assert main([*flags, "--gamma=0.5", "--seeds", "1", f"--out={out}"]) == 1
     assert "pass --resume" in capsys.readouterr().err
     with pytest.raises(ValueError, match="keeps its gamma"):
         resume(out, gamma=0.5)

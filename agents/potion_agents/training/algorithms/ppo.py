@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from potion_agents.training import Outputs, Rollout, Run, gae
+from potion_agents.training import Muon, Outputs, Rollout, Run, gae
 
 # The share of the learning rate, by the share of the run that is done.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -100,7 +100,7 @@ def make_optimizers(
 
     optimizers: dict[str, torch.optim.Optimizer] = {}
     if matrices := [each for each in parameters if is_for_muon(each)]:
-        optimizers["muon"] = torch.optim.Muon(matrices, momentum=0.9, weight_decay=weight_decay)
+        optimizers["muon"] = Muon(matrices, weight_decay=weight_decay)
     if rest := [each for each in parameters if not is_for_muon(each)]:
         optimizers["optimizer"] = torch.optim.AdamW(
             rest, eps=1e-5, weight_decay=weight_decay, fused=True
