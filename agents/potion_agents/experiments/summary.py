@@ -138,7 +138,10 @@ def _notes_on_figures(group: dict[str, Any]) -> Iterator[str]:
         if any(run[clock] is None for run in group["runs"]):
             yield f"{name} has runs that logged no {words}, so it has no curve against that."
         elif any(found["curves"][clock] is None for found in metrics.values()):
-            yield f"The runs of {name} do not overlap in {words}, so it has no curve against that."
+            yield (
+                f"The runs of {name} do not overlap in {words}, so it has no curve against that: "
+                "a lower --snapshot-steps gives them more rows."
+            )
     for metric, found in metrics.items():
         if group["seeds"] > 1 and found["iqm"]["low"] is None:
             yield f"The runs of {name} all tie in {metric}, so they give no interval."

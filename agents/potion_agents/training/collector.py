@@ -102,7 +102,8 @@ class Collector:
         last = self._decide()
         self.network.train(was_training)
 
-        fields: dict[str, Any] = {"next_seat": last["seat"], "next_state": last.get("state")}
+        ahead = "seat", "observation", "action_mask", "state"
+        fields: dict[str, Any] = {f"next_{name}": last.get(name) for name in ahead}
         for name in rows[0]:
             more = [last[name]] if name in ("values", "chances", "margins") else []
             fields[name] = torch.stack([row[name] for row in rows] + more)

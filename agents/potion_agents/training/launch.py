@@ -229,10 +229,8 @@ def _require_importable(folder: RunFolder, plan: Plan, changes: dict[str, Any]) 
             raise ImportNotAllowed(
                 folder.path, f"its copy of {edited[0]}, which differs from yours"
             )
-        print(
-            f"The run keeps to its copy in {copy}, not to your {', '.join(edited)}.",
-            file=sys.stderr,
-        )
+        here = f"what is changed or missing here: {', '.join(edited)}"
+        print(f"The run keeps to its copy in {copy}, with {here}.", file=sys.stderr)
 
 
 def _explain_new_length(folder: RunFolder, old: Settings, new: Settings) -> None:

@@ -73,7 +73,7 @@ class Rollout:
             last row is for the decisions that come next.
         chances, margins: likewise, of winning, and the third output; None if there is none.
         state: (T, N, state size) int8 with the hidden parts, if it was asked for; else None.
-        next_seat, next_state: (N,) and (N, state size) at the decisions that come next.
+        next_seat, next_observation, next_action_mask, next_state: (N, ...) after the last step.
         win_weight: what `rewards` pays for a whole win, beyond `gains`.
     """
 
@@ -91,6 +91,8 @@ class Rollout:
     gains: Tensor
     values: Tensor
     next_seat: Tensor
+    next_observation: Tensor
+    next_action_mask: Tensor
     chances: Tensor | None = None
     margins: Tensor | None = None
     state: Tensor | None = None
@@ -128,7 +130,7 @@ class Rollout:
         return self._rolled(by_seat, 1)
 
     def by_seat(self, from_mover: Tensor) -> Tensor:
-        """The other way round."""
+        """(T or T + 1, N, players) in the order of the seats, which undoes `from_mover`."""
         return self._rolled(from_mover, -1)
 
     def _rolled(self, columns: Tensor, sign: int) -> Tensor:

@@ -36,7 +36,7 @@ _GAME_BYTES = 30_000  # of a game in play, with its row in a pass of the network
 
 
 class Stop(BaseException):
-    """Ends an algorithm from within `log`. No `except Exception` of the user's can catch it."""
+    """Ends an algorithm from within `log`, past any `except Exception`. A message is a refusal."""
 
 
 class _NotedSettings(Settings):
@@ -231,7 +231,9 @@ class Run:
         return time.process_time() - seconds_compiling() + self._snapshots.workers.cpu_seconds
 
     def _take_snapshot(self) -> None:
-        row = {"steps": self.steps, "seconds": self._seconds, **self._figures}
+        row = {"steps": self.steps, "seconds": self._seconds}
+        row |= {"return": math.nan} if self._collectors else {}  # no game may have ended yet
+        row |= self._figures
         if not math.isnan(self._cpu_seconds):
             row["cpu_seconds"] = self._cpu_seconds
         self._figures = {}

@@ -108,7 +108,11 @@ class Session:
                 self.folder.write_plan(self.plan)
             if self._bar:
                 self._bar.close()
-            return snapshots.report() if self.report and not self.trial else ""
+            if self.trial or not self.report:
+                return ""
+            step = snapshots.saved.rows[-1]["steps"]
+            stopped = f"The callback stopped the run at step {step:,}; --resume goes on.\n"
+            return stopped * snapshots.stopped + snapshots.report()
 
     def _open(self, stack: contextlib.ExitStack) -> tuple[Snapshots, Run]:
         saved = Checkpoint() if self.new else self.folder.read_checkpoint(self.plan.settings)
@@ -149,10 +153,13 @@ class Session:
 
     def _learn(self, run: Run, snapshots: Snapshots) -> None:
         (algorithm, self._used), name = self.plan.algorithm(), written(self.plan.settings.algo)
-        with contextlib.suppress(Stop):
+        try:
             algorithm(run)
             if self._bar is None:
                 raise ValueError(f"{name} returned without a call of run.log(steps)")
+        except Stop as stop:
+            if stop.args:  # the user's code is not at fault, so its traceback is left out
+                raise ValueError(*stop.args) from None
         if not (self.trial or snapshots.stopped):
             if run.steps > snapshots.last_steps:
                 run._take_snapshot()
@@ -171,7 +178,7 @@ class Session:
         """The algorithm has made one update, so it works, and has shown which settings it uses."""
         plan, used = self.plan, [*self._used, *vars(run.settings)["_read"]]
         if self.new and (names := unused(plan.settings, used)):
-            raise ValueError(
+            raise Stop(
                 f"--algo {written(plan.settings.algo)} has no use for {', '.join(names)}: "
                 "it has no such parameter, and does not read run.settings for it before it logs"
             )

@@ -139,7 +139,8 @@ def with_settings(found: Any, name: str, settings: dict[str, Any]) -> functools.
     try:
         inspect.signature(found).bind_partial(**settings)
     except TypeError as error:
-        raise ValueError(f"{name} cannot take these settings: {error}") from None
+        takes = ", ".join(inspect.signature(found).parameters)
+        raise ValueError(f"{name} cannot take these settings: {error}; it takes {takes}") from None
     return functools.partial(found, **settings)
 
 

@@ -190,3 +190,15 @@ def test_muon_moves_a_matrix_as_that_of_torch_does(shape):
             optimizer.step()
         moved.append(matrix.detach() - 0.1)
     assert (moved[0] - moved[1]).norm() < 0.03 * moved[1].norm()
+
+
+def test_a_command_says_why_it_stopped_without_a_traceback(capsys):
+    shutil.copy(ROOT / "examples" / "magnetic.py", ".")
+    Path("hooks.py").write_text("def stop(row):\n    return row['return'] != row['return']\n")
+    flags = "train --algo magnetic:descend --envs 2 --rollout 2 --snapshot-steps 4 --max-rounds 2"
+    flags += " --rating-games 1 --final-games 1 --out run"
+    assert main([*flags.split(), "--gamma=0.9"]) == 1
+    assert capsys.readouterr().err.startswith("potion: error: --algo magnetic:descend has no use")
+    assert main([*flags.split(), "--callback=hooks:stop"]) == 0  # no game has ended, so it is NaN
+    assert "The callback stopped the run at step 4;" in capsys.readouterr().out
+    assert "return" not in str(report("run"))

@@ -167,4 +167,5 @@ def test_from_a_start_it_moves_first_and_the_state_comes_only_if_asked_for():
     assert rollout.learning[0].all() and (rollout.seat[0] == start.current_player).all()
     assert rollout.state.shape == (2, 8, len(start.state()))
     assert rollout.next_state.equal(games.state())
+    assert (rollout.next_action_mask.numpy() == games.batch.action_mask()).all()
     assert Collector(games, Knowing()).collect(2).state is None
