@@ -33,15 +33,15 @@ class Trial:
         self._build, self._device, self._players = build, device, games.rules.players
         self._all = torch.arange(len(self._masks), device=device)
 
-    def _outputs(self, network: nn.Module, rows: Tensor) -> list[Tensor]:
-        torch.manual_seed(0)  # in case it plays with noise
+    def _outputs(self, network: nn.Module, rows: Tensor, seed: int = 0) -> list[Tensor]:
+        torch.manual_seed(seed)  # in case it plays with noise
         masks = self._masks[rows]
         logits, *estimates = call(network, self._observations[rows], masks.clone(), self._players)
         return [logits.masked_fill(~masks, 0), *(each[:, : self._players] for each in estimates)]
 
     @torch.no_grad()
-    def _play(self, network: nn.Module, rows: Tensor) -> Tensor:
-        return torch.cat(self._outputs(network.eval(), rows), 1)
+    def _play(self, network: nn.Module, rows: Tensor, seed: int = 0) -> Tensor:
+        return torch.cat(self._outputs(network.eval(), rows, seed), 1)
 
     def _rebuilt(self, network: nn.Module) -> nn.Module:
         twin = self._build().to(self._device)
@@ -104,15 +104,17 @@ class Trial:
                 )
 
     def _require_independence(self, network: nn.Module) -> None:
-        """Every other game is replaced, and the rest must be played as they were."""
+        """Every other game is replaced and all move up a row. The rest must play as they did."""
         first, mixed = self._play(network, self._all), self._all.clone()
         mixed[::2] = self._all.flip(0)[::2]
-        if not _alike(first[1::2], self._play(network, mixed)[1::2]):
+        again, other_noise = (self._play(network, self._all, seed) for seed in (0, 1))
+        shift = int(_alike(again, other_noise))  # noise would stay with the row
+        if not _alike(first[1::2], self._play(network, mixed.roll(shift)).roll(-shift, 0)[1::2]):
             raise BadNetwork(
                 f"{type(network).__name__} plays a position differently when other games are "
                 "beside it in the batch, or came before. Each row is a game of its own: give "
-                "attention and recurrent layers (N, length, width) with batch_first=True, and "
-                "keep nothing from one call to the next"
+                "attention, recurrent layers and positional encodings (N, length, width) with "
+                "batch_first=True, and keep nothing from one call to the next"
             )
 
 

@@ -13,7 +13,9 @@ def to_bytes(thing: Any) -> bytes:
 
 
 def _from_bytes(saved: bytes) -> Any:
-    return torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
+    """Tensors go back to their devices, if there is a GPU."""
+    place = None if torch.cuda.is_available() else "cpu"
+    return torch.load(io.BytesIO(saved), map_location=place, weights_only=True)
 
 
 def checked_bytes(name: str, thing: Any) -> bytes:
@@ -37,10 +39,24 @@ def restore(thing: Any, saved: bytes) -> None:
     state = _from_bytes(saved)
     if isinstance(thing, torch.optim.Optimizer):  # formats 1 and 2 have no `param_groups`
         thing.load_state_dict(thing.state_dict() | state)
-    elif isinstance(thing, torch.Tensor):
-        thing.data = state.detach().to(thing.device)
     elif hasattr(thing, "load_state_dict"):
         thing.load_state_dict(state)
     else:
-        thing.clear()
-        (thing.update if isinstance(thing, dict) else thing.extend)(state)
+        _refilled(thing, state, set())
+
+
+def _refilled(old: Any, new: Any, seen: set[int]) -> Any:
+    """Each part stays the object that it was, since an optimizer, say, may hold it too."""
+    kinds = (kind for kind in (torch.Tensor, dict, list) if isinstance(old, kind))
+    if id(old) in seen or not isinstance(new, tuple(kinds)):  # `[zeros] * 4` has one tensor
+        return new
+    seen.add(id(old))
+    if isinstance(old, torch.Tensor):
+        old.data = new.detach().to(old.device)
+    elif isinstance(old, dict):
+        items = {key: _refilled(old.get(key), value, seen) for key, value in new.items()}
+        old.clear()
+        old.update(items)
+    else:
+        old[:] = [*map(_refilled, old, new, [seen] * len(new)), *new[len(old) :]]
+    return old

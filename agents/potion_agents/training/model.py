@@ -1,6 +1,5 @@
 """The network in training: which it is, its first weights, and the weights that it is saved as."""
 
-import dataclasses
 
 from torch import nn
 
@@ -56,7 +55,7 @@ def choose_network(plan: Plan, init: Weights | None) -> str:
     """Its name, with all its settings."""
     spec = _network_of(init) if init else written(plan.values["network"])
     name, settings = split_settings(spec)
-    for_values = dataclasses.replace(plan).changed(network=None).values["network"] in VALUE_NETWORKS
+    for_values = plan.changed(network=None).values["network"] in VALUE_NETWORKS
     if for_values != (spec in VALUE_NETWORKS):
         wanted = " or ".join(VALUE_NETWORKS) if for_values else "a policy"
         raise ValueError(f"--algo {written(plan.settings.algo)} trains {wanted}, not {name}")

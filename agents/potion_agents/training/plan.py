@@ -1,5 +1,6 @@
 """`Plan`: all that a run is started with, fixed at launch for every seed, worker and resume."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -16,7 +17,7 @@ from ..specs import split_import, split_settings
 from ..user_code import identity
 from ..user_code.code import Code
 from ..user_code.names import with_settings
-from .settings import CODE, COMMON, FIELDS, Settings, written
+from .settings import CODE, COMMON, FIELDS, Settings, checked, written
 
 _PYTHON = f"Python {sys.version_info.major}.{sys.version_info.minor}"  # each has its own bytecode
 
@@ -40,11 +41,19 @@ class Plan:
         names = {name: written(value) for name, value in objects.items()}
         code = Code.around(*objects.values(), named=True)
         plan = cls(settings, rules, code, names=names, **allowed)
+        code.require_as_imported(*objects.values())
+        # The task and the data are read from the settings, so the algorithm's own go there.
+        own = {
+            name: x for name, x in plan._defaults.items() if FIELDS[name].metadata["usual"] is None
+        }
+        plan = plan.changed(**{name: plan.values[name] for name in own})
         if isinstance(starts := read_starts(plan.part("starts")), list):
             # The folder keeps the list itself, and so needs no module that made it.
             code = Code.around(*objects.values(), named=True)
             plan = dataclasses.replace(plan, code=code, listed_starts=starts)
-        return plan.holding({_behaviour_key(name): _behaviour(x) for name, x in objects.items()})
+        for name, thing in objects.items():
+            plan = plan.holding(_behaviour(name, thing))
+        return plan
 
     def changed(self, **settings: Any) -> "Plan":
         return dataclasses.replace(self, settings=dataclasses.replace(self.settings, **settings))
@@ -61,8 +70,11 @@ class Plan:
 
     def require_same_objects(self) -> None:
         """What was given as an object may differ from its file, or be given anew."""
-        given = [name for name in CODE if _behaviour_key(name) in self.inputs]
-        self.holding({_behaviour_key(name): _behaviour(self.part(name, False)) for name in given})
+        for name in (each for each in CODE if _behaviour_key(each) in self.inputs):
+            is_named = isinstance(getattr(self.settings, name), str)
+            thing = self.part(name, configured=False)
+            with self.code.in_use() if is_named else contextlib.nullcontext():
+                self.holding(_behaviour(name, thing))
 
     def part(self, setting: str, configured: bool = True) -> Any:
         """What one of the settings in `CODE` stands for: an object, or text that names no code."""
@@ -100,12 +112,28 @@ class Plan:
         return own
 
     @functools.cached_property
+    def _defaults(self) -> dict[str, Any]:
+        """Of those parameters. One of None leaves the setting as it usually is."""
+        own = {name: x.default for name, x in self._parameters.items() if x.default is not x.empty}
+        own = {name: default for name, default in own.items() if default is not None}
+        try:
+            for name, default in own.items():
+                checked(default, FIELDS[name])
+                if callable(default) and name != "network":
+                    raise ValueError(f"{name} must be given as module:attribute here")
+        except ValueError as error:
+            raise ValueError(
+                f"{written(self.settings.algo)} has a parameter that is named as a setting is, so "
+                f"{error}: change its default, or its name"
+            ) from None
+        return own
+
+    @functools.cached_property
     def values(self) -> dict[str, Any]:
         """Every setting: as it is given, or else the algorithm's default, or else the usual one."""
         usual = {name: field.metadata["usual"] for name, field in FIELDS.items()}
-        own = {name: x.default for name, x in self._parameters.items() if x.default is not x.empty}
         given = {name: value for name, value in vars(self.settings).items() if value is not None}
-        return usual | own | given
+        return usual | self._defaults | given
 
     def algorithm(self) -> tuple[Callable[..., Any], set[str]]:
         """The function, ready to be given the run; and the settings that it has been given."""
@@ -117,5 +145,12 @@ def _behaviour_key(setting: str) -> str:
     return f"the {setting} (in {_PYTHON}), or a constant that it reads,"
 
 
-def _behaviour(code: Any) -> str:
-    return identity.of_dependencies(code, constants=True)[0]
+def _behaviour(setting: str, code: Any) -> dict[str, str]:
+    """A dict or list that starts empty is a log or a cache. One that does not may hold settings."""
+    digest, functions = identity.of_dependencies(code, constants=True)
+    return {_behaviour_key(setting): digest} | {
+        f"{name}, which the {setting} reads,": identity.of_value(value)
+        for function in functions
+        for name, value in identity.globals_read(function).items()
+        if isinstance(value, dict | list) and value
+    }

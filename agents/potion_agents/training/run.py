@@ -1,5 +1,6 @@
 """`Run`: what an algorithm is given."""
 
+import collections
 import dataclasses
 import itertools
 import math
@@ -43,12 +44,17 @@ class _NotedSettings(Settings):
     """Notes which are read, so that a run can refuse those that would have no effect."""
 
     def __init__(self, values: dict[str, Any]) -> None:
-        vars(self).update(values, _read=set())
+        vars(self).update(values, _read=collections.Counter())
 
     def __getattribute__(self, name: str) -> Any:
         if name in FIELDS:
-            vars(self)["_read"].add(name)
+            vars(self)["_read"][name] += 1
         return super().__getattribute__(name)
+
+    def used(self) -> list[str]:
+        """Reading them all, as to print them, uses none."""
+        times = {name: vars(self)["_read"][name] for name in FIELDS}
+        return [name for name in FIELDS if times[name] > min(times.values())]
 
 
 class InTurn:
@@ -89,7 +95,8 @@ class Run:
     ) -> None:
         plan, rows = snapshots.plan, snapshots.saved.rows
         self._plan, self._snapshots, self._on_log = plan, snapshots, on_log
-        self.settings: Settings = _NotedSettings(plan.values)
+        self._noted = _NotedSettings(plan.values)
+        self.settings: Settings = self._noted
         self.rules, self.all_rules = max(plan.rules, key=lambda each: each.players), plan.rules
         self.device, self.init = next(network.parameters()).device, init
         last = rows[-1] if rows else {"steps": 0, "seconds": 0.0, "cpu_seconds": 0.0}
@@ -196,7 +203,7 @@ class Run:
             dataclasses.replace(weights, search=Search(self.search, {})) if self.search else weights
         )
 
-    def log(self, steps: int | Tensor, /, **figures: float | Tensor) -> None:
+    def log(self, steps: int | Tensor, **figures: float | Tensor) -> None:
         """Call this after each update.
 
         Args:

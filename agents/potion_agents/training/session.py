@@ -176,7 +176,7 @@ class Session:
 
     def _begin(self, run: Run) -> None:
         """The algorithm has made one update, so it works, and has shown which settings it uses."""
-        plan, used = self.plan, [*self._used, *vars(run.settings)["_read"]]
+        plan, used = self.plan, [*self._used, *run._noted.used()]
         if self.new and (names := unused(plan.settings, used)):
             raise Stop(
                 f"--algo {written(plan.settings.algo)} has no use for {', '.join(names)}: "

@@ -92,7 +92,7 @@ class Settings:
             values["algo"] = self._take_settings_from(self.algo)
         for name, field in FIELDS.items():
             if values[name] is not None or field.default is not None:
-                values[name] = _checked(values[name], field)
+                values[name] = checked(values[name], field)
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
         if isinstance(self.algo, str) and self.algo in ALGORITHMS and unused(self, ()):
@@ -122,7 +122,7 @@ def type_of(field: dataclasses.Field[Any]) -> Any:
     return getattr(field.type, "__args__", [field.type])[0]
 
 
-def _checked(value: Any, field: dataclasses.Field[Any]) -> Any:
+def checked(value: Any, field: dataclasses.Field[Any]) -> Any:
     name, kind, (low, high) = field.name, type_of(field), field.metadata["range"]
     if kind is bool:
         return flag(value, name)

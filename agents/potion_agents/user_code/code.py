@@ -11,6 +11,7 @@ import sys
 import uuid
 import weakref
 from collections.abc import Iterable, Iterator
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -60,7 +61,9 @@ def _sources_at(place: Path | None) -> dict[str, Source]:
     """A package with compiled parts has none, since it can be imported only once."""
     if place is None or any(any(place.glob(f"**/*{end}")) for end in (".so", ".pyd")):
         return {}
-    return _sources_in(place.parent, sorted(place.rglob("*.py")) if place.is_dir() else [place])
+    copies = {each.with_name(FOLDER) for each in place.glob("**/settings.json")}  # of runs in there
+    files = (each for each in sorted(place.rglob("*.py")) if copies.isdisjoint(each.parents))
+    return _sources_in(place.parent, files if place.is_dir() else [place])
 
 
 def _imports(text: bytes) -> Iterator[str]:
@@ -161,6 +164,24 @@ class Code:
         files, own = now.files(), self.files()
         own.pop(f"{script_name()}.py", None)
         return [name for name, text in own.items() if files.get(name) != text]
+
+    def require_as_imported(self, *things: Any) -> None:
+        """A file that was edited after its import is not the code of the objects that it gave."""
+        functions = [each for thing in things for each in identity.of_dependencies(thing)[1]]
+        for path, text, _ in self.sources.values():
+            # pytest, for one, rewrites the code that it imports.
+            own = [
+                each.__code__
+                for each in functions
+                if each.__code__.co_filename == str(path)
+                and isinstance(each.__globals__.get("__loader__"), SourceFileLoader)
+            ]
+            codes = identity.nested_codes(compile(text, path, "exec")) if own else ()
+            if {*map(identity.of_code, own)} - {*map(identity.of_code, codes)}:
+                raise ValueError(
+                    f"{path} has been edited since it was imported, so the run would keep other "
+                    "code than it trains: reload it, or name your code as module:attribute"
+                )
 
     def find(self, name: str) -> Any:
         """What "module:attribute" names. A module that is new here is read now."""

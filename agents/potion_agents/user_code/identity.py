@@ -67,10 +67,14 @@ def nested_codes(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from nested_codes(constant)
 
 
-def of_code(function: types.FunctionType) -> str:
+def of_code(code: types.CodeType) -> str:
     """Comments and line numbers make no difference to it."""
-    codes = nested_codes(function.__code__)
-    return of_value([(code.co_code, code.co_names, code.co_consts) for code in codes])
+    return of_value([(each.co_code, each.co_names, each.co_consts) for each in nested_codes(code)])
+
+
+def globals_read(function: types.FunctionType) -> dict[str, Any]:
+    names = (name for code in nested_codes(function.__code__) for name in code.co_names)
+    return {name: function.__globals__[name] for name in names if name in function.__globals__}
 
 
 def _is_users(module: str | None) -> bool:
@@ -92,7 +96,7 @@ def _shared_parts(thing: Any) -> list[Any]:
             return cells  # a decorator, perhaps
         codes = nested_codes(thing.__code__)
         read = [thing.__globals__.get(name) for code in codes for name in code.co_names]
-        return [*cells, *read, of_code(thing), thing.__defaults__, thing.__kwdefaults__]
+        return [*cells, *read, of_code(thing.__code__), thing.__defaults__, thing.__kwdefaults__]
     if isinstance(thing, types.ModuleType):
         owners: list[Any] = [thing] * _is_users(thing.__name__)
     elif isinstance(thing, type):
@@ -113,9 +117,7 @@ def variables(owner: object) -> list[tuple[str, Any]]:
 
 @dataclasses.dataclass
 class _Walk:
-    followed: dict[int, object] | None = (
-        None  # the code that it has been into; None to go into none
-    )
+    followed: dict[int, object] | None = None  # the code that it has entered; None to enter none
     constants: bool = False  # whether to pass over what can change in place
 
     def traits(self, thing: Any, depth: int = _DEPTH) -> Any:

@@ -7,7 +7,7 @@ import inspect
 import operator
 import sys
 import traceback
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +144,7 @@ def with_settings(found: Any, name: str, settings: dict[str, Any]) -> functools.
     return functools.partial(found, **settings)
 
 
-def in_full(name: str, code: Any, given: dict[str, Any], leave: Container[str] = ()) -> str:
+def in_full(name: str, code: Any, given: dict[str, Any]) -> str:
     """A name with all the plain settings after its first argument, so that defaults may change."""
     try:
         bound = inspect.signature(code).bind_partial(None, **given)
@@ -155,5 +155,5 @@ def in_full(name: str, code: Any, given: dict[str, Any], leave: Container[str] =
         for key, parameter in list(bound.signature.parameters.items())[1:]
         if type(parameter.default) in (bool, int, float, str) and "=" not in str(parameter.default)
     }
-    settings = [f"{key}={x!r}" for key, x in sorted((defaults | given).items()) if key not in leave]
+    settings = [f"{key}={x!r}" for key, x in sorted((defaults | given).items())]
     return f"{name}:{','.join(settings)}" if settings else name

@@ -122,8 +122,9 @@ def _is_defined_in(module: ModuleType, value: object) -> bool:
     return isinstance(value, FunctionType) and value.__code__.co_filename == origin
 
 
-def _digest(module: ModuleType, value: object) -> str:
-    return identity.of_code(value) if _is_defined_in(module, value) else identity.of_value(value)  # type: ignore[arg-type]
+def _digest(module: ModuleType, value: Any) -> str:
+    is_own = _is_defined_in(module, value)
+    return identity.of_code(value.__code__) if is_own else identity.of_value(value)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -50,6 +50,31 @@ def test_a_function_is_logged_saved_and_resumed(capsys):
     assert json.loads(Path("run/settings.json").read_text())["settings"]["steps"] == 40
 
 
+def test_kept_tensors_go_on_learning_after_a_resume():
+    def climbing(run, opponent=None):
+        height, twice = torch.zeros((), requires_grad=True), [torch.zeros(())] * 2
+        run.keep("parts", {"nested": [height], "twice": twice})
+        optimizer = torch.optim.SGD([height], 1, maximize=True)
+        while not run.is_done:
+            height.grad = torch.ones(())
+            optimizer.step()
+            twice[1] = twice[1] + 1
+            run.log(steps=10, height=height, gap=twice[1] - twice[0])
+
+    run(climbing)
+    resume("run", algo=climbing, steps=20, progress=False)
+    assert logged("height") == logged("gap") == [1, 2]
+
+
+def test_a_functions_default_reward_is_the_one_that_it_is_paid():
+    def paid(run, reward="score", envs=4):
+        games = run.collector().collect(20)
+        run.log(10, paid=games.rewards.sum(), points=games.points.sum())
+
+    run(paid)
+    assert logged("paid") == logged("points") != [0]
+
+
 def test_a_callback_stops_a_run_which_goes_on_along_its_schedule():
     rows = []
     run(counting, steps=50, snapshot_steps=10, callback=lambda x: rows.append(x) or len(rows) == 2)
@@ -90,6 +115,8 @@ def test_what_follows_the_loop_is_saved_and_an_endless_loop_ends():
         (lambda run, steps=32: None, {}, "has the parameter steps"),
         (lambda run: run.log(1), {"opponent": "greedy"}, "has no use for opponent"),
         (lambda run: run.log(run.settings.epochs), {"epochs": 2, "clip": 1}, "no use for clip:"),
+        (lambda run: run.log(len(str(run.settings))), {"epochs": 2}, "has no use for epochs"),
+        (lambda run, optimizer=torch.optim.SGD: None, {}, "change its default, or its name"),
         ("pop", {}, "did you mean 'ppo'"),
         ("ppo:clp=1", {}, "cannot take these settings"),
         ("ppo:clip=1", {"clip": 2}, "clip is given twice"),

@@ -1,6 +1,7 @@
 """A run holds on to what it was started with."""
 
 import errno
+import importlib
 import json
 import os
 import shutil
@@ -43,6 +44,7 @@ FLAGS = [f"--{name.replace('_', '-')}={x}" for name, x in TINY_RUN.items()] + ["
 
 @pytest.fixture(autouse=True)
 def mine(project):
+    sys.path.insert(0, str(project))
     for name, text in {"mine.py": MINE, "helper.py": "EACH = 1", "table.txt": "1"}.items():
         Path(name).write_text(text)
 
@@ -105,6 +107,40 @@ def test_an_object_that_differs_from_its_file_is_not_resumed_from_that():
     assert logged("return") == [5, 5]
     with pytest.raises(ValueError, match=r"the reward .* has changed"):
         resume("run", steps=768, allow_import=True)
+
+
+def test_an_object_is_resumed_from_its_copy_unless_its_settings_differ():
+    Path("mine.py").write_text(
+        MINE.replace("EACH * TABLE", "CONFIG['pay']") + "CONFIG = {'pay': 3}"
+    )
+    mine = importlib.import_module("mine")
+    tiny(reward=mine.pay, network=mine.Net)
+    mine.CONFIG["pay"] = 4
+    with pytest.raises(ValueError, match="CONFIG, which the reward reads, has changed"):
+        resume("run", reward=mine.pay, network=mine.Net, steps=512)
+    del sys.modules["mine"]
+    resume("run", steps=512, allow_import=True, progress=False)
+    assert logged("return") == [3, 3]
+
+
+def test_an_object_whose_file_was_edited_after_its_import_is_refused():
+    mine = importlib.import_module("mine")
+    Path("mine.py").write_text("# a comment makes no difference" + MINE)
+    tiny("first", network=mine.Net)
+    Path("mine.py").write_text(MINE.replace("(helper.EACH", "(-helper.EACH"))
+    with pytest.raises(ValueError, match=r"mine\.py has been edited since it was imported"):
+        tiny(network=mine.Net)
+
+
+def test_runs_within_a_package_are_no_part_of_its_code():
+    Path("lab").mkdir()
+    Path("lab/task.py").write_text("def pay(before, after): return after.scores - before.scores")
+    for name in "aba":
+        tiny(f"lab/runs/{name}", reward="lab.task:pay")
+    assert {each.name for each in Path("lab/runs/b/code/lab").iterdir()} == {
+        "__init__.py",
+        "task.py",
+    }
 
 
 def play(agent, workers=1):

@@ -92,6 +92,8 @@ class Mixing(nn.Module):
         elif self.how == "gru":
             fits = self.memory is not None and len(self.memory) == len(hidden)
             self.memory = (hidden := self.gru(hidden, self.memory if fits else None)).detach()
+        elif self.how == "place":
+            hidden = hidden + torch.arange(len(hidden))[:, None].sin()
         elif self.how == "mean":
             self.mean = hidden.mean(0).detach() if self.training else self.mean
             hidden = hidden - self.mean
@@ -258,6 +260,7 @@ def test_a_built_in_network_needs_no_flag(network, variant):
         ("--network mine:Net:fault=third", "margins of shape (N, players)"),
         ("--network mine:Mixing:how=attention", "when other games are beside it"),
         ("--network mine:Mixing:how=lstm", "when other games are beside it"),
+        ("--network mine:Mixing:how=place", "when other games are beside it"),
         ("--network mine:Mixing:how=gru", "or came before"),
         ("--network mine:Mixing:how=mean", "built again from its state_dict"),
         ("--network mine:Mixing:how=bfloat16", "keep them as float32"),
