@@ -155,7 +155,7 @@ def test_a_copy_of_ppo_trains_the_same_agent():
 @pytest.mark.slow
 def test_each_of_ppos_settings_takes_effect():
     changes = {
-        "clip": 0.01, "value_weight": 0, "weight_decay": 1, "schedule": "constant", "epochs": 2,
+        "clip": 1e-5, "value_weight": 0, "weight_decay": 1, "schedule": "constant", "epochs": 2,
         "entropy": 1, "gamma": 0.5, "trace": 0.1, "learning_rate": 0.01,
     }  # fmt: skip
     given = [{}, {"schedule": "cosine"}, *({name: value} for name, value in changes.items())]
