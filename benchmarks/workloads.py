@@ -240,7 +240,8 @@ def our_training():
     torch.set_num_threads(1)
     network = ScorerV2(potion_env.Rules())
     collector = Collector(TensorBatch(512, seed=0), network, shaped=True)
-    run = SimpleNamespace(network=network, progress=0, settings=SimpleNamespace(opponent="self"))
+    settings = SimpleNamespace(opponent="self", rollout=32)
+    run = SimpleNamespace(network=network, progress=0, settings=settings)
     run.collector, run.keep = lambda: collector, lambda name, thing: thing
     run.log = lambda steps, **_: vars(run).update(is_done=True, steps=int(steps))
 

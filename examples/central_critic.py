@@ -24,7 +24,7 @@ class Net(Cells):
         self.predicted = self.points(hidden)[:, 0]
 
 
-def train(run, learning_rate=2e-3, rollout=32, batch_size=1024, auxiliary=0.1):
+def train(run, learning_rate=2e-3, batch_size=1024, auxiliary=0.1):
     network, players = run.network, run.rules.players
     size = state_layout(run.rules).size
     critic = nn.Sequential(nn.Linear(size, 128), nn.ReLU(), nn.Linear(128, players))
@@ -38,7 +38,7 @@ def train(run, learning_rate=2e-3, rollout=32, batch_size=1024, auxiliary=0.1):
         return critic(state.float().clamp(-4, 4) / 4)
 
     while not run.is_done:
-        games = collector.collect(rollout)
+        games = collector.collect(run.settings.rollout)
         with torch.no_grad():
             values = games.from_mover(judge(torch.cat([games.state, games.next_state[None]])))
         advantages, returns = gae(games, trace=0.9, values=values)

@@ -92,7 +92,7 @@ VALUE_NETWORKS = ("value-desks", "value-mlp")
 ALGORITHMS = MappingProxyType(
     {
         "ppo": AlgorithmEntry(
-            "training.algorithms.ppo:ppo", ("opponent", "envs", "reward", "starts")
+            "training.algorithms.ppo:ppo", ("opponent", "envs", "rollout", "reward", "starts")
         ),
         "alphazero": AlgorithmEntry("training.algorithms.alphazero:alphazero", ("starts",)),
         "imitate": AlgorithmEntry("training.algorithms.imitate:imitate"),

@@ -156,10 +156,10 @@ def _repeated(folder: RunFolder, plan: Plan) -> Plan:
     differing = [name for name in CODE if callable(given[name])]
     differing += ["rules"] * (saved.rules != plan.rules)
     differing += ["starts"] * (saved.listed_starts != as_positions(plan.listed_starts))
-    for name, field in FIELDS.items():
+    for name in FIELDS:
         old, new = getattr(saved.settings, name), plan.values[name]
         if name not in (*_FREE, "network") and written(new) != old:
-            differing += [name] * (old is not None or new != field.metadata["usual"])
+            differing += [name] * (old is not None or given[name] is not None)
     if not differing:
         now = prepare(plan).plan
         differing += ["network"] * (now.network != saved.network)

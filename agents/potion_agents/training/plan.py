@@ -132,6 +132,8 @@ class Plan:
     def values(self) -> dict[str, Any]:
         """Every setting: as it is given, or else the algorithm's default, or else the usual one."""
         usual = {name: field.metadata["usual"] for name, field in FIELDS.items()}
+        players = max(each.players for each in self.rules)  # each needs several turns in a rollout
+        usual |= {"envs": 1024 // players, "rollout": 16 * players}
         given = {name: value for name, value in vars(self.settings).items() if value is not None}
         return usual | self._defaults | given
 

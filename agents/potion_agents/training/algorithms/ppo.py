@@ -26,7 +26,6 @@ def ppo(
     schedule: str = "linear",
     optimizer: str = "muon",
     weight_decay: float = 0.02,
-    rollout: int = 32,
     batch_size: int = 1024,
     epochs: int = 1,
     gamma: float = 1.0,
@@ -39,6 +38,7 @@ def ppo(
     if schedule not in SCHEDULES:
         raise ValueError(f"schedule must be one of {', '.join(SCHEDULES)}, not {schedule!r}")
     network, collector = run.network, run.collector()
+    rollout = int(run.settings.rollout or 0)  # by default, longer for more players
     optimizers = make_optimizers(network, optimizer, weight_decay)
     for name, each in optimizers.items():
         run.keep(name, each)
