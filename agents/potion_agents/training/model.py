@@ -1,6 +1,5 @@
 """The network in training: which it is, its first weights, and the weights that it is saved as."""
 
-
 from torch import nn
 
 from potion_env import Rules

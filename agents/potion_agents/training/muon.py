@@ -19,7 +19,12 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """As `torch.optim.Muon`, but without its bfloat16, which is very slow on many CPUs."""
+    """As `torch.optim.Muon`, but without its bfloat16, which is very slow on many CPUs.
+
+    Args:
+        matrices: parameters of two dimensions. Leave the others to another optimizer.
+        lr, momentum, weight_decay: as in torch, with Nesterov's momentum.
+    """
 
     def __init__(
         self,
