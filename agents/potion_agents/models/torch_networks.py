@@ -107,7 +107,7 @@ class ScorerV2(nn.ModuleDict):
         super()._load_from_state_dict(state, prefix, *more)
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self["score"].weight.device)
+        return torch.from_numpy(array).to(next(self["score"].parameters()).device)
 
     def logits(self, found: scorer.FeaturesV2) -> Tensor:
         """(N, actions), very low where masked."""

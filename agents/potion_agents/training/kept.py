@@ -47,8 +47,8 @@ def restore(thing: Any, saved: bytes) -> None:
 
 def _refilled(old: Any, new: Any, seen: set[int]) -> Any:
     """Each part stays the object that it was, since an optimizer, say, may hold it too."""
-    kinds = (kind for kind in (torch.Tensor, dict, list) if isinstance(old, kind))
-    if id(old) in seen or not isinstance(new, tuple(kinds)):  # `[zeros] * 4` has one tensor
+    alike = any(isinstance(old, x) and isinstance(new, x) for x in (torch.Tensor, dict, list))
+    if id(old) in seen or not alike:  # `[zeros] * 4` has one tensor
         return new
     seen.add(id(old))
     if isinstance(old, torch.Tensor):
