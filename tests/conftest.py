@@ -17,6 +17,10 @@ NEED_EXTRAS = (
 )  # fmt: skip
 
 
+# Two workers share two cores, on which the threads of torch and BLAS only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 def pytest_addoption(parser):
     parser.addoption("--core", action="store_true", help="only the tests that need no extra")
 

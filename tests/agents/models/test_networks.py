@@ -41,7 +41,7 @@ def test_damaged_weights_are_refused(tmp_path):
         (good[:-1] + bytes([good[-1] ^ 1]), "checksum"),
         (safetensors.numpy.save({"x": np.zeros(2)}), "not written by potion-env"),
         (
-            safetensors.numpy.save({"x": np.zeros(2)}, {"potion-env": json.dumps({"format": 3})}),
+            safetensors.numpy.save({"x": np.zeros(2)}, {"potion-env": json.dumps({"format": 4})}),
             "upgrade",
         ),
         (saved(architecture="value-mlp", search=PLANNER), "does not fit the value-mlp network"),
@@ -122,7 +122,7 @@ def test_format_1_is_read_with_the_search_that_it_meant(tmp_path):
         old = PRETRAINED / f"{name}.safetensors"
         assert read_tensors(old, 1)[1]["format"] == 1
         Weights.load(old).save(new := tmp_path / "new.safetensors")
-        assert read_tensors(new, 2)[1]["format"] == 2
+        assert read_tensors(new, 3)[1]["format"] == 3
         assert Weights.load(new).search == search
         batch = GameBatch.from_games(midgame(seed, 11 * seed) for seed in range(4))
         assert len({tuple(load(each, seed=0).act_batch(batch)) for each in (name, old, new)}) == 1

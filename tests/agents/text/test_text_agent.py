@@ -327,8 +327,16 @@ def test_a_failure_names_its_game_and_costs_no_further_call(tmp_path):
 
 
 def test_by_name_on_workers_and_resumed(project, capsys):
-    (project / "model.py").write_text(MODULE)
-    command = ["arena", "model:agent", "greedy", "--games=4", "--max-rounds=3", "--json", "--quiet"]
+    (project / "talker.py").write_text(MODULE)
+    command = [
+        "arena",
+        "talker:agent",
+        "greedy",
+        "--games=4",
+        "--max-rounds=3",
+        "--json",
+        "--quiet",
+    ]
     calls = []
     for flags in (["--workers=1"], ["--workers=2", "--out=match"], ["--workers=1", "--out=match"]):
         assert main([*command, *flags]) == 0
@@ -337,10 +345,10 @@ def test_by_name_on_workers_and_resumed(project, capsys):
 
 
 def test_in_potion_play(project, monkeypatch, capsys):
-    (project / "model.py").write_text(MODULE)
+    (project / "talker.py").write_text(MODULE)
     monkeypatch.setattr(sys, "stdin", io.StringIO("draft 1\n"))
-    assert main(["play", "model:agent", "--terminal"]) == 0
-    assert "(model:agent): draft 4\nplayer_1 (model:agent): draft 3" in capsys.readouterr().out
+    assert main(["play", "talker:agent", "--terminal"]) == 0
+    assert "(talker:agent): draft 4\nplayer_1 (talker:agent): draft 3" in capsys.readouterr().out
 
 
 def test_in_the_benchmark(monkeypatch):
