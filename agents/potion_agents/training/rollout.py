@@ -147,7 +147,7 @@ def gae(
     *,
     rewards: Tensor | None = None,
     values: Tensor | None = None,
-    shared: bool | None = None,
+    shared: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Generalised advantage estimation, for any number of seats.
 
@@ -159,10 +159,10 @@ def gae(
         gamma, trace: the discount, and lambda, for each decision whose value is used.
         rewards: (T, N, players) by seat, in place of the rollout's.
         values: (T + 1, N, players) from the mover on, in place of the rollout's.
-        shared: whether a seat's return uses the values at every decision of the network, or only
-            at its own; a decision with none after it in the rollout then has no advantage. By
-            default it is true only for two players. With more, a network tends to judge the mover
-            far better than the others, whose moves would then seem to matter little.
+        shared: whether a seat's return uses the values at every decision of the network. By
+            default it uses only those at its own, and a decision with none after it in the rollout
+            has no advantage. Most networks judge the mover far better than the other seats, and
+            learn more slowly if this is true.
 
     Returns:
         The (T, N) advantages of the movers, 0 for an opponent; and the (T, N, players) returns,
@@ -175,8 +175,7 @@ def gae(
         if given.shape != (shape := getattr(rollout, name).shape):
             raise ValueError(f"{name} must have shape {tuple(shape)}, not {tuple(given.shape)}")
 
-    players = rewards.shape[2]
-    shared = players == 2 if shared is None else flag(shared, "shared")
+    players, shared = rewards.shape[2], flag(shared, "shared")
     by_seat, returns = rollout.by_seat(values.float()), rewards.float().clone()
     moving = rollout.by_seat(torch.eye(players, device=returns.device)[0].expand_as(by_seat)) > 0
     used = rollout.learning[..., None] & (moving[:-1] | shared)  # the values, for each seat

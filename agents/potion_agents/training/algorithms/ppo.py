@@ -1,5 +1,6 @@
 """PPO for any number of seats. To change it, copy this file and train with `--algo mine:ppo`."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -114,8 +115,10 @@ def estimate(run: Run, games: Rollout, gamma: float, trace: float) -> tuple[Tens
         advantages, returns = gae(games, gamma, trace)
         targets = [returns]
     else:
-        by_win, chances = gae(games, 1.0, trace, rewards=games.win_shares, values=games.chances)
-        advantages, margins = gae(games, gamma, trace, rewards=games.gains, values=games.margins)
+        # With two players, the mover's chance of winning is also a good estimate of the other's.
+        credit = functools.partial(gae, games, trace=trace, shared=games.chances.shape[2] == 2)
+        by_win, chances = credit(gamma=1.0, rewards=games.win_shares, values=games.chances)
+        advantages, margins = credit(gamma=gamma, rewards=games.gains, values=games.margins)
         targets = [chances, margins]
         if games.win_weight:  # only the default reward has the two parts
             margin_weight = 1 - (1 - LAST_MARGIN) * run.progress
