@@ -55,6 +55,15 @@ def test_with_three_seats_each_goes_by_the_values_at_its_own_decisions():
     assert advantages[:, 0].tolist() == [7 - 1, 8 - 4, 0, 0]
 
 
+def test_with_two_seats_the_other_movers_estimate_is_not_used_either():
+    rollout = by_hand(
+        (0, [1.0, 50], [1.0, 0], False),
+        (1, [4.0, 70], [2.0, 3], False),
+        then=(0, [8.0, 60]),
+    )
+    assert gae(rollout, gamma=0.5, trace=0.25)[0][:, 0].tolist() == [1 + 2 + 0.5 * 8 - 1, 0]
+
+
 def test_gae_passes_over_opponents_and_stops_at_an_end_in_their_move():
     rollout = by_hand(
         (2, [1.0, 0, 0], [0.0, 0, 1], False),
