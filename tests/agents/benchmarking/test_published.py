@@ -37,7 +37,8 @@ def test_a_baseline(name):
     assert [(run["seed"], run["finished"]) for run in group["runs"]] == [
         (seed, True) for seed in range(101, 106)
     ]
-    greedy, planner = (cell(found["iqm"], 100, "%") for found in group["metrics"].values())
+    metrics = sorted(group["metrics"].items())
+    greedy, planner = (cell(found["iqm"], 100, "%") for _, found in metrics)
     assert f"| `{name}` | {planner} | {greedy} |" in PAGE
 
 
