@@ -17,7 +17,7 @@ test: $(VENV)/has-test
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: $(VENV)/has-test $(VENV)/has-notebooks
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
 
 # These libraries pin other versions, so they get an environment of their own.
 test-integrations: $(VENV)-integrations/ready

@@ -7,10 +7,11 @@ Its modules are in `sys.modules` only while it is `in_use`, so several versions 
 import ast
 import contextlib
 import dis
+import functools
 import sys
 import uuid
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -66,14 +67,17 @@ def _sources_at(place: Path | None) -> dict[str, Source]:
     return _sources_in(place.parent, files if place.is_dir() else [place])
 
 
-def _imports(text: bytes) -> Iterator[str]:
+@functools.cache  # every match and rating asks again, and parsing a project takes long
+def _imports(text: bytes) -> list[str]:
     """Also those within functions, which may run much later."""
+    names: list[str] = []
     with contextlib.suppress(SyntaxError, ValueError):  # importing it will say so
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+                names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
+                names.append(node.module)
+    return names
 
 
 def _users_modules() -> dict[str, ModuleType]:
