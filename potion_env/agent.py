@@ -2,16 +2,18 @@
 
 import importlib.metadata
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, cast, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .batch import GameBatch, batch_of
-from .engine.chance import new_dice
-from .engine.seats import random_replies
-from .engine.stepping import random_actions
-from .engine.threads import ALONE
+from .engine.cpu.calls import new_dice
+from .engine.cpu.seats import random_replies
+from .engine.cpu.stepping import random_actions
+from .engine.cpu.threads import ALONE
+from .engine.per_game import PerGame
+from .engine.steps import choose_at_random
 from .game import Game
 from .utils.checks import active_column, brief, seed_bits
 from .utils.files import FilePath
@@ -99,24 +101,26 @@ class BatchedAgent:
         """
 
 
-# Each `act_batch` that is marked `visible_only`, with its `replies`.
-VISIBLE_ONLY: dict[object, Callable[..., None] | None] = {}
+class Kernels(NamedTuple):
+    """Faster ways to play as an agent does."""
+
+    replies: Callable[..., None]  # an entry `(games, among, learner, dice)`, for whole turns
+    choose: PerGame  # `(i, games, dice, actions)`, for either processor
 
 
-def visible_only(replies: Callable[..., None] | None = None) -> Callable[[F], F]:
+VISIBLE_ONLY: dict[object, Kernels] = {}  # by each `act_batch` that is marked so
+
+
+def visible_only(replies: Callable[..., None], choose: PerGame) -> Callable[[F], F]:
     """Mark a built-in `act_batch` that neither reads what is hidden nor plays ahead.
 
     It is given the games themselves, which saves determinizing a copy for each move. The mark is
     on the function, so an agent that overrides or wraps it gets a copy again. The tests check that
     each marked function chooses alike in a game and in its determinizations.
-
-    Args:
-        replies: an entry `(games, among, learner, dice)` that plays as this function would, until
-            the learner is to move.
     """
 
     def mark(act_batch: F) -> F:
-        VISIBLE_ONLY[act_batch] = replies
+        VISIBLE_ONLY[act_batch] = Kernels(replies, choose)
         return act_batch
 
     return mark
@@ -125,7 +129,7 @@ def visible_only(replies: Callable[..., None] | None = None) -> Callable[[F], F]
 class RandomAgent(BatchedAgent):
     """Plays a uniformly random legal action."""
 
-    @visible_only(replies=random_replies)
+    @visible_only(random_replies, choose_at_random)
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.empty(len(batch), np.int64)
         random_actions(ALONE, batch._structs, new_dice(len(batch), self.next_seed()), actions)

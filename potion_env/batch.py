@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .batch_view import BatchView
-from .engine import calls, state, stepping
-from .engine.chance import new_dice
+from .engine import state
+from .engine.cpu import calls, stepping
+from .engine.cpu.calls import new_dice
+from .engine.cpu.threads import team_of
 from .engine.ending import WIN
 from .engine.state import Array
-from .engine.threads import team_of
 from .game import Game
 from .rules import Rules, blank_structs, difference, resolve
 from .spaces.actions import IllegalAction

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine import calls, fields
+from .engine import fields
+from .engine.cpu import calls
 from .engine.ending import margin
 from .engine.state import BELL, OVER, PHASES, SEEN, TURN, Array
 from .explosions import unpack_tracks

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .engine import calls, fields, state
+from .engine import fields, state
+from .engine.cpu import calls
 from .engine.state import Array
 from .formats import position as positions
 from .render import board, shapes

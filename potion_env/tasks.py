@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .batch_view import BatchView
-from .engine import calls, state
+from .engine import state
+from .engine.cpu import calls
 from .engine.ending import REWARDS, WIN
 from .engine.state import Array
 from .game import Game
@@ -96,6 +97,7 @@ class Starts:
     def __init__(self, given: GivenStarts, rules: Rules) -> None:
         self.given = given = read_starts(given)
         self._rules = rules
+        self.listed = np.empty(0, state.GAME)  # their structs, unless a function makes them
         if callable(given):
             return
         if not isinstance(given, list | tuple) or not given:
@@ -103,7 +105,7 @@ class Starts:
                 "starts must be a list of one or more positions or games, "
                 f"or a function rng -> Game, not {brief(given)}"
             )
-        self._listed = [self._struct(start, f"starts[{n}]") for n, start in enumerate(given)]
+        self.listed = state.join([self._struct(x, f"starts[{n}]") for n, x in enumerate(given)])
 
     def _struct(self, start: object, name: str) -> Array:
         try:
@@ -116,12 +118,12 @@ class Starts:
 
     def replace(self, structs: Array, rows: Array) -> None:
         """Put starts in place of new deals. Each is chosen by its row's own generator."""
+        if not callable(self.given):
+            calls.start_games(structs, rows, self.listed)
+            return
         for row in rows.tolist():
             rng = np.random.default_rng(int(structs["rng"][row]) % 2**64)
             seed = int(rng.integers(2**63))
-            if callable(self.given):
-                struct = self._struct(self.given(rng), "what the starts function returned")
-            else:
-                struct = self._listed[rng.integers(len(self._listed))]
+            struct = self._struct(self.given(rng), "what the starts function returned")
             state.put(structs, [row], struct)
             calls.determinize_games(structs[row : row + 1], seed)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .desks import Desk, members, view_desk
-from .engine import bag, calls, state
+from .engine import bag, state
+from .engine.cpu import calls
 from .engine.state import BELL, DRAFT, KINDS, MARKING, NO_TILE, OTHER, OVER, PHASES, SEEN, Array
 from .explosions import unpack_tracks
 from .rules import Rules

@@ -15,6 +15,7 @@ are in `potion_env.batch`.
 
 # Compiling, and naming the parts of a feature vector.
 from .jit import entry, kernel, routine
+from .per_game import Dice, Games, Integers, per_game
 from .cache import require_writable
 from .progress import seconds_compiling
 from .fields import offsets
@@ -40,7 +41,7 @@ from .turn import play
 from .legal import count_legal, is_legal, legal_cells, next_legal, nth_legal, update_legal
 
 # Replying to a learner in an environment.
-from .seats import Learner, is_opponents_move, play_and_pay
+from .cpu.seats import Learner, is_opponents_move, play_and_pay
 
 # Decoding actions.
 from .numbering import ASK_HELP, BASE_OFFER, DONE, DRAW, DRINK

@@ -19,6 +19,7 @@ _NTH_BIT = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.int8)
 _PROCESSOR = config.CPU_NAME or binding.get_host_cpu_name()
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _DEPOSITS_QUICKLY = "+bmi2" in _FEATURES and _PROCESSOR not in ("bdver4", "znver1", "znver2")
+DEPOSIT = "llvm.x86.bmi.pdep.64"  # the only instruction here that a GPU lacks
 
 
 def count_bits(bits: Any) -> Any:
@@ -45,12 +46,24 @@ def bit_length(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def high_product(_: Any, one: Any, other: Any) -> Any:
+    """The upper half of the product of two numbers, taken as unsigned."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(each, wide) for each in args))
+        return builder.trunc(builder.lshr(product, wide(64)), args[0].type)
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
 def _deposit(_: Any, bits: Any, places: Any) -> Any:
     """Move the low bits to the places of a set. Only for processors with this instruction."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         signature = ir.FunctionType(args[0].type, [args[0].type] * 2)
-        deposit = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.bmi.pdep.64")
+        deposit = cgutils.get_or_insert_function(builder.module, signature, DEPOSIT)
         return builder.call(deposit, args)
 
     return types.int64(types.int64, types.int64), emit
@@ -84,6 +97,10 @@ def overwrite(_: Any, target: Any, source: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         cgutils.raw_memcpy(builder, args[0], args[1], cgutils.intp_t(source.size), 1)
+        for pointer in (0, 1):  # or a GPU would copy byte by byte
+            copy = builder.block.instructions[-1]
+            copy.arg_attributes[pointer] = ir.values.ArgumentAttributes()
+            copy.arg_attributes[pointer].align = source.dtype.alignment
         return context.get_dummy_value()
 
     return types.void(target, source), emit

@@ -16,7 +16,7 @@ from typing import Any
 import numba
 from numba.core import caching
 
-from .linking import load_routines
+from .cpu.linking import load_routines
 
 _ENGINE = Path(__file__).parent
 _failed_writes: dict[str, str | None] = {}  # the cause, by folder
@@ -39,7 +39,7 @@ def _imports(name: str) -> set[str]:
 @functools.cache
 def _fingerprint(name: str) -> str:
     """A digest of the engine, of a module, and of all that it imports from its own package."""
-    files, waiting = set(_ENGINE.glob("*.py")), [name]
+    files, waiting = set(_ENGINE.rglob("*.py")), [name]
     while waiting:
         # Only what is loaded can be compiled in: an import inside a function may not be.
         file = getattr(sys.modules.get(module := waiting.pop()), "__file__", None)
@@ -131,6 +131,18 @@ class KernelCache(caching.FunctionCache):
         # numba passes over a folder that it cannot write to, such as that of a container's image.
         if (usual := _usual_folder(function)) != self._cache_path:
             self._cache_file.read_only = _Files(usual, name, stamp)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return sig, codegen.magic_tuple()  # numba's also has a closure's values, which may vary
+
+    def remembered(self, key: str, make: Callable[[], str]) -> str:
+        """Some text that follows from the function's source and `key`. It is made only once."""
+        if (text := self._cache_file.load(key)) is None:
+            text = make()
+            with contextlib.suppress(OSError):  # it costs only the next start-up
+                self._impl.locator.ensure_cache_path()
+                self._cache_file.save(key, text)
+        return text
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:

@@ -6,10 +6,10 @@ A `source` is any struct with an `rng` field: a game, or the dice of whoever cho
 import numpy as np
 
 from .bits import byte_holding, count_bits, nth_bit
-from .jit import entry, kernel
+from .jit import kernel
 from .state import Array, Struct
 
-DICE = np.dtype([("rng", "i8")])
+DICE = np.dtype([("rng", "i8")], align=True)
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -52,15 +52,3 @@ def shuffle(source: Struct, values: Array, length: int) -> None:
     for last in range(length - 1, 0, -1):
         other = roll(source, last + 1)
         values[last], values[other] = values[other], values[last]
-
-
-@entry
-def _seed_dice(dice: Array, seed: int) -> None:
-    for i in range(len(dice)):
-        dice[i].rng = stream(~seed, i)  # not the sequences of games with the same seed
-
-
-def new_dice(count: int, seed: int) -> Array:
-    dice = np.empty(count, DICE)
-    _seed_dice(dice, seed)
-    return dice

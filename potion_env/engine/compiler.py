@@ -6,7 +6,7 @@ from numba.core import compiler, lowering, typed_passes, types, untyped_passes
 from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.types.containers import BaseTuple
 
-from .linking import EntryLibrary, KernelLibrary, RoutineLibrary
+from .cpu.linking import EntryLibrary, KernelLibrary, RoutineLibrary
 
 
 def _unsigned(index: Any) -> Any:

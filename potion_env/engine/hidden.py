@@ -3,7 +3,7 @@
 from . import bag
 from .bits import bit_length
 from .cascade import bag_of, height
-from .chance import any_item, any_member, roll, scramble
+from .chance import any_item, any_member, roll, scramble, stream
 from .desk import stack_height, stack_top
 from .dispenser import SEEN_ROWS, drop
 from .jit import kernel, routine
@@ -72,6 +72,11 @@ def determinize(game: Struct, rng: int) -> None:
     game.landed[BELL] = game.landed[OTHER] = 0
     _redeal_marbles(game)
     _redeal_tiles(game)
+
+
+@kernel
+def determinizing_rng(seed: int, row: int) -> int:
+    return stream(seed ^ 0x5EED, row)  # not the sequence that `seed` deals
 
 
 @kernel

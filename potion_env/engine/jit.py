@@ -52,14 +52,16 @@ class _Entry(registry.CPUDispatcher):
 
 
 @contextlib.contextmanager
-def _ready_to_compile() -> Iterator[None]:
+def compiling(name: str) -> Iterator[None]:
+    """Around all compiling, for either processor."""
     # Kernels use processor instructions, so they are compiled even under NUMBA_DISABLE_JIT.
     # That switch stays in force for the user's own functions.
     disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
     collecting = gc.isenabled()
     gc.disable()  # the compiler makes so many objects that collecting them costs seconds
     try:
-        yield
+        with progress.compiling(name):
+            yield
     finally:
         numba.config.DISABLE_JIT = disabled
         if collecting:
@@ -94,7 +96,7 @@ def entry(function: F) -> F:
     compile_afresh = dispatcher._compiler.compile
 
     def announce_and_compile(*args: Any) -> Any:
-        with progress.compiling(function.__name__), _ready_to_compile():
+        with compiling(function.__name__):
             return compile_afresh(*args)
 
     dispatcher._compiler.compile = announce_and_compile

@@ -138,6 +138,6 @@ def join(parts: list[Array]) -> Array:
     return _as_games(np.concatenate([part.view(_RAW) for part in parts]))
 
 
-def from_bytes(data: bytes) -> Array:
+def from_bytes(data: bytes | memoryview) -> Array:
     """Structs from their `tobytes()`."""
     return _as_games(np.frombuffer(data, _RAW).copy())

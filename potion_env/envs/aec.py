@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from pettingzoo import AECEnv
 
 from ..batch import batch_of
-from ..engine import calls, state
+from ..engine import state
+from ..engine.cpu import calls
 from ..engine.ending import WIN
 from ..engine.state import Array
 from ..game import Game

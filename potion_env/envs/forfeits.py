@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import calls, state
+from ..engine import state
+from ..engine.cpu import calls
 from ..engine.ending import MARGIN, WIN
 from ..engine.state import HELP_COST, SKILL_POINTS, Array
 from ..rules import Rules

@@ -1,12 +1,12 @@
 """The agents that a learner plays against in a batch: who sits where, and asking them to move."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..agent import Agent, RandomAgent, load_agent, require_agent
+from ..agent import Agent, Kernels, RandomAgent, load_agent, require_agent
 from ..batch import GameBatch, batch_of
 from ..engine.state import Array
 from ..rules import Rules
@@ -123,7 +123,7 @@ class Opposition(Table):
             raise IllegalAction(f"an opponent chose an illegal move: {error}") from None
         return actions
 
-    def compiled_replies(self) -> Callable[..., None] | None:
-        """An entry that plays all the opponents' moves, if there is one. See `visible_only`."""
-        entries = {player.compiled_replies() for player in self.players}
-        return entries.pop() if len(entries) == 1 and not self.other_rules else None
+    def kernels(self) -> Kernels | None:
+        """Those that can play all the opponents' moves, if there are any. See `visible_only`."""
+        found = {player.kernels() for player in self.players}
+        return found.pop() if len(found) == 1 and not self.other_rules else None

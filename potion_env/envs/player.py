@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..agent import VISIBLE_ONLY, Agent, BatchedAgent
+from ..agent import VISIBLE_ONLY, Agent, BatchedAgent, Kernels
 from ..batch import GameBatch
-from ..engine import calls
+from ..engine.cpu import calls
 from ..spaces.actions import IllegalAction, action_number
 from ..utils.checks import is_ours
 
@@ -96,6 +96,12 @@ def _plays_batches(agent: Agent) -> bool:
     return hasattr(agent, "act_batch")
 
 
+def kernels_of(agent: Any) -> Kernels | None:
+    """If it is marked `visible_only`."""
+    function = getattr(agent.act_batch, "__func__", None) if _plays_batches(agent) else None
+    return VISIBLE_ONLY.get(function)
+
+
 def _listens(agent: Agent) -> bool:
     told = getattr(agent, "games_ended", None)
     return told is not None and getattr(told, "__func__", None) is not BatchedAgent.games_ended
@@ -165,8 +171,8 @@ class Player:
     def _act_batch_function(self) -> object:
         return getattr(self._acting.act_batch, "__func__", None) if self.batched else None
 
-    def compiled_replies(self) -> Callable[..., None] | None:
-        """An entry that can play whole turns in place of `choose`. See `visible_only`."""
+    def kernels(self) -> Kernels | None:
+        """Those that can play in place of `choose`."""
         return VISIBLE_ONLY.get(self._act_batch_function())
 
     def tell_ends(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:

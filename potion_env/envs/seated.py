@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ..batch import GameBatch
-from ..engine import calls, state, stepping
-from ..engine import seats as seated
-from ..engine.chance import new_dice
+from ..engine import state
+from ..engine.cpu import calls, stepping
+from ..engine.cpu import seats as seated
+from ..engine.cpu.calls import new_dice
 from ..engine.state import Array
 from ..game import Game
 from ..rules import Rules, blank_structs, resolve
@@ -192,8 +193,8 @@ class SeatedGames:
     def _reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
         games, learner, opposition = self.batch._structs, self._learner(), self.opposition
-        if not self.batch._reward_function and (replies := opposition.compiled_replies()):
-            replies(games, among, learner, self._dice)
+        if not self.batch._reward_function and (kernels := opposition.kernels()):
+            kernels.replies(games, among, learner, self._dice)
         else:
             waiting = among.copy()
             while seated.keep_waiting(games, waiting, learner):

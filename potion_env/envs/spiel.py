@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyspiel
 
-from ..engine import calls
+from ..engine.cpu import calls
 from ..engine.ending import WIN
 from ..engine.state import MAX_HOLES, MAX_PLAYERS, MAX_TILES, REACH
 from ..game import Game

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from ..engine import bag, calls
+from ..engine import bag
+from ..engine.cpu import calls
 from ..engine.state import ROWS, TRACKS
 from ..game import Game
 from ..render.animation import write_gif

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 PLAY = "import potion_env; game = potion_env.Game(seed=0); print(game.countdown, game.round)"
 # Compiles one small kernel, through the engine's `scramble` and `_STRIDE`.
-DICE = "from potion_env.engine.chance import new_dice; print(new_dice(1, 0)['rng'][0])"
+DICE = "from potion_env.engine.cpu.calls import new_dice; print(new_dice(1, 0)['rng'][0])"
 
 
 def test_no_stale_kernel_runs_after_an_edit_in_another_file(tmp_path):
@@ -81,7 +81,7 @@ def test_mangled_input_and_every_agent_stay_in_bounds():
         "fuzzing or every_variant or know_these or has_a_row or any_mask",
     )
     assert " passed" in python("-m", "pytest", "-q", *tests, cwd=ROOT, NUMBA_BOUNDSCHECK=1).stdout
-    beyond = "import numpy as np, potion_env.engine.calls as c, potion_env as p\n"
+    beyond = "import numpy as np, potion_env.engine.cpu.calls as c, potion_env as p\n"
     beyond += "c.deal_games(p.Game()._structs, np.array([1]))"
     assert "IndexError" in python("-c", beyond, check=False, NUMBA_BOUNDSCHECK=1).stderr
 
@@ -163,7 +163,7 @@ def test_potion_compile_refuses_a_cache_that_it_cannot_write(tmp_path):
 def test_potion_compile_fails_when_the_disk_fills_up(tmp_path):
     code = (
         "import resource, sys, potion_agents.cli as cli, potion_agents.cli.compile as command\n"
-        "from potion_env.engine.chance import new_dice\n"
+        "from potion_env.engine.cpu.calls import new_dice\n"
         "command.parts = lambda: [('dice', lambda: new_dice(1, 0))]\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))\n"
         "sys.exit(cli.main(['compile']))"

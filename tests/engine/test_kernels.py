@@ -8,8 +8,8 @@ import pytest
 
 from potion_env.engine import bag
 from potion_env.engine.bits import read
+from potion_env.engine.cpu.threads import share, team_of
 from potion_env.engine.jit import entry, routine
-from potion_env.engine.threads import share, team_of
 
 
 @entry

@@ -4,7 +4,8 @@ import pytest
 
 import potion_agents
 from potion_env import ACTIONS, PHASES
-from potion_env.engine import calls, state
+from potion_env.engine import state
+from potion_env.engine.cpu import calls
 from potion_env.engine.legal import WORD
 from support import played, position
 

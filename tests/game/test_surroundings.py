@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from potion_env import GameBatch, PotionVectorEnv, env
-from potion_env.engine import calls, seats, stepping
+from potion_env.engine.cpu import calls, seats, stepping
 from potion_env.utils import memory
 from support import position, python
 

@@ -26,6 +26,9 @@ from potion_env.engine.api import (
     TURN,
     WHITE,
     Array,
+    Dice,
+    Games,
+    Integers,
     Learner,
     Struct,
     all_wants,
@@ -54,6 +57,7 @@ from potion_env.engine.api import (
     most_marks,
     next_legal,
     opponent_of,
+    per_game,
     placing,
     play_and_pay,
     points_of,
@@ -238,10 +242,15 @@ def _greedy_replies(games: Array, among: Array, learner: Learner, dice: Array) -
             play_and_pay(games[i], greedy_action(games[i], True), learner, i)
 
 
+@per_game()
+def choose_greedily(i: int, games: Games, dice: Dice, actions: Integers) -> None:
+    actions[i] = greedy_action(games[i], True)
+
+
 class Greedy(BatchedAgent):
     """Takes the pick that fills most holes, drinks what fills more, and never asks for Help."""
 
-    @visible_only(replies=_greedy_replies)
+    @visible_only(_greedy_replies, choose_greedily)
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         actions = np.full(len(batch), -1)
         greedy_actions(structs_of(batch), active_column(active, len(batch)), actions)

@@ -13,7 +13,7 @@ from torch import nn
 from tqdm import tqdm
 
 from potion_env import GameBatch
-from potion_env.torch import usable_device
+from potion_env.torch.devices import usable_device
 
 from ..arena.entrant import Entrant, enter_one
 from ..arena.running import require_room

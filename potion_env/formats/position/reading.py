@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import bag, calls, state
+from ...engine import bag, state
+from ...engine.cpu import calls
 from ...engine.deal import WHITES, coloured_marbles
 from ...engine.state import (
     ALL_COLOURS,

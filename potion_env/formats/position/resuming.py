@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from ...desks import kind_names, members
-from ...engine import bag, calls, state
+from ...engine import bag, state
+from ...engine.cpu import calls
 from ...engine.skills import ALIKE, DIFFERENT, used_up
 from ...engine.state import (
     CELLS,

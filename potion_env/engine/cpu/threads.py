@@ -19,8 +19,8 @@ from numba.core import cgutils, types
 from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic
 
-from .jit import entry, kernel
-from .state import Array, Struct
+from ..jit import entry, kernel
+from ..state import Array, Struct
 
 EMPTY, OFFERED, TAKEN = range(3)
 _PATIENCE = 4000  # looks at an empty slot before a helper goes to sleep: about a millisecond

@@ -3,20 +3,23 @@
 Those that step a batch are in `stepping.py` and `seats.py`.
 """
 
-from .bits import overwrite
-from .cascade import cascade
-from .chance import stream
-from .deal import deal
-from .desk import has_match, shelve
-from .dispenser import SEEN_ROWS, colour_in, row_of, track_of
-from .ending import MARGIN, add_standing, forfeit, is_last_round, share_of_win, to_margins
-from .hidden import determinize, visible_key
-from .jit import entry
-from .legal import is_legal, update_legal, write_mask
-from .observation import observe, write_secrets
-from .skills import form_sets
-from .state import BELL, OVER, Array
-from .turn import drafter, play, settle
+import numpy as np
+
+from ..bits import overwrite
+from ..cascade import cascade
+from ..chance import DICE, stream
+from ..deal import deal
+from ..desk import has_match, shelve
+from ..dispenser import SEEN_ROWS, colour_in, row_of, track_of
+from ..ending import MARGIN, add_standing, forfeit, is_last_round, share_of_win, to_margins
+from ..hidden import determinize, determinizing_rng, visible_key
+from ..jit import entry
+from ..legal import is_legal, update_legal, write_mask
+from ..observation import observe, write_secrets
+from ..skills import form_sets
+from ..starts import take_start
+from ..state import BELL, OVER, Array
+from ..turn import drafter, play, settle
 
 TO_MOVE = -1  # as a seat to observe from
 ILLEGAL, FINISHED = -1, -2  # in place of the next seat
@@ -26,6 +29,18 @@ ILLEGAL, FINISHED = -1, -2  # in place of the next seat
 def seed_games(games: Array, seed: int, streams: Array) -> None:
     for i in range(len(games)):
         games[i].rng = stream(seed, streams[i])
+
+
+@entry
+def _seed_dice(dice: Array, seed: int) -> None:
+    for i in range(len(dice)):
+        dice[i].rng = stream(~seed, i)  # not the sequences of games with the same seed
+
+
+def new_dice(count: int, seed: int) -> Array:
+    dice = np.empty(count, DICE)
+    _seed_dice(dice, seed)
+    return dice
 
 
 @entry
@@ -39,6 +54,12 @@ def branch_games(games: Array, indices: Array) -> None:
 def deal_games(games: Array, indices: Array) -> None:
     for i in indices:
         deal(games[i])
+
+
+@entry
+def start_games(games: Array, indices: Array, starts: Array) -> None:
+    for i in indices:
+        take_start(games[i], starts)
 
 
 @entry
@@ -102,7 +123,7 @@ def share_wins(games: Array, shares: Array) -> None:
 @entry
 def determinize_games(games: Array, seed: int) -> None:
     for i in range(len(games)):
-        determinize(games[i], stream(seed ^ 0x5EED, i))  # not the sequence that `seed` deals
+        determinize(games[i], determinizing_rng(seed, i))
 
 
 @entry

@@ -2,13 +2,14 @@
 
 from typing import Any, TypeAlias
 
-from .ending import is_terminated, is_truncated, margin, share_of_win
-from .jit import entry, kernel, routine
-from .legal import random_action, write_mask
-from .numbering import END
-from .observation import observe
-from .state import OVER, Array, Struct
-from .stepping import fetch_ahead, play_for_rewards
+from ..ending import is_terminated, is_truncated, margin, share_of_win
+from ..jit import entry, kernel, routine
+from ..legal import random_action, write_mask
+from ..numbering import END
+from ..observation import observe
+from ..state import OVER, Array, Struct
+from ..steps import play_for_rewards
+from .stepping import fetch_ahead
 
 # The learner's seat in each game, the reward mode, (players,) scratch, and (games,) rewards so far.
 Learner: TypeAlias = Any

@@ -27,6 +27,7 @@ class _Library(codegen.JITCodeLibrary):
     def __init__(self, generator: Any, name: str) -> None:
         super().__init__(generator, name)
         self.routines: dict[str, bytes] = {}  # machine code by symbol, of all that this needs
+        self.portable: dict[str, bytes] = {}  # the same routines as LLVM's code, for a GPU
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -34,6 +35,7 @@ class _Library(codegen.JITCodeLibrary):
     def _link_callees(self) -> None:
         for callee in dict.fromkeys(self._linking_libraries):
             self.routines |= getattr(callee, "routines", {})  # numba's own functions have none
+            self.portable |= getattr(callee, "portable", {})
             if not isinstance(callee, RoutineLibrary) and callee is not rtsys.library:
                 self._final_module.link_in(callee._get_module_for_linking(), preserve=True)
 
@@ -75,10 +77,11 @@ class RoutineLibrary(_Library):
         for symbol in self._definitions():
             if symbol.name != name:
                 symbol.linkage = llvm.Linkage.internal
+        module, portable = self._final_module, self._final_module.clone()
         self._optimize_final_module()
-        module = self._final_module
         unique = f"{self.name}.{hashlib.sha256(module.as_bitcode()).hexdigest()}"
-        module.get_function(name).name = unique
+        module.get_function(name).name = portable.get_function(name).name = unique
+        self.portable[unique] = portable.as_bitcode()
         self.routines[unique] = self._codegen._tm.emit_object(module)
         self._finalized = True
         return unique

@@ -2,16 +2,15 @@
 
 from typing import Any, TypeAlias
 
-from .bits import prefetch
-from .chance import stream
-from .deal import deal
-from .ending import MARGIN, add_standing, is_terminated, is_truncated, to_margins
-from .jit import entry, kernel, routine
-from .legal import is_legal, random_action, write_mask
-from .observation import observe
-from .state import DESK, GAME, OVER, Array, Struct
+from ..bits import prefetch
+from ..ending import is_terminated, is_truncated
+from ..jit import entry, kernel, routine
+from ..legal import is_legal, random_action, write_mask
+from ..observation import observe
+from ..state import DESK, GAME, OVER, Array
+from ..steps import deal_again, play_for_rewards
+from ..turn import play
 from .threads import share
-from .turn import play
 
 # Tuples, whose arrays have a row for each game.
 Moves: TypeAlias = Any  # actions, which games are active, and whether to skip finished ones
@@ -32,16 +31,6 @@ def fetch_ahead(games: Array, i: int) -> None:
         prefetch(game, offset)
     for offset in (_PILE, _DESIGNS, _DESIGNS + 64):
         prefetch(game, offset)
-
-
-@kernel
-def play_for_rewards(game: Struct, action: int, reward_mode: int, rewards: Array) -> None:
-    """Play a legal action, and write each seat's reward into zeros."""
-    add_standing(game, reward_mode, -1, rewards)
-    play(game, action)
-    add_standing(game, reward_mode, 1, rewards)
-    if reward_mode == MARGIN:
-        to_margins(rewards)
 
 
 @kernel
@@ -121,8 +110,7 @@ def step_games(team: Array, games: Array, moves: Moves, results: Results, views:
 def _restart(first: int, last: int, games: Array, rows: Array, views: Views) -> int:
     for i in rows:
         if first <= i < last:
-            games[i].rng = stream(games[i].rng, i)  # as in `branch_games`
-            deal(games[i])
+            deal_again(games[i], i)
             _describe(games, views, i)
     return 0
 

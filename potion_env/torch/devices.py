@@ -1,0 +1,17 @@
+"""What a torch device is good for."""
+
+import torch
+
+
+def usable_device(device: str | torch.device) -> torch.device:
+    try:
+        return torch.zeros(1, device=device).add(1).cpu().to(device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise ValueError(f"device {device!r} cannot be used: {cause}") from None
+
+
+def gpu_number(device: str | torch.device) -> int | None:
+    """None unless it is one of NVIDIA's GPUs. Torch's build for AMD's also calls them cuda."""
+    device = usable_device(device)
+    return device.index if device.type == "cuda" and not torch.version.hip else None
