@@ -72,7 +72,8 @@ def agents(names):
     ],
 )
 def test_layers(package, forbidden):
-    assert not [each for each in imports_of(package) if within(each[1], *forbidden)]
+    outside = (name for module, name in imports_of(package) if not within(module, *forbidden))
+    assert not [name for name in outside if within(name, *forbidden)]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_the_engine_stands_alone_and_has_one_way_in(package, target, allowed):
 
 def test_only_its_own_module_brings_torch_to_the_game():
     importers = {module for module, name in imports_of("potion_env") if within(name, "torch")}
-    assert importers == {"potion_env.torch"}
+    assert importers and all(within(module, "potion_env.torch") for module in importers)
 
 
 def test_only_the_networks_that_read_old_weights_import_frozen_code():

@@ -5,15 +5,20 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
+
 import potion_env
 from potion_env import Agent, Game, GameBatch, PotionGymEnv
+from potion_env.engine.api import TENSOR_KERNELS, ptx_of, run_on_cpu
 
 from .analysis.lines import analyse
-from .heuristics.greedy import Greedy
+from .heuristics.greedy import Greedy, choose_greedily
 from .heuristics.value import HandMadeValue
 from .loading import load_built_in
 from .registry import AGENTS
 from .search.mcts import Mcts
+
+PER_GAME = (*TENSOR_KERNELS, choose_greedily)
 
 
 def _games() -> None:
@@ -35,6 +40,7 @@ def _batches() -> None:
     batch.play(batch.random_actions())
     batch.reset()
     batch.playout()
+    GameBatch(1, starts=[Game(seed=0)])
 
 
 def _environments() -> None:
@@ -47,6 +53,11 @@ def _environments() -> None:
         _, info = env.reset(seed=0)
         with warnings.catch_warnings(action="ignore"):
             env.step(info["action_mask"].argmin())  # which forfeits the game
+
+
+def _tensor_batches() -> None:
+    for work in PER_GAME:
+        run_on_cpu(work, [np.empty((0,) * x.ndim, x.dtype) if x else 0 for x in work.columns])
 
 
 def _play(agent: Agent) -> None:
@@ -69,9 +80,12 @@ def _own_evaluators() -> None:
     _play(Mcts(0, evaluator=own, iterations=2))
 
 
-def parts() -> Iterator[tuple[str, Callable[[], None]]]:
+def parts(gpu: bool = False) -> Iterator[tuple[str, Callable[[], object]]]:
     """Names, with calls that between them compile every kernel."""
+    for work in PER_GAME if gpu else ():
+        yield f"{work.function.__name__} for a GPU", partial(ptx_of, work)
     yield from {"games": _games, "batches": _batches, "environments": _environments}.items()
+    yield "tensor batches", _tensor_batches
     for name in AGENTS:
         yield name, partial(_agent, name)
     yield from {"your own evaluators": _own_evaluators, "analysis": _analysis}.items()

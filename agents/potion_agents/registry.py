@@ -80,6 +80,7 @@ NETWORKS = MappingProxyType(
     {
         "scorer": "models.torch_networks:ScorerV2",
         "scorer-v1": "models.torch_networks:ScorerV1",
+        "tokens": "models.tokens:Tokens",
         "cells": "models.cells:Cells",
         "mlp": "models.mlp:Mlp",
     }

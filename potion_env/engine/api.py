@@ -15,10 +15,15 @@ are in `potion_env.batch`.
 
 # Compiling, and naming the parts of a feature vector.
 from .jit import entry, kernel, routine
-from .per_game import Dice, Games, Integers, per_game
 from .cache import require_writable
 from .progress import seconds_compiling
 from .fields import offsets
+
+# Kernels for a `TensorBatch`, on either processor.
+from .per_game import Dice, Games, Integers, per_game
+from .steps import TENSOR_KERNELS
+from .cpu.rows import run_on_cpu
+from .cuda.ptx import ptx_of
 
 # The struct, and the game's constants.
 from .state import GAME, Array, Struct, take

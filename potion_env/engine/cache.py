@@ -9,7 +9,7 @@ import inspect
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -139,13 +139,18 @@ class KernelCache(caching.FunctionCache):
         """Some text that follows from the function's source and `key`. It is made only once."""
         if (text := self._cache_file.load(key)) is None:
             text = make()
-            with contextlib.suppress(OSError):  # it costs only the next start-up
+            with self._noting_failure():
                 self._impl.locator.ensure_cache_path()
                 self._cache_file.save(key, text)
         return text
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        try:
+        with self._noting_failure():
             super().save_overload(sig, data)
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:  # a full disk costs only the next start-up
             _failed_writes[self._cache_path] = error.strerror

@@ -107,3 +107,6 @@ def reveal(i: int, games: Games, seen: int, states: ByteRows) -> None:
 @per_game()
 def choose_at_random(i: int, games: Games, dice: Dice, actions: Integers) -> None:
     actions[i] = random_action(games[i], dice[i])
+
+
+TENSOR_KERNELS = note_illegal, step_game, observe_mover, mask_mover, reveal, choose_at_random

@@ -2,13 +2,14 @@
 
 import torch
 
+from ..utils.checks import first_line
+
 
 def usable_device(device: str | torch.device) -> torch.device:
     try:
         return torch.zeros(1, device=device).add(1).cpu().to(device).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise ValueError(f"device {device!r} cannot be used: {cause}") from None
+        raise ValueError(f"device {device!r} cannot be used: {first_line(error)}") from None
 
 
 def gpu_number(device: str | torch.device) -> int | None:

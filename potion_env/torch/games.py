@@ -15,11 +15,6 @@ from ..engine.per_game import PerGame
 from ..engine.state import Array
 from ..spaces.layout import observation_size
 
-KERNELS = (
-    steps.note_illegal, steps.step_game, steps.observe_mover, steps.mask_mover, steps.reveal,
-    steps.choose_at_random,
-)  # fmt: skip
-
 
 class TensorStep(NamedTuple):
     """A `TensorBatch` after `reset` or `step`. Each tensor has a row for every game.

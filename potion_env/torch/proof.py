@@ -13,8 +13,8 @@ from ..engine.cache import KernelCache
 from ..engine.cuda.driver import driver_version, load
 from ..engine.cuda.ptx import ptx_of
 from ..engine.per_game import PerGame
-from ..engine.steps import choose_at_random
-from .games import KERNELS, TensorGames
+from ..engine.steps import TENSOR_KERNELS, choose_at_random
+from .games import TensorGames
 
 _GAMES, _STEPS = 37, 250  # some blocks of threads are then only partly in use
 _TRIALS: list[dict[str, Any]] = [
@@ -62,7 +62,7 @@ def _compare(device: torch.device, gpu: int, chooser: PerGame) -> str:
 @functools.cache
 def prove(device: torch.device, gpu: int, chooser: PerGame) -> None:
     """Load the kernels. They are compared once for each kind of GPU, driver and source."""
-    kernels = (*KERNELS, chooser)
+    kernels = (*TENSOR_KERNELS, chooser)
     for work in kernels:
         load(work, gpu)
     code = hashlib.sha256("".join(map(ptx_of, kernels)).encode()).hexdigest()

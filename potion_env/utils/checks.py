@@ -101,6 +101,10 @@ def keyed(
     return dict(value)
 
 
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 def column(
     values: ArrayLike,
     name: str,

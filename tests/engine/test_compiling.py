@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from potion_agents.compiling import PER_GAME
 from support import ROOT, copy_source, python
 
 pytestmark = pytest.mark.slow
@@ -61,7 +62,7 @@ def test_the_cache_follows_imports_between_the_agents_folders(tmp_path):
 def test_it_plays_with_nowhere_to_cache(tmp_path):
     copy_source(tmp_path)
     # Files in the way of the folders stop even root, whom permissions do not.
-    (tmp_path / "potion_env" / "engine" / "__pycache__").touch()
+    (tmp_path / "potion_env" / "engine" / "cpu" / "__pycache__").touch()
     (tmp_path / "blocked").touch()
     nowhere = dict.fromkeys(
         ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], tmp_path / "blocked" / "home"
@@ -139,7 +140,8 @@ def test_after_potion_compile_nothing_is_compiled_even_if_the_cache_is_read_only
         for source in sources
         for name in re.findall(r"^@entry\ndef (\w+)", source.read_text(), re.MULTILINE)
     }
-    assert {path.name.split("-")[0] for path in tmp_path.rglob("*.nbi")} == entries
+    per_game = {f"rows.{work.function.__name__}" for work in PER_GAME}
+    assert {path.name.split("-")[0] for path in tmp_path.rglob("*.nbi")} == entries | per_game
     # numba tries a folder with a temporary file. Permissions would not stop root.
     code = (
         "import tempfile\n"
@@ -164,7 +166,7 @@ def test_potion_compile_fails_when_the_disk_fills_up(tmp_path):
     code = (
         "import resource, sys, potion_agents.cli as cli, potion_agents.cli.compile as command\n"
         "from potion_env.engine.cpu.calls import new_dice\n"
-        "command.parts = lambda: [('dice', lambda: new_dice(1, 0))]\n"
+        "command.parts = lambda gpu: [('dice', lambda: new_dice(1, 0))]\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))\n"
         "sys.exit(cli.main(['compile']))"
     )

@@ -12,12 +12,14 @@ from .options import add_command
 
 def add_commands(commands: Any) -> None:
     about = "compile all kernels into the cache now, as for a container image"
-    add_command(commands, "compile", about).set_defaults(run=run)
+    command = add_command(commands, "compile", about)
+    command.add_argument("--gpu", action="store_true", help="also those for a GPU; needs none")
+    command.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
     require_writable()
-    for name, use in parts():
+    for name, use in parts(args.gpu):
         started = time.perf_counter()
         use()
         require_writable()  # the disk may have filled up

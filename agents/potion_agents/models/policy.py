@@ -41,10 +41,15 @@ class Policy(BatchedAgent):
     """
 
     def __init__(
-        self, weights: Weights, seed: int | None = None, *, temperature: float = 0
+        self,
+        weights: Weights,
+        seed: int | None = None,
+        *,
+        temperature: float = 0,
+        network: Network | None = None,
     ) -> None:
         super().__init__(seed)
-        self._weights, self._network = weights, _network_of(weights)
+        self._weights, self._network = weights, network or _network_of(weights)
         self._temperature = real(temperature, "temperature", 0, 100)
         self._accepted: Rules | None = None
 

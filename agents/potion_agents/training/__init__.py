@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..extras import needs_extra
 from .league import League, Standing
-from .settings import Settings
+from .settings import Settings, on_gpu
 
 if TYPE_CHECKING:
     from .collector import Collector
+    from .gpu.graphs import Graphs
     from .launch import resume, train
     from .muon import Muon
     from .rollout import Outputs, Rollout, gae
@@ -17,14 +18,14 @@ if TYPE_CHECKING:
     from .vec_env import PotionVecEnv
 
 __all__ = [
-    "Collector", "League", "Muon", "Outputs", "PotionVecEnv", "Rollout", "Run", "Settings",
-    "SharedScorerPolicy", "Standing", "gae", "resume", "train",
+    "Collector", "Graphs", "League", "Muon", "Outputs", "PotionVecEnv", "Rollout", "Run",
+    "Settings", "SharedScorerPolicy", "Standing", "gae", "on_gpu", "resume", "train",
 ]  # fmt: skip
 
 _HOMES = {
     "Collector": "collector", "Muon": "muon", "Outputs": "rollout", "PotionVecEnv": "vec_env",
     "Rollout": "rollout", "Run": "run", "SharedScorerPolicy": "sb3_policy", "gae": "rollout",
-    "resume": "launch", "train": "launch",
+    "resume": "launch", "train": "launch", "Graphs": "gpu.graphs",
 }  # fmt: skip
 
 

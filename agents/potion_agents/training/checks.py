@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from potion_env import GameBatch
+from potion_env.utils.checks import first_line
 
 from ..heuristics.greedy import Greedy
 from ..models.torch_modules import BadNetwork, call, load_into, require_finite, tensors_of
@@ -75,12 +76,24 @@ class Trial:
                 raise BadNetwork(f"{name} has no parameters to train")
             twin = self._rebuilt(network)
             self._require_gradients(twin)
-            with torch.no_grad():  # a new network may hide a fault behind a layer of zeros
-                for parameter in twin.parameters():
-                    parameter.add_(torch.randn_like(parameter), alpha=0.05)
+            _shake(twin)
             self._require_logits(twin)
             self._require_independence(twin)
             self.require_saved_whole(twin)
+
+    def fault_in_bfloat16(self, network: nn.Module) -> str | None:
+        if self._device.type == "cuda" and torch.cuda.get_device_capability(self._device) < (8, 0):
+            return "this GPU has no instructions for it"
+        _shake(twin := self._rebuilt(network))
+        right = self._play(twin, self._all)
+        try:
+            with torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False):
+                found = self._play(twin, self._all)
+                self._require_gradients(twin)
+        except (RuntimeError, TypeError, ValueError) as error:
+            return first_line(error)
+        is_near = (found - right).norm() <= 0.1 * right.norm()
+        return None if is_near else "its outputs would change by more than a tenth"
 
     def _require_gradients(self, network: nn.Module) -> None:
         logits, *estimates = self._outputs(network.train(), self._all)
@@ -116,6 +129,13 @@ class Trial:
                 "attention, recurrent layers and positional encodings (N, length, width) with "
                 "batch_first=True, and keep nothing from one call to the next"
             )
+
+
+@torch.no_grad()
+def _shake(network: nn.Module) -> None:
+    """A new network may hide a fault behind a layer of zeros."""
+    for parameter in network.parameters():
+        parameter.add_(torch.randn_like(parameter), alpha=0.05)
 
 
 def _alike(one: Tensor, other: Tensor) -> bool:

@@ -12,10 +12,16 @@ def to_bytes(thing: Any) -> bytes:
     return file.getvalue()
 
 
-def _from_bytes(saved: bytes) -> Any:
-    """Tensors go back to their devices, if there is a GPU."""
-    place = None if torch.cuda.is_available() else "cpu"
+def _from_bytes(saved: bytes, place: Any = "cpu") -> Any:
     return torch.load(io.BytesIO(saved), map_location=place, weights_only=True)
+
+
+def moves(network: bytes | None, device: torch.device) -> dict[str, str]:
+    """For `restore`: what was on the saved network's device is to be on this one."""
+    places: set[str] = set()
+    if network:
+        _from_bytes(network, lambda storage, place: places.add(place) or storage)  # type: ignore[func-returns-value]
+    return dict.fromkeys(places, str(device))
 
 
 def checked_bytes(name: str, thing: Any) -> bytes:
@@ -34,15 +40,18 @@ def checked_bytes(name: str, thing: Any) -> bytes:
     return saved
 
 
-def restore(thing: Any, saved: bytes) -> None:
+def restore(thing: Any, saved: bytes, moves: dict[str, str]) -> None:
     """In place."""
-    state = _from_bytes(saved)
-    if isinstance(thing, torch.optim.Optimizer):  # formats 1 and 2 have no `param_groups`
-        thing.load_state_dict(thing.state_dict() | state)
+    if isinstance(thing, torch.optim.Optimizer):
+        own = thing.state_dict()
+        state = own | _from_bytes(saved)  # formats 1 and 2 have no `param_groups`
+        for group, now in zip(state["param_groups"], own["param_groups"], strict=False):
+            group |= {key: now[key] for key in ("capturable", "fused", "foreach") if key in now}
+        thing.load_state_dict(state)  # those three suit the device, which may be another
     elif hasattr(thing, "load_state_dict"):
-        thing.load_state_dict(state)
+        thing.load_state_dict(_from_bytes(saved, moves))
     else:
-        _refilled(thing, state, set())
+        _refilled(thing, _from_bytes(saved, moves), set())
 
 
 def _refilled(old: Any, new: Any, seen: set[int]) -> Any:

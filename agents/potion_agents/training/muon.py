@@ -1,5 +1,6 @@
-"""The Muon optimizer of Jordan and others (2024), which keeps to the precision of the weights."""
+"""The Muon optimizer of Jordan and others (2024)."""
 
+import collections
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,19 +8,21 @@ import torch
 from torch import Tensor
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """With all its singular values near 1, after five steps of Newton-Schulz."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+def _orthogonalised(stack: Tensor) -> Tensor:
+    """Matrices with all their singular values near 1, after five steps of Newton-Schulz."""
+    if stack.shape[1] > stack.shape[2]:
+        return _orthogonalised(stack.mT).mT
+    stack = stack / stack.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    if stack.is_cuda and torch.cuda.get_device_capability(stack.device) >= (8, 0):
+        stack = stack.bfloat16()
     for _ in range(5):
-        square = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * square @ square - 4.775 * square) @ matrix
-    return matrix
+        square = stack @ stack.mT
+        stack = 3.4445 * stack + (2.0315 * square @ square - 4.775 * square) @ stack
+    return stack
 
 
 class Muon(torch.optim.Optimizer):
-    """As `torch.optim.Muon`, but without its bfloat16, which is very slow on many CPUs.
+    """As `torch.optim.Muon`, but with bfloat16 only on a GPU: many CPUs are very slow at it.
 
     Args:
         matrices: parameters of two dimensions. Leave the others to another optimizer.
@@ -38,14 +41,21 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            by_shape = collections.defaultdict(list)  # a GPU would idle over one small matrix
             for matrix in group["params"]:
                 if matrix.grad is not None:
-                    self._update(matrix, group)
+                    by_shape[matrix.shape].append(matrix)
+            for matrices in by_shape.values():
+                self._update(matrices, group)
 
-    def _update(self, matrix: Any, group: dict[str, Any]) -> None:
-        mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
-        mean.lerp_(matrix.grad, 1 - group["momentum"])
-        direction = _orthogonalised(matrix.grad.lerp(mean, group["momentum"]))
-        tall = max(1, matrix.shape[0] / matrix.shape[1])
-        matrix.mul_(1 - group["lr"] * group["weight_decay"])
-        matrix.sub_(direction, alpha=group["lr"] * tall**0.5)
+    def _with_momentum(self, matrix: Any, momentum: float) -> Any:
+        if "momentum_buffer" not in (state := self.state[matrix]):
+            state["momentum_buffer"] = torch.zeros_like(matrix)
+        return matrix.grad.lerp(state["momentum_buffer"].lerp_(matrix.grad, 1 - momentum), momentum)
+
+    def _update(self, matrices: list[Tensor], group: dict[str, Any]) -> None:
+        stack = torch.stack([self._with_momentum(each, group["momentum"]) for each in matrices])
+        tall = max(1, stack.shape[1] / stack.shape[2])
+        for matrix, direction in zip(matrices, _orthogonalised(stack), strict=True):
+            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            matrix.sub_(direction, alpha=group["lr"] * tall**0.5)

@@ -4,15 +4,17 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from potion_env import Rules
 from potion_env.tasks import read_starts
+from potion_env.torch import devices
 from potion_env.utils.checks import brief
 
-from ..registry import ALGORITHMS, find
+from ..registry import ALGORITHMS, VALUE_NETWORKS, find
 from ..specs import split_import, split_settings
 from ..user_code import identity
 from ..user_code.code import Code
@@ -20,6 +22,7 @@ from ..user_code.names import with_settings
 from .settings import CODE, COMMON, FIELDS, Settings, checked, written
 
 _PYTHON = f"Python {sys.version_info.major}.{sys.version_info.minor}"  # each has its own bytecode
+_GPU_NETWORK = "tokens:width=256"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,7 +138,27 @@ class Plan:
         players = max(each.players for each in self.rules)  # each needs several turns in a rollout
         usual |= {"envs": 1024 // players, "rollout": 16 * players}
         given = {name: value for name, value in vars(self.settings).items() if value is not None}
-        return usual | self._defaults | given
+        if not self.on_gpu:
+            return usual | self._defaults | given
+        usual["network"] = _GPU_NETWORK
+        if not self._keeps_up_with_a_gpu(values := usual | self._defaults | given):
+            return values
+        usual |= {"envs": 32_768 // players, "batch_size": 16_384, "snapshot_steps": 50_000_000}
+        return usual | self._defaults | getattr(self.part("algo", False), "on_gpu", {}) | given
+
+    @functools.cached_property
+    def on_gpu(self) -> bool:
+        return devices.gpu_number(self.settings.device) is not None
+
+    def _keeps_up_with_a_gpu(self, values: dict[str, Any]) -> bool:
+        """What the CPU must do for each step would leave a run of large sizes with few updates."""
+        network = split_settings(self.network or written(values["network"]))[0]
+        task = values["reward"], None if self.listed_starts else values["starts"]
+        return not (
+            network in ("scorer", "scorer-v1", *VALUE_NETWORKS)
+            or any(callable(x) or (isinstance(x, str) and split_import(x)) for x in task)
+            or not re.fullmatch(r"self|(greedy|random)(-v1)?", values["opponent"])
+        )
 
     def algorithm(self) -> tuple[Callable[..., Any], set[str]]:
         """The function, ready to be given the run; and the settings that it has been given."""

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from potion_env.utils.checks import flag, real, whole
-from potion_env.utils.memory import require_memory
 
-from ..models import torch_modules
 from ..models.scorer import FeaturesV2
-from ..models.torch_networks import MASKED, ScorerV2
+from ..models.torch_networks import ScorerV2
+from .gpu.forward import forward
+from .gpu.memory import require_room
 
 Rows: TypeAlias = tuple[Tensor, Tensor]  # steps and games, which index any (T, N, ...) tensor
 
@@ -40,9 +40,7 @@ class Outputs(NamedTuple):
 def evaluate(
     network: nn.Module, observation: Tensor, mask: Tensor, players: int, win_weight: float
 ) -> Outputs:
-    # It gets copies, in case it changes them in place.
-    logits, *estimates = torch_modules.call(network, observation.clone(), mask.clone(), players)
-    return as_outputs([logits.masked_fill(~mask, MASKED), *estimates], players, win_weight)
+    return as_outputs(forward(network, observation, mask, players), players, win_weight)
 
 
 def as_outputs(given: Sequence[Tensor], players: int, win_weight: float) -> Outputs:
@@ -107,7 +105,8 @@ class Rollout:
         """
         steps, games = self.learning.nonzero(as_tuple=True)
         size = min(whole(size, "a minibatch's size", 1), len(steps))
-        require_memory(size * _PASS_BYTES, f"a minibatch of {size:,}", "lower --batch-size")
+        what = f"a minibatch of {size:,}"
+        require_room(steps.device, size * _PASS_BYTES, what, "lower --batch-size")
         order = torch.randperm(len(steps), device=steps.device)
         for part in order.tensor_split(math.ceil(len(order) / size)):
             yield steps[part], games[part]

@@ -17,15 +17,16 @@ from potion_env import Agent, Rules
 from potion_env.engine.api import seconds_compiling
 from potion_env.torch import TensorBatch
 from potion_env.utils.checks import brief, whole
-from potion_env.utils.memory import require_memory
 
 from ..arena.workers import Workers
 from ..experiments.logs import is_runs_own
 from ..generators import keeping_global_generators
 from ..loading import maker_from_weights
+from ..models.policy import Policy
 from ..models.weights import Search, Weights
 from . import kept, model
 from .collector import WIN_WEIGHT, Collector
+from .gpu.memory import advising, require_room
 from .opponents import SELF_PLAY, Pool
 from .rollout import Outputs, Rollout, evaluate
 from .settings import FIELDS, Settings
@@ -75,7 +76,7 @@ class Run:
     Attributes:
         settings: all the `Settings`, with the defaults filled in.
         rules, all_rules: the rules with most players; and all that the run is to train on in turn.
-        device: the `torch.device`.
+        device, on_gpu: the `torch.device`; and whether it is one of NVIDIA's GPUs.
         rng: a NumPy generator. Those of torch, NumPy and `random` are seeded too.
         steps: how many have been logged, before any resume too.
         init: the weights of `--init`, unless the run has resumed; or None.
@@ -99,6 +100,7 @@ class Run:
         self.settings: Settings = self._noted
         self.rules, self.all_rules = max(plan.rules, key=lambda each: each.players), plan.rules
         self.device, self.init = next(network.parameters()).device, init
+        self.on_gpu = plan.on_gpu
         last = rows[-1] if rows else {"steps": 0, "seconds": 0.0, "cpu_seconds": 0.0}
         self.steps, self._seconds = int(last["steps"]), last["seconds"]
         self._cpu_seconds = last.get("cpu_seconds", math.nan)  # format 1 did not count them
@@ -111,6 +113,7 @@ class Run:
         self._collectors: list[InTurn] = []
         self._figures: dict[str, float] = {}  # since the last snapshot
         self._asked_if_done = False
+        self._moves = kept.moves(snapshots.saved.kept.get("network"), self.device)
         self._network = self.keep("network", network)
         self._pool = None
         if plan.values["opponent"] == "league":
@@ -149,7 +152,7 @@ class Run:
         if not isinstance(name, str) or name in self._kept:
             raise ValueError(f"what is kept needs a name that nothing else has, not {brief(name)}")
         if saved := self._snapshots.saved.kept.get(name):
-            kept.restore(thing, saved)
+            kept.restore(thing, saved, self._moves)
         kept.checked_bytes(name, thing)
         self._kept[name] = thing
         return thing
@@ -174,7 +177,8 @@ class Run:
         """
         envs = int(self.settings.envs or 0)
         size = len(set(self.all_rules)) * envs * _GAME_BYTES
-        require_memory(size, f"{envs:,} games for each set of rules", "lower --envs")
+        refusal = f"{envs:,} games for each set of rules", "lower --envs"
+        require_room(self.device, size, *refusal)
 
         def make(rules: Rules) -> Collector:
             seed = int(self.rng.integers(2**63))
@@ -184,10 +188,12 @@ class Run:
                 self_play=SELF_PLAY * bool(self._pool), shaped=self.settings.reward is None,
             )  # fmt: skip
             for entrant in self._snapshots.opponents.values():
-                collector._asking = entrant.running  # so that a user's agent that hangs is named
+                assert collector._rivals
+                collector._rivals.asking = entrant.running  # a user's agent that hangs is named
             return collector
 
-        self._collectors.append(InTurn(make, self.all_rules))
+        with advising(*refusal):
+            self._collectors.append(InTurn(make, self.all_rules))
         return self._collectors[-1]
 
     def evaluate(self, observation: Tensor | NDArray[Any], mask: Tensor | NDArray[Any]) -> Outputs:
@@ -195,6 +201,10 @@ class Run:
         seen = (torch.as_tensor(each, device=self.device) for each in (observation, mask))
         win_weight = WIN_WEIGHT * (self._plan.settings.reward is None)
         return evaluate(self.network, *seen, self.rules.players, win_weight)  # type: ignore[call-arg,arg-type]
+
+    def evaluator(self) -> Policy:
+        """For a search: its `evaluate(batch)` asks `network` as it then is, on the device."""
+        return Policy(self.weights(), network=_LiveNetwork(self))
 
     def weights(self) -> Weights:
         """A copy of the network as it is now, as it would be saved."""
@@ -253,6 +263,23 @@ class Run:
             self._snapshots.take(
                 row, weights, state, self.network, self.rated(weights), self.anchors
             )
+
+
+@dataclasses.dataclass
+class _LiveNetwork:
+    run: Run
+
+    @torch.no_grad()
+    def outputs(
+        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        network, was_training = self.run.network, self.run.network.training
+        network.eval()
+        with advising(f"{len(masks):,} positions at once", "lower --envs"):
+            outputs = self.run.evaluate(observations, masks)
+        network.train(was_training)
+        logits, chances = outputs.logits.cpu().numpy(), outputs.win_logits.cpu().numpy()
+        return np.where(masks, logits, -np.inf), chances
 
 
 def share_done(settings: Settings, steps: float, seconds: float) -> float:

@@ -26,6 +26,8 @@ from . import model
 from .checks import Trial
 from .examples import digest_of_data
 from .folder import Checkpoint, RunFolder
+from .gpu.forward import speed_up
+from .gpu.memory import advising
 from .plan import Plan
 from .run import Run, Stop
 from .settings import unused, written
@@ -101,6 +103,7 @@ class Session:
             torch.set_num_threads(self.plan.settings.threads)
             if not self.new:
                 stack.enter_context(self.folder.claimed())
+            stack.enter_context(advising("this run", "lower --batch-size, or else --envs"))
             snapshots, run = self._open(stack)
             if run.progress < 1:
                 self._learn(run, snapshots)
@@ -124,7 +127,7 @@ class Session:
         snapshots = Snapshots(
             self.folder, plan, saved, prepared.opponents, self.callback, own_stack
         )
-        if settings.workers or settings.scheduler:
+        if settings.workers or settings.scheduler or plan.on_gpu:  # a GPU leaves the cores idle
             snapshots.all_workers()
         if saved.rows:  # the run may have stopped before it could do these
             self.folder.write_logs(saved.rows)
@@ -149,6 +152,8 @@ class Session:
             trial = Trial(GameBatch(4, rules, seed=0, **task), build, device)
             if is_users:
                 trial.check(network)
+        if plan.on_gpu:
+            speed_up(network, trial)
         return network, trial if is_users else None
 
     def _learn(self, run: Run, snapshots: Snapshots) -> None:

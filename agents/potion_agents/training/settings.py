@@ -4,14 +4,16 @@ import dataclasses
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from potion_env.utils.checks import brief, choice, flag, real, whole
+from potion_env.utils.checks import brief, choice, flag, keyed, real, whole
 
 from ..extras import needs_extra
 from ..registry import ALGORITHMS, NETWORKS, VALUE_NETWORKS, find
 from ..specs import spec_of, split_import, split_settings
 from ..user_code.names import name_of
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 # Those of every run. An algorithm reads them in `run.settings`.
 COMMON = (
@@ -47,7 +49,7 @@ class Settings:
     steps: int | None = _setting(None, "train for this many steps instead, reproducibly", 1)
     seed: int = _setting(0, "seed of the whole run", 0, 2**32 - 1)
     opponent: str | None = _knob("self", "self, league, or any agent")
-    device: str = _setting("cpu", "torch device for the network, such as cuda")
+    device: str = _setting("cpu", "where to train; cuda also has larger defaults, and tokens")
     threads: int = _setting(1, "threads for torch; more than one seldom pays", 1, 1024)
     snapshot_steps: int | None = _knob(500_000, "most steps between ratings and checkpoints", 1)
     rating_games: int = _setting(200, "games against each anchor, to rate a snapshot", 1, 1e9)
@@ -115,6 +117,22 @@ class Settings:
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+
+
+def on_gpu(**defaults: Any) -> Callable[[F], F]:
+    """A decorator that gives an algorithm other defaults for a GPU, as in `@on_gpu(envs=4096)`.
+
+    They apply when [the run's own](gpu.md#defaults) do. Each must be a setting with a number.
+    """
+    sizes = [name for name, x in FIELDS.items() if x.metadata["usual"] and type_of(x) is not str]
+    for name, value in keyed(defaults, "on_gpu", sizes).items():
+        checked(value, FIELDS[name])
+
+    def mark(algorithm: F) -> F:
+        vars(algorithm)["on_gpu"] = defaults
+        return algorithm
+
+    return mark
 
 
 def type_of(field: dataclasses.Field[Any]) -> Any:

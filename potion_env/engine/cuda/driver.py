@@ -76,7 +76,7 @@ def _words(column: Column, array: OnGpu) -> list[int]:
 
 def run_on_gpu(work: PerGame, arguments: list[Any], gpu: int, stream: int) -> None:
     """Queue it on a stream, without waiting. `arguments` are ints and `OnGpu`s."""
-    words = []
+    words: list[int] = []
     for column, each in zip(work.columns, arguments, strict=True):
         words += _words(column, each) if column else [each]
     values = (c_uint64 * len(words))(*words)

@@ -10,6 +10,7 @@ import numba
 from llvmlite import binding as llvm
 from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.types.containers import BaseTuple
 
 from ..bits import DEPOSIT
 from ..cache import KernelCache
@@ -61,7 +62,7 @@ def _modules(work: PerGame) -> list[Any]:
         for column in work.columns
     )
     function = thread_kernel(work)
-    function.compile((types.BaseTuple.from_types(list(arguments)),))
+    function.compile((BaseTuple.from_types(list(arguments)),))
     (compiled,) = function.overloads.values()
     own, callee = compiled.library._get_module_for_linking().clone(), compiled.fndesc.mangled_name
     kinds = [str(argument.type) for argument in own.get_function(callee).arguments][2:]

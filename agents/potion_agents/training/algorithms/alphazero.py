@@ -1,7 +1,7 @@
 """Gumbel AlphaZero: a network plays itself with search, and learns what the search found.
 
-Each update takes every game `rollout` decisions further, on the workers. Then the policy is fitted
-to the search's improved policy, and the values to how the games went on.
+Each update takes every game `rollout` decisions further, on the workers or with a GPU. Then the
+policy is fitted to the search's improved policy, and the values to how the games went on.
 """
 
 import dataclasses
@@ -19,8 +19,8 @@ from potion_agents.arena.entrant import Entrant, enter
 from potion_agents.arena.scheduling import run_tasks
 from potion_agents.evaluator import Evaluator
 from potion_agents.models.torch_networks import MASKED
-from potion_agents.search.gumbel import SearchResult, gumbel_search
-from potion_agents.training import Run
+from potion_agents.search.gumbel import Evaluate, SearchResult, gumbel_search
+from potion_agents.training import Run, on_gpu
 from potion_env import GameBatch, Rules, symmetries
 from potion_env.batch import batch_of, structs_of
 from potion_env.spaces.layout import observation_size
@@ -49,33 +49,36 @@ def joined(parts: list[Examples]) -> Examples:
 
 @dataclasses.dataclass(frozen=True)
 class SelfPlay:
-    """What a worker does."""
-
-    network: Entrant
     simulations: int
     decisions: int
     trace: float
     impatience: float  # the share of each value target that goes by the scores as they stand
     places: int  # the most players that the network is trained for
 
-    def __call__(self, batch: GameBatch, seed: int) -> tuple[GameBatch, Examples]:
-        """Play on in some games. Returns them as they then stand, and what there is to learn."""
+    def on_worker(
+        self, network: Entrant, batch: GameBatch, seed: int
+    ) -> tuple[GameBatch, Examples]:
+        """Also returns the games as they then stand."""
+        evaluate = cast(Evaluator, network.fresh_agent()).evaluate
+        with network.running():
+            return batch, self(evaluate, batch, seed)
+
+    def __call__(self, evaluate: Evaluate, batch: GameBatch, seed: int) -> Examples:
+        """Play on in some games, and return what there is to learn."""
         rng = np.random.default_rng(seed)
         history: list[tuple[NDArray[np.bool_], GameBatch, SearchResult]] = []
-        evaluate = cast(Evaluator, self.network.fresh_agent()).evaluate
         search = functools.partial(
             gumbel_search,
             evaluate=evaluate,
             simulations=self.simulations,
             considered=max(4, self.simulations // 4),  # so that each gets several simulations
         )
-        with self.network.running():
-            while len(history) < self.decisions and (playing := ~batch.is_over).any():
-                found = search(batch, seed=int(rng.integers(2**63)))
-                history.append((playing, batch.take(playing), found))
-                batch.play(found.actions)
-                _play_forced_moves(batch)
-            targets = evaluate(batch.determinize(seed)).values
+        while len(history) < self.decisions and (playing := ~batch.is_over).any():
+            found = search(batch, seed=int(rng.integers(2**63)))
+            history.append((playing, batch.take(playing), found))
+            batch.play(found.actions)
+            _play_forced_moves(batch)
+        targets = evaluate(batch.determinize(seed)).values
 
         # TD(lambda), from the last decision back. A finished game has its result as its value.
         parts = []
@@ -85,7 +88,7 @@ class SelfPlay:
             chances = self._by_place(targets[playing], games.current_player)
             policies = found.policy[playing].astype(np.float16)
             parts.append(Examples(games.observe(), games.action_mask(), policies, chances))
-        return batch, joined(parts)
+        return joined(parts)
 
     def _by_place(
         self, by_seat: NDArray[np.float64], movers: NDArray[np.int64]
@@ -147,17 +150,29 @@ class ReplayBuffer:
         )
 
 
-def _play(run: Run, games: GameBatch, play: SelfPlay) -> Examples:
-    """Take the games further on the workers, and deal new ones for those that end."""
+def _play_on_workers(run: Run, games: GameBatch, play: SelfPlay) -> Examples:
+    (network,) = enter({"learner": run.rated(run.weights())})
     chunks = np.array_split(np.arange(len(games)), math.ceil(len(games) / _CHUNK_GAMES))
     seeds = run.rng.integers(2**63, size=len(chunks)).tolist()
-    tasks = [functools.partial(play, games.take(r), s) for r, s in zip(chunks, seeds, strict=True)]
-    results = run_tasks(tasks, [play.network], run.workers)
+    tasks = [
+        functools.partial(play.on_worker, network, games.take(rows), seed)
+        for rows, seed in zip(chunks, seeds, strict=True)
+    ]
+    results = run_tasks(tasks, [network], run.workers)
     for rows, (played, _) in zip(chunks, results, strict=True):
         games.put(rows, played)
+    return joined([examples for _, examples in results])
+
+
+def _play(run: Run, games: GameBatch, play: SelfPlay) -> Examples:
+    """Take the games further, and deal new ones for those that end."""
+    if run.on_gpu:  # all the searches go side by side, so that it gets a leaf from each at once
+        examples = play(run.evaluator().evaluate, games, int(run.rng.integers(2**63)))
+    else:
+        examples = _play_on_workers(run, games, play)
     if len(ended := games.is_over.nonzero()[0]):
         games.put(ended, _deal(run, len(ended), games.rules))
-    return joined([examples for _, examples in results])
+    return examples
 
 
 def _deal(run: Run, count: int, rules: Rules) -> GameBatch:
@@ -179,6 +194,7 @@ def _fit(run: Run, optimizer: torch.optim.Optimizer, examples: Examples) -> tupl
     return policy_loss.item(), win_loss.item()
 
 
+@on_gpu(envs=4096, batch_size=4096, replay=2_000_000, snapshot_steps=2_000_000)
 def alphazero(
     run: Run,
     learning_rate: float = 2e-3,
@@ -210,9 +226,8 @@ def alphazero(
     turns = itertools.cycle(run.all_rules)
 
     while not run.is_done:
-        (network,) = enter({"learner": run.rated(run.weights())})
         impatience = state["impatience"] * max(0, 1 - run.progress / _PATIENT_FROM) ** 2
-        play = SelfPlay(network, simulations, rollout, trace, impatience, run.rules.players)
+        play = SelfPlay(simulations, rollout, trace, impatience, run.rules.players)
         buffer.add(new := _play(run, games[next(turns)], play))
 
         optimizer.param_groups[0]["lr"] = learning_rate * (1 - 0.95 * run.progress)

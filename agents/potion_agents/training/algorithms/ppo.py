@@ -3,12 +3,13 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from potion_agents.training import Muon, Outputs, Rollout, Run, gae
+from potion_agents.training import Graphs, Muon, Outputs, Rollout, Run, gae, on_gpu
 
 # The share of the learning rate, by the share of the run that is done.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -21,6 +22,13 @@ LAST_MARGIN = 0.3  # the margin teaches sooner, but it is the win that counts
 MUON_RATE = 5  # times that of Adam
 
 
+class Goals(NamedTuple):
+    advantages: Tensor  # normalised
+    values: list[Tensor]  # a target for each of the network's outputs after the logits
+    fair: Tensor  # the decisions that chances of winning are learned from
+
+
+@on_gpu(batch_size=16_384)
 def ppo(
     run: Run,
     learning_rate: float = 2e-3,
@@ -38,49 +46,47 @@ def ppo(
     """Each of these settings is also the flag of that name."""
     if schedule not in SCHEDULES:
         raise ValueError(f"schedule must be one of {', '.join(SCHEDULES)}, not {schedule!r}")
-    network, collector = run.network, run.collector()
+    network, collector, graphs = run.network, run.collector(), Graphs(run.device)
     rollout = int(run.settings.rollout or 0)  # by default, longer for more players
     optimizers = make_optimizers(network, optimizer, weight_decay)
     for name, each in optimizers.items():
         run.keep(name, each)
 
+    def learn(games: Rollout, goals: Goals, steps: Tensor, envs: Tensor) -> dict[str, Tensor]:
+        """One gradient step."""
+        rows = steps, envs
+        outputs = games.evaluate(network, rows)
+        log_probs = outputs.logits.log_softmax(1)
+        change = log_probs.gather(1, games.action[rows][:, None])[:, 0] - games.log_prob[rows]
+        policy_loss = clipped_loss(change.exp(), goals.advantages[rows], clip)
+        spread = -(outputs.logits.softmax(1) * log_probs).sum(1).mean()
+        value_loss = fit_values(outputs, [each[rows] for each in goals.values], goals.fair[rows])
+
+        network.zero_grad()
+        entropy_weight = entropy * LAST_ENTROPY**run.progress
+        torch.autograd.backward(policy_loss - entropy_weight * spread + value_weight * value_loss)
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        for each in optimizers.values():
+            each.step()
+        losses = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": spread}
+        return losses | {"approx_kl": (change.exp() - 1 - change).mean()}
+
     while not run.is_done:
         rate = learning_rate * SCHEDULES[schedule](run.progress)
         for name, each in optimizers.items():
             each.param_groups[0]["lr"] = rate * (MUON_RATE if name == "muon" else 1)
-        entropy_weight = entropy * LAST_ENTROPY**run.progress
 
         games = collector.collect(rollout)
-        advantages, targets = estimate(run, games, gamma, trace)
         # Against a weaker opponent, whoever is to move would seem to be winning.
         run.chances = games.chances is not None and run.settings.opponent in ("self", "league")
-        fair = games.self_play if run.chances else games.learning
+        goals = estimate(run, games, gamma, trace)
 
+        # On a GPU this becomes a CUDA graph, whose Python runs only for the first few minibatches.
+        update = graphs(functools.partial(learn, games, goals))
         for _ in range(epochs):
             for rows in games.minibatches(batch_size):
-                outputs = games.evaluate(network, rows)
-                log_probs = outputs.logits.log_softmax(1)
-                change = log_probs.gather(1, games.action[rows][:, None])[:, 0]
-                change = change - games.log_prob[rows]
-                policy_loss = clipped_loss(change.exp(), advantages[rows], clip)
-                spread = -(outputs.logits.softmax(1) * log_probs).sum(1).mean()
-                value_loss = fit_values(outputs, [each[rows] for each in targets], fair[rows])
-
-                network.zero_grad()
-                loss = policy_loss - entropy_weight * spread + value_weight * value_loss
-                torch.autograd.backward(loss)
-                nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-                for each in optimizers.values():
-                    each.step()
-
-        run.log(
-            games.learning.sum(),
-            learning_rate=rate,
-            policy_loss=policy_loss,
-            value_loss=value_loss,
-            entropy=spread,
-            approx_kl=(change.exp() - 1 - change).mean(),
-        )
+                figures = update(*rows)
+        run.log(games.learning.sum(), learning_rate=rate, **figures)
 
 
 def make_optimizers(
@@ -90,9 +96,10 @@ def make_optimizers(
     parameters = list(network.parameters())
     if kind == "sgd":
         return {"optimizer": torch.optim.SGD(parameters, momentum=0.9, weight_decay=weight_decay)}
+    adam: dict[str, Any] = {"eps": 1e-5, "weight_decay": weight_decay, "fused": True}
+    adam["capturable"] = parameters[0].is_cuda
     if kind == "adam":  # unlike AdamW, it adds the decay to the gradient
-        adam = torch.optim.Adam(parameters, eps=1e-5, weight_decay=weight_decay, fused=True)
-        return {"optimizer": adam}
+        return {"optimizer": torch.optim.Adam(parameters, **adam)}
     if kind not in ("muon", "adamw"):
         raise ValueError(f"optimizer must be one of muon, adam, adamw, sgd, not {kind!r}")
 
@@ -103,14 +110,11 @@ def make_optimizers(
     if matrices := [each for each in parameters if is_for_muon(each)]:
         optimizers["muon"] = Muon(matrices, weight_decay=weight_decay)
     if rest := [each for each in parameters if not is_for_muon(each)]:
-        optimizers["optimizer"] = torch.optim.AdamW(
-            rest, eps=1e-5, weight_decay=weight_decay, fused=True
-        )
+        optimizers["optimizer"] = torch.optim.AdamW(rest, **adam)
     return optimizers
 
 
-def estimate(run: Run, games: Rollout, gamma: float, trace: float) -> tuple[Tensor, list[Tensor]]:
-    """Normalised advantages, and a target for each of the network's outputs after the logits."""
+def estimate(run: Run, games: Rollout, gamma: float, trace: float) -> Goals:
     if games.chances is None:
         advantages, returns = gae(games, gamma, trace)
         targets = [returns]
@@ -124,7 +128,8 @@ def estimate(run: Run, games: Rollout, gamma: float, trace: float) -> tuple[Tens
             margin_weight = 1 - (1 - LAST_MARGIN) * run.progress
             advantages = games.win_weight * by_win + margin_weight * advantages
     own = advantages[games.learning]
-    return (advantages - own.mean()) / (own.std(correction=0) + 1e-8), targets
+    advantages = (advantages - own.mean()) / (own.std(correction=0) + 1e-8)
+    return Goals(advantages, targets, games.self_play if run.chances else games.learning)
 
 
 def clipped_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
@@ -134,7 +139,6 @@ def clipped_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
 
 
 def fit_values(outputs: Outputs, targets: list[Tensor], fair: Tensor) -> Tensor:
-    """Chances of winning are learned only from the `fair` rows."""
     if outputs.margins is None:
         return functional.smooth_l1_loss(outputs.values, targets[0])
     chances, margins = targets

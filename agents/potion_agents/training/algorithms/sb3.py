@@ -50,6 +50,7 @@ def sb3(
     clip: float = 0.2,
     entropy: float = 0.01,
     value_weight: float = 0.5,
+    snapshot_steps: int = 500_000,  # for the run; a GPU makes this little faster
 ) -> None:
     """Its reward is the margin, unless another is given; `VecNormalize` scales that."""
     if opponent in ("self", "league") or len(set(run.all_rules)) > 1:

@@ -1,0 +1,1 @@
+"""What makes training fast on a GPU. On a CPU, none of it does anything."""

@@ -1,0 +1,64 @@
+"""A network's forward pass in training: on a GPU in bfloat16 and compiled, where it allows that."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from potion_env.utils.checks import first_line
+
+from ...models.torch_modules import call
+from ...models.torch_networks import MASKED, ScorerV1, ScorerV2
+from ..checks import Trial
+
+_SPEED = "_potion_speed"  # an attribute of the network, so that its copies run as it does
+
+
+@dataclasses.dataclass
+class _Speed:
+    bfloat16: bool
+    compiled: bool = True
+
+
+def speed_up(network: nn.Module, trial: Trial) -> None:
+    name = type(network).__name__
+    if isinstance(network, ScorerV1 | ScorerV2):
+        warnings.warn("scorer makes its features on the CPU: on a GPU, use tokens", stacklevel=1)
+        return
+    if fault := trial.fault_in_bfloat16(network):
+        warnings.warn(f"{name} runs without bfloat16: {fault}", stacklevel=1)
+    setattr(network, _SPEED, _Speed(bfloat16=not fault))
+
+
+def _plainly(network: nn.Module, observation: Tensor, mask: Tensor, players: int) -> list[Tensor]:
+    # It gets copies, in case it changes them in place.
+    logits, *estimates = call(network, observation.clone(), mask.clone(), players)
+    return [logits.masked_fill(~mask, MASKED), *estimates]
+
+
+@functools.cache
+def _compiled() -> Callable[..., list[Tensor]]:
+    # Unless it rounds as uncompiled code does, `amax` finds no maximum, and its gradient is NaN.
+    return torch.compile(_plainly, fullgraph=True, options={"emulate_precision_casts": True})
+
+
+def forward(network: nn.Module, observation: Tensor, mask: Tensor, players: int) -> list[Tensor]:
+    """Masked logits and the other outputs, as float32."""
+    speed, given = getattr(network, _SPEED, None), (network, observation, mask, players)
+    if speed is None:
+        return _plainly(*given)
+    with torch.autocast(mask.device.type, torch.bfloat16, speed.bfloat16, cache_enabled=False):
+        if not speed.compiled:
+            return _plainly(*given)
+        try:
+            return _compiled()(*given)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:  # it has many kinds, for the network and for a missing tool
+            fault = first_line(error)
+        outputs, speed.compiled = _plainly(*given), False  # a fault of its own is raised here
+    warnings.warn(f"{type(network).__name__} runs without torch.compile: {fault}", stacklevel=1)
+    return outputs
