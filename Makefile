@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 ARGS ?=
 
-.PHONY: train play test test-slow test-integrations test-floors test-newest lint api notebooks bench
+.PHONY: train play test test-slow test-integrations test-floors test-newest test-gpu lint api notebooks bench
 
 train: $(VENV)/has-train  ## the five-minute run; or e.g. ARGS="--players 3 --minutes 10"
 	$(BIN)/python train.py $(ARGS)
@@ -33,6 +33,10 @@ test-floors: $(VENV)-floors/ready
 
 test-newest: $(VENV)-newest/ready
 	$(CORE_TESTS)
+
+# The tests that need a GPU, and its benchmark. It ends with a report to paste.
+test-gpu: $(VENV)/has-test
+	$(BIN)/python benchmarks/gpu_report.py
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

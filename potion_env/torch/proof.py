@@ -53,7 +53,7 @@ def _compare(device: torch.device, gpu: int, chooser: PerGame) -> str:
                 if right[name].numpy().tobytes() != found[name].cpu().numpy().tobytes():
                     raise RuntimeError(
                         f"the {torch.cuda.get_device_name(gpu)} does not play as the CPU does: "
-                        f"{name} differ in step {turn} with {batch.rules.players} players. "
+                        f"step {turn} with {batch.rules.players} players differs in `{name}`. "
                         "Please report this; until it is mended, use the CPU"
                     )
     return "alike"

@@ -189,3 +189,13 @@ def test_a_pool_needs_tiles_of_all_its_kinds():
     tiles = [tile for tile in Rules().table if tile.kind != "love"]
     with pytest.raises(ValueError, match="needs 7 kinds, and there are no copies of love"):
         Rules(tiles=tiles, kinds=KINDS[:7])
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_a_list_of_starts_is_drawn_from_as_numpy_would(count):
+    """Seeded games of earlier releases were drawn so."""
+    starts = [midgame(seed, 20) for seed in range(count)]
+    listed = GameBatch(300, seed=5, starts=starts)
+    drawn = GameBatch(300, seed=5, starts=lambda rng: starts[rng.integers(count)])
+    assert listed._structs.tobytes() == drawn._structs.tobytes()
+    assert len(set(listed.keys())) == count

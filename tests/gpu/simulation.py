@@ -20,6 +20,7 @@ from ptx_in_c import translate
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from potion_agents.training.gpu import forward
 from potion_env.engine.cuda import driver
 from potion_env.torch import devices, games, proof
 
@@ -58,9 +59,14 @@ def library(source):
         return ctypes.CDLL(command[-1])
 
 
+@functools.cache
+def module_of(ptx):
+    return library(translate(ptx.decode()))
+
+
 def load_module(module, ptx):
     assert not state.capturing
-    module._obj.value = library(translate(ptx.decode()))._handle
+    module._obj.value = module_of(ptx)._handle
     return 0
 
 
@@ -126,16 +132,19 @@ def launch(*arguments):
     driver.run_on_gpu(*arguments)
 
 
+def forget_the_driver():
+    for function in (driver._context, driver.load, proof.prove):
+        function.cache_clear()
+
+
 def install(patch):
     """From now on the device "cpu" counts as GPU number 0. `patch` is pytest's monkeypatch."""
-    calls = library(DRIVER)
+    calls, state.replays = library(DRIVER), 0
     calls.cuModuleLoadData = load_module
     patch.setattr(driver, "_driver", lambda: calls)
-    patch.setattr(driver, "_context", functools.cache(driver._context.__wrapped__))
-    patch.setattr(driver, "load", functools.cache(driver.load.__wrapped__))
-    patch.setattr(proof, "load", driver.load)
     patch.setattr(devices, "gpu_number", lambda device: 0)
     patch.setattr(games, "run_on_gpu", launch)
+    patch.setattr(forward, "_compiled", lambda: forward._plainly)  # it would hide from the graph
     for name, stand_in in {
         "CUDAGraph": Graph,
         "Stream": lambda *_: STREAM,
