@@ -35,7 +35,8 @@ test-newest: $(VENV)-newest/ready
 	$(CORE_TESTS)
 
 # The tests that need a GPU, and its benchmark. It ends with a report to paste.
-test-gpu: $(VENV)/has-test
+test-gpu: $(VENV)/has-test $(VENV)/has-peers
+	-$(BIN)/pip install --quiet -c constraints/main.txt "jax[cuda13]"  # for Pgx
 	$(BIN)/python benchmarks/gpu_report.py
 
 lint: $(VENV)/has-lint

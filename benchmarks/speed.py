@@ -8,6 +8,7 @@ import statistics
 import time
 from functools import partial
 
+import gpu_workloads as gpu
 import resources
 import workloads as w
 
@@ -69,6 +70,19 @@ SECTIONS = {
     },
     "explode": {"explode (tracks)": w.our_explode, "Python loop (tracks)": w.python_explode},
     "training": {"train.py": w.our_training, "MLP on DummyVecEnv": w.plain_training},
+    "gpu": {
+        "TensorBatch(262,144) in a CUDA graph": gpu.our_batch,
+        "the same, 6 players": partial(gpu.our_batch, players=6),
+        "the same, played by greedy": partial(gpu.our_batch, agent="greedy"),
+        "the same with no graph, and each step checked": partial(gpu.our_batch, captured=False),
+        "TensorBatch(16,384) in a CUDA graph": partial(gpu.our_batch, 16_384),
+        "Pgx backgammon (16,384)": partial(w.pgx_batch, "backgammon", 16_384, "gpu"),
+        "Pgx connect_four (262,144)": partial(w.pgx_batch, "connect_four", 262_144, "gpu"),
+    },
+    "gpu-training": {
+        "PPO with tokens:width=256, learning only": gpu.our_training,
+        "the same without bfloat16 and torch.compile": partial(gpu.our_training, sped_up=False),
+    },
     "arena": {
         "greedy against greedy, two workers (games)": partial(w.greedy_arena, 2),
         "greedy against greedy, one (games)": partial(w.greedy_arena, 1),

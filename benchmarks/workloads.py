@@ -1,6 +1,7 @@
 """What is timed. Each function sets up a workload and returns a call that does some steps."""
 
 import itertools
+import os
 import random
 from types import SimpleNamespace
 
@@ -137,11 +138,16 @@ def our_part(method):
     return lambda: len(getattr(batch, method)())
 
 
-def pgx_batch(game="connect_four", size=1024):
+def pgx_batch(game="connect_four", size=1024, platform="cpu"):
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it leaves torch no room
     import jax
     import pgx
     from pgx.experimental import act_randomly, auto_reset
 
+    try:
+        device = jax.devices(platform)[0]
+    except RuntimeError:
+        raise ImportError("JAX finds no GPU, for which it needs jax[cuda13]") from None
     env = pgx.make(game)
     step_all = jax.vmap(auto_reset(env.step, env.init))
 
@@ -151,7 +157,7 @@ def pgx_batch(game="connect_four", size=1024):
         actions = act_randomly(choosing, state.legal_action_mask)
         return step_all(state, actions, jax.random.split(stepping, size)), key
 
-    key = jax.random.PRNGKey(0)
+    key = jax.device_put(jax.random.PRNGKey(0), device)  # all that follows from it stays there
     carry = jax.jit(jax.vmap(env.init))(jax.random.split(key, size)), key
 
     def run():
@@ -228,29 +234,36 @@ def python_explode():
     return run
 
 
-def our_training():
+def ppo_updates(network, games, batch_size=1024, rollouts=1):
     """PPO's own function, on a stand-in for the run that neither rates nor saves."""
+    from potion_agents.training import Collector
+    from potion_agents.training.algorithms.ppo import ppo
+
+    collector, logged = Collector(games, network, shaped=True), []
+    settings = SimpleNamespace(opponent="self", rollout=32)
+    run = SimpleNamespace(network=network, device=games.device, progress=0, settings=settings)
+    run.collector, run.keep = lambda: collector, lambda name, thing: thing
+
+    def log(steps, **_):
+        logged.append(int(steps))
+        run.is_done = len(logged) == rollouts
+
+    def update():
+        run.is_done, run.log, logged[:] = False, log, []
+        ppo(run, batch_size=batch_size)
+        return sum(logged)
+
+    return update
+
+
+def our_training():
     import torch
 
     from potion_agents.models.torch_networks import ScorerV2
-    from potion_agents.training import Collector
-    from potion_agents.training.algorithms.ppo import ppo
     from potion_env.torch import TensorBatch
 
     torch.set_num_threads(1)
-    network = ScorerV2(potion_env.Rules())
-    collector = Collector(TensorBatch(512, seed=0), network, shaped=True)
-    settings = SimpleNamespace(opponent="self", rollout=32)
-    run = SimpleNamespace(network=network, progress=0, settings=settings)
-    run.collector, run.keep = lambda: collector, lambda name, thing: thing
-    run.log = lambda steps, **_: vars(run).update(is_done=True, steps=int(steps))
-
-    def update():
-        run.is_done = False
-        ppo(run)
-        return run.steps
-
-    return update
+    return ppo_updates(ScorerV2(potion_env.Rules()), TensorBatch(512, seed=0))
 
 
 def plain_training():

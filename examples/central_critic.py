@@ -24,7 +24,7 @@ class Net(Cells):
         self.predicted = self.points(hidden)[:, 0]
 
 
-def train(run, learning_rate=2e-3, batch_size=1024, auxiliary=0.1):
+def train(run, learning_rate=2e-3, batch_size=None, auxiliary=0.1):
     network, players = run.network, run.rules.players
     size = state_layout(run.rules).size
     critic = nn.Sequential(nn.Linear(size, 128), nn.ReLU(), nn.Linear(128, players))

@@ -18,7 +18,7 @@ def divergence(log_probs, other):
     return (log_probs.exp() * (log_probs - other.log_softmax(1))).sum(1).mean()
 
 
-def descend(run, learning_rate=2e-3, batch_size=1024, pull=0.02, stay=0.5, follow=0.05):
+def descend(run, learning_rate=2e-3, batch_size=None, pull=0.02, stay=0.5, follow=0.05):
     network, collector = run.network, run.collector()
     optimizer = run.keep("optimizer", torch.optim.Adam(network.parameters(), learning_rate))
     magnet = run.keep("magnet", copy.deepcopy(network).eval())

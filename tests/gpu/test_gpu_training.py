@@ -1,12 +1,13 @@
 """Training on a GPU."""
 
-import json
 import sys
 import warnings
 
 import pytest
 import simulation
 import torch
+import torch._dynamo
+import torch._inductor
 
 from potion_agents import compare, load
 from potion_agents.models.mlp import Mlp
@@ -207,9 +208,15 @@ class Branching(Mlp):
         (Branching, ["Branching runs without torch.compile"]),
     ],
 )
+@torch._dynamo.config.patch(cache_size_limit=1)  # each run must have its own count
 def test_a_network_is_sped_up_as_far_as_it_allows(kind, said, monkeypatch):
-    traced = torch.compile(forward._plainly, fullgraph=True, backend="eager")  # quick to compile
-    monkeypatch.setattr(forward, "_compiled", lambda: traced)
+    compile_fully = torch.compile
+
+    def only_trace(function, fullgraph, options):  # which is far quicker
+        assert options.keys() <= set(torch._inductor.list_options())
+        return compile_fully(function, fullgraph=fullgraph, backend="eager")
+
+    monkeypatch.setattr(torch, "compile", only_trace)
     network = kind(Rules(), 16)
     trial = Trial(GameBatch(4, seed=0), lambda: kind(Rules(), 16), torch.device("cpu"))
     given = network, trial._observations, trial._masks, 2
@@ -237,7 +244,7 @@ def test_the_default_run_is_compiled_and_captured_and_learns(cuda, tmp_path):
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".* without (a CUDA graph|torch.compile)")
         train(tmp_path, settings, progress=False)
-    assert "tokens:width=256" in json.dumps(json.loads((tmp_path / "settings.json").read_text()))
+    assert "tokens:width=256" in (tmp_path / "settings.json").read_text()
     assert compare([str(tmp_path), "greedy"], 200).win_rate().value > 0.7
 
 

@@ -56,7 +56,7 @@ class Pool:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, tensors in state["snapshots"].items():
-            arrays = {key: tensor.numpy() for key, tensor in tensors.items()}
+            arrays = {key: tensor.cpu().numpy() for key, tensor in tensors.items()}
             self.add(name, dataclasses.replace(self._learner(), tensors=arrays))
         for name, standing in self.league.results().items():
             standing.recent = state["beaten"][name]

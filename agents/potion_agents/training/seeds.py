@@ -3,12 +3,14 @@
 import collections
 import dataclasses
 import functools
+import gc
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import loky
+import torch
 
 from potion_env.utils.checks import brief, whole
 from potion_env.utils.memory import processes_that_fit, require_memory
@@ -46,6 +48,8 @@ def _at_once(settings: Settings, runs: int) -> int:
     if settings.scheduler is not None:
         return settings.workers or runs
     usual = processes_that_fit(_RUN_BYTES, max(1, loky.cpu_count() // settings.threads))
+    if settings.device.startswith("cuda"):  # one run fills it
+        usual = 1
     count = min(runs, settings.workers or usual)
     require_memory(_RUN_BYTES, f"{count:,} runs at once", "lower --workers", count)
     return count
@@ -88,6 +92,9 @@ def train_seeds(out: Path, plan: Plan, seeds: list[int], callback: Parcel, show:
     _at_once(plan.settings, len(seeds))
     trial = Session(whole_folder := RunFolder(out), plan, new=True, trial=True, one_process=True)
     trial.train()  # so that a fault leaves no folder
+    if trial.plan.on_gpu:  # the seeds' processes need its memory
+        gc.collect()
+        torch.cuda.empty_cache()
     with whole_folder.claimed():
         whole_folder.require_empty()  # again: another run may have come and gone since
         _train(out, {seed: _with_seed(trial.plan, seed, seeds) for seed in seeds}, callback, show)

@@ -49,7 +49,9 @@ class Settings:
     steps: int | None = _setting(None, "train for this many steps instead, reproducibly", 1)
     seed: int = _setting(0, "seed of the whole run", 0, 2**32 - 1)
     opponent: str | None = _knob("self", "self, league, or any agent")
-    device: str = _setting("cpu", "where to train; cuda also has larger defaults, and tokens")
+    device: str = _setting(
+        "cpu", "where to train; with cuda, the defaults are tokens and larger sizes"
+    )
     threads: int = _setting(1, "threads for torch; more than one seldom pays", 1, 1024)
     snapshot_steps: int | None = _knob(500_000, "most steps between ratings and checkpoints", 1)
     rating_games: int = _setting(200, "games against each anchor, to rate a snapshot", 1, 1e9)

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import types
 import warnings
 from collections.abc import Callable
 
@@ -21,6 +23,7 @@ _SPEED = "_potion_speed"  # an attribute of the network, so that its copies run 
 class _Speed:
     bfloat16: bool
     compiled: bool = True
+    number: int = dataclasses.field(default_factory=itertools.count().__next__)
 
 
 def speed_up(network: nn.Module, trial: Trial) -> None:
@@ -40,9 +43,11 @@ def _plainly(network: nn.Module, observation: Tensor, mask: Tensor, players: int
 
 
 @functools.cache
-def _compiled() -> Callable[..., list[Tensor]]:
+def _compiled(number: int) -> Callable[..., list[Tensor]]:
+    # Torch compiles a function only eight times, so each run of a sweep needs a copy of its own.
+    own = types.FunctionType(_plainly.__code__.replace(co_name=f"forward_{number}"), globals())
     # Unless it rounds as uncompiled code does, `amax` finds no maximum, and its gradient is NaN.
-    return torch.compile(_plainly, fullgraph=True, options={"emulate_precision_casts": True})
+    return torch.compile(own, fullgraph=True, options={"emulate_precision_casts": True})
 
 
 def forward(network: nn.Module, observation: Tensor, mask: Tensor, players: int) -> list[Tensor]:
@@ -54,7 +59,7 @@ def forward(network: nn.Module, observation: Tensor, mask: Tensor, players: int)
         if not speed.compiled:
             return _plainly(*given)
         try:
-            return _compiled()(*given)
+            return _compiled(speed.number)(*given)
         except torch.OutOfMemoryError:
             raise
         except Exception as error:  # it has many kinds, for the network and for a missing tool
