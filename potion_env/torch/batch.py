@@ -14,7 +14,7 @@ from ..engine import state
 from ..engine.state import Array
 from ..engine.steps import choose_at_random
 from ..envs.player import kernels_of
-from ..rules import Rules
+from ..rules import Rules, resolve
 from ..spaces.actions import IllegalAction
 from ..tasks import GivenStarts, RewardFunction
 from ..utils.checks import brief
@@ -52,10 +52,10 @@ class TensorBatch:
         **options: Any,
     ) -> None:
         self.device = devices.usable_device(device)
+        rules = resolve(rules, options, TensorBatch)
         self._host = GameBatch(
-            size, rules, seed=seed, threads=threads, reward=reward, starts=starts,
-            autoreset=True, reuse_buffers=False, **options,
-        )  # fmt: skip
+            size, rules, seed=seed, threads=threads, reward=reward, starts=starts
+        )
         self.rules, self.has_starts = self._host.rules, starts is not None
         self._needs_python = callable(reward) or callable(starts)
         gpu = None if self._needs_python else devices.gpu_number(self.device)
@@ -73,6 +73,7 @@ class TensorBatch:
         """Start new games, which the CPU deals. Without a seed, the games' generators carry on."""
         with self._on_cpu() as batch:
             batch.reset(seed)
+        self._games.refused.zero_()
         return self._handed_over(self._rest())
 
     def step(
@@ -158,14 +159,16 @@ class TensorBatch:
         error: type[ValueError] = ValueError,
     ) -> Tensor:
         """As a kernel takes it, which checks nothing."""
-        if isinstance(given, bool) and dtype is torch.bool:
-            return torch.full(shape, given, device=self._games.device)
+        if isinstance(given, bool | np.bool_) and dtype is torch.bool:
+            return torch.full(shape, bool(given), device=self._games.device)
+        wanted = "booleans" if dtype is torch.bool else "integers"
+        if not isinstance(given, Tensor) and np.asarray(given).dtype.kind not in "biuf":
+            raise error(f"{name} must be {wanted}, not {brief(given)}")
         values = given if isinstance(given, Tensor) else torch.as_tensor(np.array(given))
         if values.shape != shape:
             raise error(f"{name} must have shape {shape}, not {tuple(values.shape)}")
-        is_number = values.is_floating_point() or values.is_complex()
-        if is_number or (values.dtype is torch.bool) != (dtype is torch.bool):
-            wanted = "booleans" if dtype is torch.bool else "integers"
+        is_fraction = values.is_floating_point() or values.is_complex()
+        if is_fraction or (values.dtype is torch.bool) != (dtype is torch.bool):
             raise error(f"{name} must be {wanted}, not {values.dtype}")
         return values.to(self._games.device, dtype).contiguous()
 

@@ -54,6 +54,7 @@ def test_it_starts_from_positions_and_refuses_what_it_cannot_do():
     ("given", "message"),
     [
         ({"actions": torch.zeros(3, dtype=torch.int64)}, r"shape \(2,\), not \(3,\)"),
+        ({"actions": None}, "must be integers, not None"),
         ({"actions": torch.zeros(2)}, "must be integers, not torch.float32"),
         ({"actions": torch.tensor([2**40, -1])}, "in game 0, .* out of range"),
         ({"active": torch.ones(2, dtype=torch.int64)}, "active must be booleans"),
@@ -72,6 +73,12 @@ def test_bad_input_reaches_no_kernel(given, message):
     assert games.step(
         torch.tensor([[111, 0], [112, 0]], dtype=torch.int16)[:, 0]
     ).current_player.all()
+
+
+def test_a_reset_forgets_illegal_actions():
+    games = TensorBatch(1, seed=0)
+    games.reset(), games.step([999], check=False), games.reset()
+    assert games.step([111]).current_player == 1
 
 
 def scores_gained(before, after):

@@ -1,6 +1,6 @@
 """Training on a GPU."""
 
-import sys
+import functools
 import warnings
 
 import pytest
@@ -8,12 +8,14 @@ import simulation
 import torch
 import torch._dynamo
 import torch._inductor
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
 
 from potion_agents import compare, load
 from potion_agents.models.mlp import Mlp
 from potion_agents.models.tokens import Tokens
 from potion_agents.models.weights import Weights
-from potion_agents.training import Collector, Graphs, Settings, gae, on_gpu, resume, train
+from potion_agents.training import Collector, Graphs, Settings, gae, live, on_gpu, resume, train
 from potion_agents.training.checks import Trial
 from potion_agents.training.gpu import forward
 from potion_agents.training.plan import Plan
@@ -75,7 +77,9 @@ def test_graphs_change_nothing_that_is_learned(simulated, settings, tmp_path, mo
 def test_a_network_that_waits_for_the_gpu_trains_without_graphs_and_says_so(device, tmp_path):
     with pytest.warns(UserWarning) as said:
         tiny(tmp_path, device, network="cells:width=8")
-    graphs = [str(each.message).split(":")[0] for each in said if "graph" in str(each.message)]
+    graphs = [
+        str(each.message).split(":")[0] for each in said if "a CUDA graph" in str(each.message)
+    ]
     assert graphs == ["rollouts run without a CUDA graph", "updates run without a CUDA graph"]
     assert logged("steps", tmp_path)[-1] >= 250
 
@@ -115,14 +119,15 @@ def test_a_run_from_a_gpu_resumes_where_there_is_none(tmp_path):
     file.write_text(file.read_text().replace('"device": "cpu"', '"device": "cuda:99"'))
     with pytest.raises(ValueError, match="device 'cuda:99' cannot be used"):
         resume(tmp_path, steps=150, progress=False)
-    resume(tmp_path, steps=150, device="cpu", progress=False)
-    assert logged("steps", tmp_path)[-1] >= 150
+    resume(tmp_path, steps=150, device="cpu", envs=5, progress=False)
+    assert logged("steps", tmp_path) == [96, 96 + 5 * 12]
+    with pytest.raises(ValueError, match="keeps its envs"):
+        resume(tmp_path, steps=300, envs=4, progress=False)
 
 
 def test_alphazero_asks_the_live_network_about_all_its_games_at_once(device, tmp_path, monkeypatch):
-    sizes, plainly = [], forward.forward
-    rollout = sys.modules["potion_agents.training.rollout"]
-    monkeypatch.setattr(rollout, "forward", lambda *x: sizes.append(len(x[1])) or plainly(*x))
+    sizes = []
+    monkeypatch.setattr(live, "forward", lambda *x: sizes.append(len(x[1])) or forward.forward(*x))
     tiny(tmp_path, device, algo="alphazero", envs=100, rollout=2, simulations=2, batch_size=64)
     assert sizes[:3] == [100] * 3
     assert load(tmp_path).act(Game(seed=0)) in Game(seed=0).legal_actions()
@@ -145,6 +150,11 @@ def own_algorithm(run, envs=3, batch_size=5):
         ({"network": "mlp", "starts": [Game()]}, ("mlp", 16384, 16384, 50_000_000)),
         ({"algo": "alphazero"}, ("tokens:width=256", 4096, 4096, 2_000_000)),
         ({"algo": own_algorithm}, ("tokens:width=256", 7, 5, 50_000_000)),
+        ({"algo": functools.partial(own_algorithm)}, ("tokens:width=256", 7, 5, 50_000_000)),
+        (
+            {"algo": functools.partial(own_algorithm, envs=2)},
+            ("tokens:width=256", 2, 5, 50_000_000),
+        ),
         ({"algo": "value"}, ("value-desks", 512, 1024, 200_000)),
         ({"network": "scorer:width=8"}, ("scorer:width=8", 512, 1024, 500_000)),
         ({"opponent": "league"}, ("tokens:width=256", 512, 1024, 500_000)),
@@ -231,6 +241,48 @@ def test_a_network_is_sped_up_as_far_as_it_allows(kind, said, monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_backward_pass_that_does_not_compile_is_found_before_it_is_needed(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("no Triton")
+
+    backend = aot_autograd(fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=refuse)
+    monkeypatch.setattr(
+        forward, "_compiled", lambda _: torch.compile(forward._plainly, backend=backend)
+    )
+    network = Mlp(Rules(), 4)
+    trial = Trial(GameBatch(4, seed=0), lambda: Mlp(Rules(), 4), torch.device("cpu"))
+    forward.speed_up(network, trial)
+    with pytest.warns(UserWarning, match="Mlp runs without torch.compile: .*no Triton"):
+        forward.forward(network, trial._observations, trial._masks, 2)[1].sum().backward()
+    assert network.values.weight.grad.any()
+
+
+def test_a_graph_lasts_when_another_is_replaced(device):
+    graphs, weights = Graphs(device), torch.ones(512, 512, device=device)
+    kept = graphs(lambda x: {"product": x @ weights})
+    for scale in range(1, 4):
+        replaced = graphs(lambda x, scale=scale: {"product": scale * x @ weights})
+        for n in range(6):
+            torch.cuda.empty_cache()
+            assert kept(n * weights)["product"].eq(512 * n).all()
+            assert replaced(n * weights)["product"].eq(512 * n * scale).all()
+
+
+def test_what_no_graph_could_do_is_refused_on_a_cpu_too():
+    with pytest.raises(TypeError, match="takes only tensors on cpu"):
+        Graphs("cpu")(lambda rate: {})(0.1)
+    with pytest.raises(TypeError, match="must return a dict of tensors, not None"):
+        Graphs("cpu")(lambda: None)()
+
+
+def test_a_batch_that_a_cpu_could_not_hold_is_refused_by_the_networks_size():
+    rollout = Collector(TensorBatch(2), Tokens(Rules(), 256)).collect(1)
+    rollout.learning = torch.ones(2000, 2000, dtype=torch.bool)
+    with pytest.raises(ValueError, match=r"1,184\.0 GB .* lower --batch-size"):
+        next(rollout.minibatches(4_000_000))
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_without_a_gpu_the_error_is_one_line(tmp_path):
     done = potion("train", "--device=cuda", "--out", tmp_path / "run", check=False)
@@ -251,7 +303,9 @@ def test_the_default_run_is_compiled_and_captured_and_learns(cuda, tmp_path):
 @pytest.mark.gpu
 def test_too_many_games_for_the_gpu_name_the_setting(cuda, tmp_path):
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(5e8 / torch.cuda.mem_get_info()[1])
+    torch.cuda.set_per_process_memory_fraction(
+        (torch.cuda.memory_reserved() + 5e8) / torch.cuda.mem_get_info()[1]
+    )
     try:
         with pytest.raises(MemoryError, match="lower --envs"):
             tiny(tmp_path / "run", cuda, envs=200_000, network="mlp")

@@ -26,14 +26,6 @@ class Network(Protocol):
         ...
 
 
-def _network_of(weights: Weights) -> Network:
-    if weights.architecture == "scorer":
-        return NumpyScorer(weights)
-    with needs_extra("train"):
-        from .torch_modules import FrozenModule  # noqa: PLC0415
-    return FrozenModule(weights)
-
-
 class Policy(BatchedAgent):
     """What `load("ppo")` returns, and `load` of any trained policy.
 
@@ -41,17 +33,19 @@ class Policy(BatchedAgent):
     """
 
     def __init__(
-        self,
-        weights: Weights,
-        seed: int | None = None,
-        *,
-        temperature: float = 0,
-        network: Network | None = None,
+        self, weights: Weights, seed: int | None = None, *, temperature: float = 0
     ) -> None:
         super().__init__(seed)
-        self._weights, self._network = weights, network or _network_of(weights)
+        self._weights, self._network = weights, self._network_for(weights)
         self._temperature = real(temperature, "temperature", 0, 100)
         self._accepted: Rules | None = None
+
+    def _network_for(self, weights: Weights) -> Network:
+        if weights.architecture == "scorer":
+            return NumpyScorer(weights)
+        with needs_extra("train"):
+            from .torch_modules import FrozenModule  # noqa: PLC0415
+        return FrozenModule(weights)
 
     def logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> Floats:
         """(N, actions) from (N, size) observations; minus infinity where masked."""

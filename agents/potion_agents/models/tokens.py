@@ -228,6 +228,7 @@ class Tokens(nn.Module):
         if not (isinstance(width, int) and 8 <= width <= 512):
             raise ValueError(f"width must be a whole number from 8 to 512, not {width!r}")
         small, summary, depth = min(64, width), width * 3 // 2, max(1, round(width / 64))
+        self.pass_bytes = 40_000 + 200 * width * (depth + 1)  # so that a batch too large is refused
         self.reader = Reader(rules)
         example = self.reader(torch.zeros(1, observation_layout(rules).size))._asdict()
         size = {name: features.shape[-1] for name, features in example.items()}

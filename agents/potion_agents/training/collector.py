@@ -13,14 +13,15 @@ from potion_env.utils.checks import brief, flag, real, whole
 from ..models.scorer import FeaturesV2
 from ..models.torch_modules import require_finite
 from ..models.torch_networks import ScorerV2
-from .gpu.graphs import Graphs
-from .gpu.memory import advising, require_room
+from .gpu.graphs import Function, Graphs
+from .gpu.memory import advising, pass_bytes, require_room
 from .rivals import Rivals
 from .rollout import Rollout, as_outputs, evaluate
 
 WIN_WEIGHT, POINTS = 2.0, 10  # of the default reward: a whole win is worth 20 points of margin
 _FEATURE_BYTES = 4_000  # of `scorer`, for one decision
 _ADVICE = "lower --envs or --rollout"
+_NEXT = "next_observation", "next_action_mask", "next_seat"
 
 Row = dict[str, Tensor]  # one step of a rollout, by the names of its fields
 
@@ -48,7 +49,7 @@ class Collector:
     On a GPU its steps are captured in a CUDA graph, anew for each rollout.
 
     Args:
-        games: a `TensorBatch`, which it resets.
+        games: a `TensorBatch`, which it resets. Nothing else may move its games from then on.
         network: a torch module, as for `--network`. It plays in `eval()` mode.
         opponent: as for an env: an agent, its name, or a list. By default the network has all the
             seats; else it has a random one, or from a start the one that is to move.
@@ -84,9 +85,7 @@ class Collector:
             self._take_seats(self._rivals, torch.ones_like(step.terminated), step.current_player)
         self._on_gpu = devices.gpu_number(games.device) is not None
         needs_cpu = not games.on_gpu or (self._rivals and self._rivals.need_python)
-        self._graphs = (
-            (lambda function: function) if needs_cpu else Graphs(games.device, "rollouts")
-        )
+        self._graphs = None if needs_cpu else Graphs(games.device, "rollouts")
 
     @property
     def mean_return(self) -> Tensor:
@@ -110,7 +109,10 @@ class Collector:
         self._features: list[FeaturesV2] = []
         self._ended.zero_()
         self._usual *= 0.9  # older games count less
-        advance, reply = self._graphs(self._advance), self._graphs(self._reply)
+        advance: Function = self._advance
+        reply: Function = self._reply
+        if self._graphs:
+            advance, reply = self._graphs(advance), self._graphs(reply)
         while self._rivals and not self._is_learning(self._seen.seat).any():  # only at the start
             self._follow(reply(self._seen.seat, ~self._is_learning(self._seen.seat)))
         for _ in range(steps):
@@ -133,11 +135,12 @@ class Collector:
         require_finite(self.network, logits=fields["log_prob"], values=fields["values"])
         features = FeaturesV2.join(self._features) if self._features else None
         self._features = []
-        return Rollout(**fields, win_weight=self._win_weight, _features=features)
+        fields |= {"_features": features, "_pass_bytes": pass_bytes(self.network)}
+        return Rollout(**fields, win_weight=self._win_weight)
 
     def _follow(self, row: Row) -> Row:
         """Take what is seen next out of a row from `_play`."""
-        self._seen = Seen(*(row.pop(f"next_{name}") for name in Seen._fields))
+        self._seen = Seen(*(row.pop(name) for name in _NEXT))
         return row
 
     def _is_learning(self, seat: Tensor) -> Tensor:
@@ -212,7 +215,7 @@ class Collector:
             self._rivals.games_ended(done, self._learner)
             self._take_seats(self._rivals, done, step.current_player)
         paid = {"rewards": rewards, "gains": gains, "points": step.points, "win_shares": shares}
-        seen = {f"next_{name}": each for name, each in zip(Seen._fields, step, strict=False)}
+        seen = dict(zip(_NEXT, step[:3], strict=True))
         return paid | seen | {"done": done}
 
     def _handicaps(self, gains: Tensor, turn_ended: Tensor) -> Tensor:

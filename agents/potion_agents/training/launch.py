@@ -29,6 +29,7 @@ from .snapshots import Callback
 
 _LENGTH = "minutes", "steps"
 _FREE = "device", "threads", "workers", "scheduler", "final_games", "keep_snapshots"
+_SIZES = "envs", "batch_size"  # what suits one GPU may not fit on another, or on a CPU
 _ONE_SEED = """\
 The intervals cover the luck of the deals, not of the training seed, which can be far larger.
 To compare settings, train several --seeds and use `potion report`."""
@@ -109,7 +110,8 @@ def resume(
         allow_import: also whether the run's copy of your code may be imported. It is not needed
             if you name that code again, and your files are as they were.
         changes: a new `minutes`, `steps`, `device`, `threads`, `workers`, `scheduler`,
-            `final_games` or `keep_snapshots`. Any other setting must be as it was.
+            `final_games` or `keep_snapshots`; and on, to or from a GPU, `envs` or `batch_size`.
+            Any other setting must be as it was.
     """
     folder, keys = RunFolder(out), [*FIELDS, *OPTIONS]
     allowed = {"allow_pickle": allow_pickle, "allow_import": flag(allow_import, "allow_import")}
@@ -181,13 +183,15 @@ def _resumed(folder: RunFolder, changes: dict[str, Any], allowed: dict[str, Any]
         settings = dict.fromkeys(_LENGTH) | settings
     given = dataclasses.replace(saved.settings, **settings)
     through_algo = [key for key, value in vars(given).items() if value != vars(saved.settings)[key]]
+    free = [*_LENGTH, *_FREE]
+    if {saved.settings.device, given.device} != {"cpu"}:
+        free += [name for name in _SIZES if getattr(saved.settings, name) is not None]
     for name in (*changes, *through_algo):
-        if name not in (*_LENGTH, *_FREE) and not _is_saved(saved, name, given, changes):
-            may_change = ", ".join((*_LENGTH, *_FREE))
-            raise ValueError(f"a resumed run keeps its {name}; it may change {may_change}")
+        if name not in free and not _is_saved(saved, name, given, changes):
+            raise ValueError(f"a resumed run keeps its {name}; it may change {', '.join(free)}")
     _require_importable(folder, saved, changes)
     objects = [name for name in CODE if callable(getattr(given, name))]
-    plan = saved.changed(**{name: getattr(given, name) for name in (*_LENGTH, *_FREE, *objects)})
+    plan = saved.changed(**{name: getattr(given, name) for name in (*free, *objects)})
     plan.require_same_objects()
     _explain_new_length(folder, saved.settings, plan.settings)
     return plan

@@ -144,7 +144,10 @@ class Plan:
         if not self._keeps_up_with_a_gpu(values := usual | self._defaults | given):
             return values
         usual |= {"envs": 32_768 // players, "batch_size": 16_384, "snapshot_steps": 50_000_000}
-        return usual | self._defaults | getattr(self.part("algo", False), "on_gpu", {}) | given
+        algorithm = self.part("algo")
+        own = getattr(getattr(algorithm, "func", algorithm), "on_gpu", {})  # it may be a partial
+        fixed = getattr(algorithm, "keywords", {})
+        return usual | self._defaults | {x: own[x] for x in own.keys() - fixed} | given
 
     @functools.cached_property
     def on_gpu(self) -> bool:

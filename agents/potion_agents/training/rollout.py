@@ -18,8 +18,6 @@ from .gpu.memory import require_room
 
 Rows: TypeAlias = tuple[Tensor, Tensor]  # steps and games, which index any (T, N, ...) tensor
 
-_PASS_BYTES = 20_000  # of a decision in a pass of the network
-
 
 class Outputs(NamedTuple):
     """What a network says about some decisions. Seats are counted from the mover on.
@@ -97,6 +95,7 @@ class Rollout:
     next_state: Tensor | None = None
     win_weight: float = 0.0
     _features: FeaturesV2 | None = None  # those of `scorer`, for the network's decisions in order
+    _pass_bytes: int = 0
 
     def minibatches(self, size: int) -> Iterator[Rows]:
         """The network's decisions in random order, as `rows` for `action[rows]` or `evaluate`.
@@ -106,7 +105,7 @@ class Rollout:
         steps, games = self.learning.nonzero(as_tuple=True)
         size = min(whole(size, "a minibatch's size", 1), len(steps))
         what = f"a minibatch of {size:,}"
-        require_room(steps.device, size * _PASS_BYTES, what, "lower --batch-size")
+        require_room(steps.device, size * self._pass_bytes, what, "lower --batch-size")
         order = torch.randperm(len(steps), device=steps.device)
         for part in order.tensor_split(math.ceil(len(order) / size)):
             yield steps[part], games[part]

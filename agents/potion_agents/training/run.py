@@ -27,6 +27,7 @@ from ..models.weights import Search, Weights
 from . import kept, model
 from .collector import WIN_WEIGHT, Collector
 from .gpu.memory import advising, require_room
+from .live import LivePolicy
 from .opponents import SELF_PLAY, Pool
 from .rollout import Outputs, Rollout, evaluate
 from .settings import FIELDS, Settings
@@ -204,7 +205,7 @@ class Run:
 
     def evaluator(self) -> Policy:
         """For a search: its `evaluate(batch)` asks `network` as it then is, on the device."""
-        return Policy(self.weights(), network=_LiveNetwork(self))
+        return LivePolicy(self.weights(), self.network)
 
     def weights(self) -> Weights:
         """A copy of the network as it is now, as it would be saved."""
@@ -263,23 +264,6 @@ class Run:
             self._snapshots.take(
                 row, weights, state, self.network, self.rated(weights), self.anchors
             )
-
-
-@dataclasses.dataclass
-class _LiveNetwork:
-    run: Run
-
-    @torch.no_grad()
-    def outputs(
-        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool
-    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        network, was_training = self.run.network, self.run.network.training
-        network.eval()
-        with advising(f"{len(masks):,} positions at once", "lower --envs"):
-            outputs = self.run.evaluate(observations, masks)
-        network.train(was_training)
-        logits, chances = outputs.logits.cpu().numpy(), outputs.win_logits.cpu().numpy()
-        return np.where(masks, logits, -np.inf), chances
 
 
 def share_done(settings: Settings, steps: float, seconds: float) -> float:

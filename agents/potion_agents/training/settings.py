@@ -124,7 +124,8 @@ FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
 def on_gpu(**defaults: Any) -> Callable[[F], F]:
     """A decorator that gives an algorithm other defaults for a GPU, as in `@on_gpu(envs=4096)`.
 
-    They apply when [the run's own](gpu.md#defaults) do. Each must be a setting with a number.
+    Args:
+        defaults: of settings that are numbers. They apply when [the run's own](gpu.md#defaults) do.
     """
     sizes = [name for name, x in FIELDS.items() if x.metadata["usual"] and type_of(x) is not str]
     for name, value in keyed(defaults, "on_gpu", sizes).items():

@@ -22,8 +22,8 @@ def tiny(out, rules, **settings):
 def test_targets_are_the_results_from_each_movers_place():
     batch = GameBatch.from_deals(range(3), seed=0, players=3, countdown=1)
     (network,) = enter({"learner": "ppo-v2"})
-    play = SelfPlay(network, simulations=2, decisions=1000, trace=1, impatience=0, places=4)
-    ended, examples = play(batch.take([0]), seed=0)
+    play = SelfPlay(simulations=2, decisions=1000, trace=1, impatience=0, places=4)
+    ended, examples = play.on_worker(network, batch.take([0]), seed=0)
     assert ended.is_over.all() and (examples.chances[:, 3] == -1).all()
     # The draft comes last in the examples, and seat 0 moves first in it.
     shares = ended.win_shares[0]

@@ -21,13 +21,13 @@ from potion_agents.evaluator import Evaluator
 from potion_agents.models.torch_networks import MASKED
 from potion_agents.search.gumbel import Evaluate, SearchResult, gumbel_search
 from potion_agents.training import Run, on_gpu
+from potion_agents.training.gpu.memory import pass_bytes
 from potion_env import GameBatch, Rules, symmetries
 from potion_env.batch import batch_of, structs_of
 from potion_env.spaces.layout import observation_size
 from potion_env.utils.memory import require_memory
 
 _CHUNK_GAMES = 64  # that a worker plays side by side; fewer would spend their time in Python
-_PASS_BYTES = 20_000  # of a sample in a pass of the network
 # An untrained network seldom finishes a game, so at first the values also learn from the scores.
 _IMPATIENCE = 0.05  # at the start
 _PATIENT_FROM = 0.75  # of the run; from then on the values learn chances of winning alone
@@ -213,7 +213,9 @@ def alphazero(
             "raise it, or lower --envs or --rollout"
         )
     each = observation_size(run.rules) + 3 * run.rules.num_actions
-    size = (replay + 2 * envs * rollout) * each + batch_size * _PASS_BYTES
+    size = (replay + 2 * envs * rollout) * each + (
+        0 if run.on_gpu else batch_size * pass_bytes(run.network)
+    )
     require_memory(size, f"a replay buffer of {replay:,}", "lower --replay or --batch-size")
     run.chances, run.search = True, "gumbel-v1"
     if not run.weights().chances:

@@ -10,12 +10,11 @@ from torch.nn import functional
 from potion_agents.models.torch_networks import MASKED
 from potion_agents.training import Run
 from potion_agents.training.examples import DataSet, Examples
-from potion_env.utils.memory import require_memory
+from potion_agents.training.gpu.memory import pass_bytes, require_room
 
 _SHUFFLED_ROWS = 65_536  # in memory at one time; some hundreds of games
 _UPDATES = 8  # between logs
 _VALUE_WEIGHT = 0.25  # a game has one result for all its decisions, which is soon learned by heart
-_ROW_BYTES = 20_000
 
 
 def _minibatches(data: DataSet, size: int, rng: np.random.Generator) -> Iterator[Examples]:
@@ -41,8 +40,8 @@ def imitate(
     if data is None:
         raise ValueError("--algo imitate needs --data, a file from `potion dataset`")
     examples = DataSet(data, run.all_rules, teacher)
-    size = min(batch_size, examples.rows) * _ROW_BYTES
-    require_memory(size, f"a batch of {batch_size:,}", "lower --batch-size")
+    size = min(batch_size, examples.rows) * pass_bytes(run.network)
+    require_room(run.device, size, f"a batch of {batch_size:,}", "lower --batch-size")
     if examples.rows < 2:
         raise ValueError(f"{data} holds only one decision to learn from")
     optimizer = run.keep("optimizer", torch.optim.Adam(run.network.parameters(), fused=True))

@@ -23,6 +23,7 @@ _SPEED = "_potion_speed"  # an attribute of the network, so that its copies run 
 class _Speed:
     bfloat16: bool
     compiled: bool = True
+    has_learned: bool = False  # compiled
     number: int = dataclasses.field(default_factory=itertools.count().__next__)
 
 
@@ -50,6 +51,16 @@ def _compiled(number: int) -> Callable[..., list[Tensor]]:
     return torch.compile(own, fullgraph=True, options={"emulate_precision_casts": True})
 
 
+def _try_backward(network: nn.Module, outputs: list[Tensor]) -> bool:
+    """It is compiled at its first use, which in an algorithm would be too late to do without it."""
+    if not (learned := [each.sum() for each in outputs if each.requires_grad]):
+        return False
+    parameters = [each for each in network.parameters() if each.requires_grad]
+    with torch.autocast(outputs[0].device.type, enabled=False):
+        torch.autograd.grad(learned, parameters, allow_unused=True)
+    return True
+
+
 def forward(network: nn.Module, observation: Tensor, mask: Tensor, players: int) -> list[Tensor]:
     """Masked logits and the other outputs, as float32."""
     speed, given = getattr(network, _SPEED, None), (network, observation, mask, players)
@@ -59,7 +70,10 @@ def forward(network: nn.Module, observation: Tensor, mask: Tensor, players: int)
         if not speed.compiled:
             return _plainly(*given)
         try:
-            return _compiled(speed.number)(*given)
+            compiled = _compiled(speed.number)
+            if torch.is_grad_enabled() and not speed.has_learned:
+                speed.has_learned = _try_backward(network, compiled(*given))
+            return compiled(*given)
         except torch.OutOfMemoryError:
             raise
         except Exception as error:  # it has many kinds, for the network and for a missing tool

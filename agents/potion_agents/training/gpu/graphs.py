@@ -11,13 +11,20 @@ import torch
 from torch import Tensor
 
 from potion_env.torch import devices
-from potion_env.utils.checks import first_line
+from potion_env.utils.checks import brief, first_line
 
 Function: TypeAlias = Callable[..., dict[str, Tensor]]
 
 
+def _results(function: Function, tensors: Any) -> dict[str, Tensor]:
+    found = function(*tensors)
+    if not (isinstance(found, dict) and all(isinstance(x, Tensor) for x in found.values())):
+        raise TypeError(f"a graph's function must return a dict of tensors, not {brief(found)}")
+    return {name: each.detach() for name, each in found.items()}
+
+
 class Graphs:
-    """Turns functions into CUDA graphs. On a CPU it leaves them as they are.
+    """Turns functions into CUDA graphs. On a CPU they run as they are.
 
     A graph repeats the GPU's work and none of the Python, so numbers such as a learning rate stay
     as they were. Call this anew whenever they may have changed, as for each rollout; that is cheap.
@@ -29,29 +36,41 @@ class Graphs:
     """
 
     def __init__(self, device: str | torch.device, what: str = "updates") -> None:
-        self._what, gpu = what, devices.gpu_number(device)
-        self._is_on = gpu is not None
+        self._device, self._what = devices.usable_device(device), what
+        self._gpu = devices.gpu_number(device)
+        self._is_on = self._gpu is not None
+        self._calls: collections.Counter[Any] = collections.Counter()
+        self._captured: dict[Any, Function] = {}
+        self._first: torch.cuda.CUDAGraph | None = None  # a pool lasts while a graph uses it
         if self._is_on:
-            self._stream: Any = torch.cuda.Stream(gpu)  # type: ignore[no-untyped-call]
-            self._gpu, self._pool = gpu, torch.cuda.graph_pool_handle()
-            self._latest: torch.cuda.CUDAGraph | None = None  # a pool lasts while a graph uses it
+            self._stream: Any = torch.cuda.Stream(self._gpu)  # type: ignore[no-untyped-call]
+            self._pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, function: Function) -> Function:
-        """`function` takes tensors and returns a dict of them. All else it must change in place."""
-        calls: collections.Counter[Any] = collections.Counter()
-        captured: dict[Any, Function] = {}
+        """`function` reads tensors on the device, and returns a dict of tensors.
+
+        It may be given copies. Whatever else it changes must be a tensor, changed in place.
+        """
+        # All go together, since to free one graph frees cuBLAS memory that the others still use.
+        self._calls.clear()
+        self._captured.clear()
+        own = object()
 
         def call(*tensors: Tensor) -> dict[str, Tensor]:
-            shapes = tuple((each.shape, each.dtype) for each in tensors)
-            calls[shapes] += 1
+            if not all(isinstance(x, Tensor) and x.device == self._device for x in tensors):
+                raise TypeError(f"a graph takes only tensors on {self._device}: {brief(tensors)}")
+            if not self._is_on:
+                return _results(function, tensors)
+            key = own, *((each.shape, each.dtype) for each in tensors)
+            self._calls[key] += 1
             # The first call compiles and allocates. The second shows what the rest will do.
-            if self._is_on and calls[shapes] <= 2:
-                return self._warm_up(function, tensors, watched=calls[shapes] == 2)
-            if self._is_on and shapes not in captured:
-                captured[shapes] = self._capture(function, tensors)
-            return captured.get(shapes, function)(*tensors)
+            if self._calls[key] <= 2:
+                return self._warm_up(function, tensors, watched=self._calls[key] == 2)
+            if key not in self._captured:
+                self._captured[key] = self._capture(function, tensors)
+            return self._captured[key](*tensors)
 
-        return call if self._is_on else function
+        return call
 
     @contextlib.contextmanager
     def _on_own_stream(self) -> Iterator[None]:
@@ -75,14 +94,14 @@ class Graphs:
             try:
                 if watched:
                     torch.cuda.set_sync_debug_mode("warn")
-                results = function(*tensors)
+                results = _results(function, tensors)
             finally:
                 if watched:
                     torch.cuda.set_sync_debug_mode(usual)
         for each in said or ():
             if self._is_on and "called a synchronizing" in str(each.message):
                 self._give_up(f"line {each.lineno} of {each.filename} waits for the GPU")
-        return {name: each.detach() for name, each in results.items()}
+        return results
 
     def _capture(self, function: Function, tensors: Any) -> Function:
         inputs, graph = [each.clone() for each in tensors], torch.cuda.CUDAGraph()
@@ -94,11 +113,11 @@ class Graphs:
                     stack.callback(gc.enable)
                 graph.capture_begin(self._pool, capture_error_mode="thread_local")
                 stack.callback(graph.capture_end)
-                outputs = {name: each.detach() for name, each in function(*inputs).items()}
+                outputs = _results(function, inputs)
         except RuntimeError as error:  # capturing has done none of the work
             self._give_up(first_line(error))
-            return function
-        self._latest = graph
+            return lambda *given: _results(function, given)
+        self._first = self._first or graph
 
         def replay(*given: Tensor) -> dict[str, Tensor]:
             for own, each in zip(inputs, given, strict=True):

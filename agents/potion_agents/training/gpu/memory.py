@@ -8,6 +8,11 @@ import torch
 from potion_env.utils.memory import require_memory
 
 
+def pass_bytes(network: torch.nn.Module) -> int:
+    """About what one decision takes in a gradient step. A large network says so itself."""
+    return int(getattr(network, "pass_bytes", 20_000))
+
+
 def require_room(device: torch.device, size: int, what: str, advice: str) -> None:
     """A GPU needs no estimate: it refuses at once, where a CPU would swap or be killed."""
     if device.type != "cuda":
