@@ -28,7 +28,7 @@ class Goals(NamedTuple):
     fair: Tensor  # the decisions that chances of winning are learned from
 
 
-@on_gpu(batch_size=16_384)
+@on_gpu(batch_size=16_384, learning_rate=1e-3)  # for a larger network, and many more updates
 def ppo(
     run: Run,
     learning_rate: float = 2e-3,
