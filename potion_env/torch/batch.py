@@ -142,10 +142,11 @@ class TensorBatch:
 
     def before_restart(self) -> GameBatch:
         """Like `batch`, but it still holds the games that ended in the last step."""
-        if self._ends is None:
-            return self.batch
-        ended = (self._ends[0] | self._ends[1])[:, None]
-        return self._batch_of(torch.where(ended, self._games.ended, self._games.structs))
+        games = self.batch
+        if self._ends is not None:
+            rows = (self._ends[0] | self._ends[1]).nonzero()[:, 0]
+            games.put(rows.cpu().numpy(), self._batch_of(self._games.ended[rows]))
+        return games
 
     def _batch_of(self, structs: Tensor) -> GameBatch:
         return batch_of(self.rules, state.from_bytes(structs.cpu().numpy().data))
