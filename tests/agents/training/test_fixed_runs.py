@@ -176,12 +176,12 @@ def test_a_run_folder_is_all_that_a_colleague_needs(project):
     shutil.copytree("run", (other := project / "colleague") / "run")
     for command in (
         "arena run greedy --games 4 --max-rounds 1 --workers 2",
-        "train --resume run --steps 300",
+        f"train --resume run --steps {logged('steps')[-1] + 1:.0f}",
     ):
         assert "--allow-import" in potion(*command.split(), cwd=other, check=False).stderr
         potion(*command.split(), "--allow-import", cwd=other)
     potion("train", "--init=run", "--out=next", "--steps=1", "--allow-import", *FLAGS, cwd=other)
-    assert logged("return", other / "run") == [1, 1]
+    assert logged("return", other / "run") == [1] * (len(logged("steps")) + 1)
     assert (other / "next" / "code" / "helper.py").exists()
 
 
