@@ -97,8 +97,8 @@ def overwrite(_: Any, target: Any, source: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         cgutils.raw_memcpy(builder, args[0], args[1], cgutils.intp_t(source.size), 1)
-        for pointer in (0, 1):  # or a GPU would copy byte by byte
-            copy = builder.block.instructions[-1]
+        copy = builder.block.instructions[-1]
+        for pointer in (0, 1):  # unless it is told their alignment, a GPU copies byte by byte
             copy.arg_attributes[pointer] = ir.values.ArgumentAttributes()
             copy.arg_attributes[pointer].align = source.dtype.alignment
         return context.get_dummy_value()

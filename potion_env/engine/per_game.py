@@ -51,7 +51,7 @@ def per_game(fills_row: bool = False) -> Callable[[Callable[..., None]], PerGame
 
     Args:
         fills_row: whether it is `(i, games, out)`, and writes every byte of `out[i]`. A GPU then
-            gathers the rows before it stores them, which is many times faster.
+            gathers the rows before it stores them, so that its stores are whole lines.
     """
 
     def mark(function: Callable[..., None]) -> PerGame:

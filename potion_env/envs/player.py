@@ -96,10 +96,13 @@ def _plays_batches(agent: Agent) -> bool:
     return hasattr(agent, "act_batch")
 
 
-def kernels_of(agent: Any) -> Kernels | None:
+def _kernels_of_batched(agent: Any) -> Kernels | None:
+    return VISIBLE_ONLY.get(getattr(agent.act_batch, "__func__", None))
+
+
+def kernels_of(agent: Agent) -> Kernels | None:
     """If it is marked `visible_only`."""
-    function = getattr(agent.act_batch, "__func__", None) if _plays_batches(agent) else None
-    return VISIBLE_ONLY.get(function)
+    return _kernels_of_batched(agent) if _plays_batches(agent) else None
 
 
 def _listens(agent: Agent) -> bool:
@@ -168,12 +171,9 @@ class Player:
     def _acting(self) -> Any:
         return self.agent if self._stand_in is None else self._stand_in
 
-    def _act_batch_function(self) -> object:
-        return getattr(self._acting.act_batch, "__func__", None) if self.batched else None
-
     def kernels(self) -> Kernels | None:
         """Those that can play in place of `choose`."""
-        return VISIBLE_ONLY.get(self._act_batch_function())
+        return _kernels_of_batched(self._acting) if self.batched else None
 
     def tell_ends(self, batch: GameBatch, seats: NDArray[np.bool_]) -> None:
         """`seats` is (games, players): those that it had in the games that have just ended."""
@@ -183,7 +183,7 @@ class Player:
 
     def choose(self, batch: GameBatch, active: NDArray[np.bool_], seed: int) -> NDArray[np.int64]:
         """The agent's actions, which are not yet known to be legal."""
-        trusted = self._act_batch_function() in VISIBLE_ONLY
+        trusted = self.kernels() is not None
         shown = batch if trusted else self._shown_games.show(batch, active, seed)
         if self.batched:
             agent = self._acting

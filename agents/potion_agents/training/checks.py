@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from potion_env import GameBatch
+from potion_env.torch.devices import has_bfloat16
 from potion_env.utils.checks import first_line
 
 from ..heuristics.greedy import Greedy
@@ -82,7 +83,7 @@ class Trial:
             self.require_saved_whole(twin)
 
     def fault_in_bfloat16(self, network: nn.Module) -> str | None:
-        if self._device.type == "cuda" and torch.cuda.get_device_capability(self._device) < (8, 0):
+        if self._device.type == "cuda" and not has_bfloat16(self._device):
             return "this GPU has no instructions for it"
         _shake(twin := self._rebuilt(network))
         right = self._play(twin, self._all)

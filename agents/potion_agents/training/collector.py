@@ -14,7 +14,7 @@ from ..models.scorer import FeaturesV2
 from ..models.torch_modules import require_finite
 from ..models.torch_networks import ScorerV2
 from .gpu.graphs import Function, Graphs
-from .gpu.memory import advising, pass_bytes, require_room
+from .gpu.memory import advising, pass_bytes, require_memory_on
 from .rivals import Rivals
 from .rollout import Rollout, as_outputs, evaluate
 
@@ -99,7 +99,7 @@ class Collector:
         size = observation_size(self.games.rules) * (1 + self._state) + 500
         size += _FEATURE_BYTES * isinstance(self.network, ScorerV2)
         refusal = f"a rollout of {len(self.games):,} envs and {steps:,} steps", _ADVICE
-        require_room(self.games.device, 3 * (steps + 1) * len(self.games) * size, *refusal)
+        require_memory_on(self.games.device, 3 * (steps + 1) * len(self.games) * size, *refusal)
         with advising(*refusal):
             return self._collect(steps)
 
@@ -164,9 +164,8 @@ class Collector:
         learning, is_scorer = self._is_learning(seat), type(self.network) is ScorerV2
         # To pick out its games would make the CPU wait, which costs a GPU more than it saves.
         picks_out = self._rivals is not None and (is_scorer or not self._on_gpu)
-        if (
-            picks_out
-        ):  # even with no move to make it is asked once, so that all rows have its fields
+        if picks_out:
+            # Even with no move to make it is asked once, so that all rows have its fields.
             rows = learning if learning.any() else slice(1)
             observation, mask = observation[rows], mask[rows]
         paying = self.games.rules.players, self._win_weight

@@ -7,13 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from potion_env.torch.devices import has_bfloat16
+
 
 def _orthogonalised(stack: Tensor) -> Tensor:
     """Matrices with all their singular values near 1, after five steps of Newton-Schulz."""
     if stack.shape[1] > stack.shape[2]:
         return _orthogonalised(stack.mT).mT
     stack = stack / stack.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    if stack.is_cuda and torch.cuda.get_device_capability(stack.device) >= (8, 0):
+    if has_bfloat16(stack.device):
         stack = stack.bfloat16()
     for _ in range(5):
         square = stack @ stack.mT

@@ -35,7 +35,7 @@ class Rivals:
         return torch.from_numpy(actions).to(waiting.device)
 
     def games_begun(self, new: Tensor, learner: Tensor) -> None:
-        if self.need_python:
+        if self.need_python and new.any():
             rows, seats = _theirs(new, learner)
             with self.asking():
                 self._opposition.take_seats(rows, seats[rows])

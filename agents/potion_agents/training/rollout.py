@@ -14,7 +14,7 @@ from potion_env.utils.checks import flag, real, whole
 from ..models.scorer import FeaturesV2
 from ..models.torch_networks import ScorerV2
 from .gpu.forward import forward
-from .gpu.memory import require_room
+from .gpu.memory import require_memory_on
 
 Rows: TypeAlias = tuple[Tensor, Tensor]  # steps and games, which index any (T, N, ...) tensor
 
@@ -105,7 +105,7 @@ class Rollout:
         steps, games = self.learning.nonzero(as_tuple=True)
         size = min(whole(size, "a minibatch's size", 1), len(steps))
         what = f"a minibatch of {size:,}"
-        require_room(steps.device, size * self._pass_bytes, what, "lower --batch-size")
+        require_memory_on(steps.device, size * self._pass_bytes, what, "lower --batch-size")
         order = torch.randperm(len(steps), device=steps.device)
         for part in order.tensor_split(math.ceil(len(order) / size)):
             yield steps[part], games[part]

@@ -26,7 +26,7 @@ from ..models.policy import Policy
 from ..models.weights import Search, Weights
 from . import kept, model
 from .collector import WIN_WEIGHT, Collector
-from .gpu.memory import advising, require_room
+from .gpu.memory import advising, require_memory_on
 from .live import LivePolicy
 from .opponents import SELF_PLAY, Pool
 from .rollout import Outputs, Rollout, evaluate
@@ -179,7 +179,7 @@ class Run:
         envs = int(self.settings.envs or 0)
         size = len(set(self.all_rules)) * envs * _GAME_BYTES
         refusal = f"{envs:,} games for each set of rules", "lower --envs"
-        require_room(self.device, size, *refusal)
+        require_memory_on(self.device, size, *refusal)
 
         def make(rules: Rules) -> Collector:
             seed = int(self.rng.integers(2**63))

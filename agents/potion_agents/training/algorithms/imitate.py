@@ -10,7 +10,7 @@ from torch.nn import functional
 from potion_agents.models.torch_networks import MASKED
 from potion_agents.training import Run
 from potion_agents.training.examples import DataSet, Examples
-from potion_agents.training.gpu.memory import pass_bytes, require_room
+from potion_agents.training.gpu.memory import pass_bytes, require_memory_on
 
 _SHUFFLED_ROWS = 65_536  # in memory at one time; some hundreds of games
 _UPDATES = 8  # between logs
@@ -41,7 +41,7 @@ def imitate(
         raise ValueError("--algo imitate needs --data, a file from `potion dataset`")
     examples = DataSet(data, run.all_rules, teacher)
     size = min(batch_size, examples.rows) * pass_bytes(run.network)
-    require_room(run.device, size, f"a batch of {batch_size:,}", "lower --batch-size")
+    require_memory_on(run.device, size, f"a batch of {batch_size:,}", "lower --batch-size")
     if examples.rows < 2:
         raise ValueError(f"{data} holds only one decision to learn from")
     optimizer = run.keep("optimizer", torch.optim.Adam(run.network.parameters(), fused=True))

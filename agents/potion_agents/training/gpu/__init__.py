@@ -1,1 +1,1 @@
-"""What makes training fast on a GPU. On a CPU, none of it does anything."""
+"""Where training on a GPU differs from that on a CPU. Each function here serves both."""

@@ -63,9 +63,10 @@ class Graphs:
                 return _results(function, tensors)
             key = own, *((each.shape, each.dtype) for each in tensors)
             self._calls[key] += 1
-            # The first call compiles and allocates. The second shows what the rest will do.
-            if self._calls[key] <= 2:
-                return self._warm_up(function, tensors, watched=self._calls[key] == 2)
+            if self._calls[key] == 1:  # it compiles and allocates
+                return self._warm_up(function, tensors)
+            if self._calls[key] == 2:  # it shows what the rest will do
+                return self._watch(function, tensors)
             if key not in self._captured:
                 self._captured[key] = self._capture(function, tensors)
             return self._captured[key](*tensors)
@@ -85,22 +86,22 @@ class Graphs:
         self._is_on = False
         warnings.warn(f"{self._what} run without a CUDA graph: {reason}", stacklevel=1)
 
-    def _warm_up(self, function: Function, tensors: Any, watched: bool) -> dict[str, Tensor]:
-        with self._on_own_stream(), warnings.catch_warnings(record=watched) as said:
-            if watched:
-                warnings.simplefilter("always")
+    def _warm_up(self, function: Function, tensors: Any) -> dict[str, Tensor]:
+        with self._on_own_stream(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*capturable=True")  # it will be captured
-            usual = torch.cuda.get_sync_debug_mode()
+            return _results(function, tensors)
+
+    def _watch(self, function: Function, tensors: Any) -> dict[str, Tensor]:
+        """Give up if it waits for the GPU, which no graph can."""
+        usual = torch.cuda.get_sync_debug_mode()
+        with warnings.catch_warnings(record=True, action="always") as said:
+            torch.cuda.set_sync_debug_mode("warn")
             try:
-                if watched:
-                    torch.cuda.set_sync_debug_mode("warn")
-                results = _results(function, tensors)
+                results = self._warm_up(function, tensors)
             finally:
-                if watched:
-                    torch.cuda.set_sync_debug_mode(usual)
-        for each in said or ():
-            if self._is_on and "called a synchronizing" in str(each.message):
-                self._give_up(f"line {each.lineno} of {each.filename} waits for the GPU")
+                torch.cuda.set_sync_debug_mode(usual)
+        if waits := [each for each in said if "called a synchronizing" in str(each.message)]:
+            self._give_up(f"line {waits[0].lineno} of {waits[0].filename} waits for the GPU")
         return results
 
     def _capture(self, function: Function, tensors: Any) -> Function:

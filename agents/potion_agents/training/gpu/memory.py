@@ -13,7 +13,7 @@ def pass_bytes(network: torch.nn.Module) -> int:
     return int(getattr(network, "pass_bytes", 20_000))
 
 
-def require_room(device: torch.device, size: int, what: str, advice: str) -> None:
+def require_memory_on(device: torch.device, size: int, what: str, advice: str) -> None:
     """A GPU needs no estimate: it refuses at once, where a CPU would swap or be killed."""
     if device.type != "cuda":
         require_memory(size, what, advice)
