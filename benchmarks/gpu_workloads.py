@@ -45,7 +45,7 @@ def our_batch(size=262_144, agent="random", captured=True, warm_up=1500, **rules
     return run
 
 
-def our_training(sped_up=True, envs=16_384, width=256):
+def our_training(sped_up=True, envs=16_384, width=512):
     """With the defaults of `potion train --device cuda`."""
     torch = _torch()
     from potion_agents.models.tokens import Tokens

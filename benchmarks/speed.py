@@ -80,7 +80,7 @@ SECTIONS = {
         "Pgx connect_four (262,144)": partial(w.pgx_batch, "connect_four", 262_144, "gpu"),
     },
     "gpu-training": {
-        "PPO with tokens:width=256, learning only": gpu.our_training,
+        "PPO with tokens:width=512, learning only": gpu.our_training,
         "the same without bfloat16 and torch.compile": partial(gpu.our_training, sped_up=False),
     },
     "arena": {

@@ -145,21 +145,21 @@ def own_algorithm(run, envs=3, batch_size=5):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({}, ("tokens:width=256", 16384, 16384, 50_000_000)),
-        ({"opponent": "greedy", "envs": 9}, ("tokens:width=256", 9, 16384, 50_000_000)),
+        ({}, ("tokens:width=512", 16384, 16384, 50_000_000)),
+        ({"opponent": "greedy", "envs": 9}, ("tokens:width=512", 9, 16384, 50_000_000)),
         ({"network": "mlp", "starts": [Game()]}, ("mlp", 16384, 16384, 50_000_000)),
-        ({"algo": "alphazero"}, ("tokens:width=256", 4096, 4096, 2_000_000)),
-        ({"algo": own_algorithm}, ("tokens:width=256", 7, 5, 50_000_000)),
-        ({"algo": functools.partial(own_algorithm)}, ("tokens:width=256", 7, 5, 50_000_000)),
+        ({"algo": "alphazero"}, ("tokens:width=512", 4096, 4096, 2_000_000)),
+        ({"algo": own_algorithm}, ("tokens:width=512", 7, 5, 50_000_000)),
+        ({"algo": functools.partial(own_algorithm)}, ("tokens:width=512", 7, 5, 50_000_000)),
         (
             {"algo": functools.partial(own_algorithm, envs=2)},
-            ("tokens:width=256", 2, 5, 50_000_000),
+            ("tokens:width=512", 2, 5, 50_000_000),
         ),
         ({"algo": "value"}, ("value-desks", 512, 1024, 200_000)),
         ({"network": "scorer:width=8"}, ("scorer:width=8", 512, 1024, 500_000)),
-        ({"opponent": "league"}, ("tokens:width=256", 512, 1024, 500_000)),
-        ({"reward": own_reward}, ("tokens:width=256", 512, 1024, 500_000)),
-        ({"starts": f"{__name__}:own_reward"}, ("tokens:width=256", 512, 1024, 500_000)),
+        ({"opponent": "league"}, ("tokens:width=512", 512, 1024, 500_000)),
+        ({"reward": own_reward}, ("tokens:width=512", 512, 1024, 500_000)),
+        ({"starts": f"{__name__}:own_reward"}, ("tokens:width=512", 512, 1024, 500_000)),
     ],
 )
 def test_the_sizes_suit_a_gpu_unless_the_cpu_holds_it_back(settings, expected, monkeypatch):
@@ -276,9 +276,9 @@ def test_what_no_graph_could_do_is_refused_on_a_cpu_too():
 
 
 def test_a_batch_that_a_cpu_could_not_hold_is_refused_by_the_networks_size():
-    rollout = Collector(TensorBatch(2), Tokens(Rules(), 256)).collect(1)
+    rollout = Collector(TensorBatch(2), Tokens(Rules(), 512)).collect(1)
     rollout.learning = torch.ones(2000, 2000, dtype=torch.bool)
-    with pytest.raises(ValueError, match=r"1,184\.0 GB .* lower --batch-size"):
+    with pytest.raises(ValueError, match=r"2,208\.0 GB .* lower --batch-size"):
         next(rollout.minibatches(4_000_000))
 
 
@@ -296,7 +296,7 @@ def test_the_default_run_is_compiled_and_captured_and_learns(cuda, tmp_path):
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".* without (a CUDA graph|torch.compile)")
         train(tmp_path, settings, progress=False)
-    assert "tokens:width=256" in (tmp_path / "settings.json").read_text()
+    assert "tokens:width=512" in (tmp_path / "settings.json").read_text()
     assert compare([str(tmp_path), "greedy"], 200).win_rate().value > 0.7
 
 
