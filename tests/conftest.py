@@ -12,8 +12,8 @@ from potion_env import Game, GameBatch
 
 NEED_EXTRAS = (
     "algorithms", "alphazero", "clusters", "collector", "config", "datasets", "fixed_runs",
-    "gpu", "imitation", "manual", "open_spiel", "own_parts", "page", "play", "sb3", "sb3_agents",
-    "seeds", "tensors", "tokens", "training",
+    "gpu", "hybrid", "imitation", "manual", "open_spiel", "own_parts", "page", "play", "sb3",
+    "sb3_agents", "seeds", "tensors", "tokens", "training",
 )  # fmt: skip
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -79,6 +79,14 @@ class ValueFunction(Evaluator):
         It gives the mean value over the marbles that may follow, so a search needs no samples.
         """
         return None
+
+    def _corrections(self, games: GameBatch) -> NDArray[np.float32]:
+        """For each blind game, any part of its values that costs too much to ask in each sample."""
+        return np.empty((len(games), 0), np.float32)
+
+    def _given(self, corrections: NDArray[np.float32]) -> Self:
+        """One that takes those in place of its own: a row for each game, or one for them all."""
+        return self
 
     def __call__(self, leaves: GameBatch, seat: int) -> NDArray[np.float64]:
         """(games,) the values for one seat."""

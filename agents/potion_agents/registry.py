@@ -53,11 +53,17 @@ AGENTS = MappingProxyType(
         "deny-v1": _planner_v1(deny=2.0),
         "ppo-v1": agent("models.policy:Policy", weights="ppo-v1", temperature=0),
         "ppo-v2": agent("models.policy:Policy", weights="ppo-v2", temperature=0),
+        "ppo-v3": agent("models.policy:Policy", weights="ppo-v3", temperature=0),
         "champion-v1": _planner_v1(weights="champion-v1", samples=12, width=32, plans=64),
         "champion-v2": agent(
             "search.champion:Champion",
             weights="champion-v2",
-            **_planner_v1(samples=40, width=256, plans=80, replies=0).settings,
+            **_planner_v1(samples=40, width=256, plans=80, replies=0, endgame=0).settings,
+        ),
+        "champion-v3": agent(
+            "search.champion:Champion",
+            weights="champion-v3",
+            **_planner_v1(samples=24, width=192, plans=56, replies=0, endgame=4).settings,
         ),
         "gumbel-v1": agent(
             "search.gumbel:Gumbel", weights="ppo-v2", simulations=64, noise=0, considered=16
@@ -69,8 +75,10 @@ AGENTS = MappingProxyType(
 ARCHITECTURES = MappingProxyType(
     {
         "scorer": "models.policy:Policy",
+        "hybrid": "models.policy:Policy",
         "value-mlp": "models.value_network:LearnedValue",
         "value-desks": "models.value_network_v2:LearnedValueV2",
+        "value-tokens": "models.value_network_v3:LearnedValueV3",
         "torch": "models.policy:Policy",  # any other of `NETWORKS`, or a user's own
     }
 )
@@ -81,13 +89,17 @@ NETWORKS = MappingProxyType(
         "scorer": "models.torch_networks:ScorerV2",
         "scorer-v1": "models.torch_networks:ScorerV1",
         "tokens": "models.tokens:Tokens",
+        "hybrid": "models.hybrid:Hybrid",
         "cells": "models.cells:Cells",
         "mlp": "models.mlp:Mlp",
     }
 )
 
+# Those whose weights suit every variant.
+FOR_ANY_VARIANT = "scorer", "tokens", "hybrid"
+
 # The architectures that `--algo value` takes as its `--network`. The first is the default.
-VALUE_NETWORKS = ("value-desks", "value-mlp")
+VALUE_NETWORKS = ("value-desks", "value-tokens", "value-mlp")
 
 # Each is a function of a `Run`.
 ALGORITHMS = MappingProxyType(

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import ACTIONS, Game, GameBatch, Rules
+from potion_env import ACTIONS, Game, GameBatch
 from potion_env.batch import batch_of, structs_of
 from potion_env.engine.api import GAME, OTHER, Array, margin, take
 from potion_env.spaces.actions import NAMES
 
 from ..heuristics.value import HandMadeValue
 from ..loading import load_built_in
-from ..models.value_network_v2 import LearnedValueV2
+from ..models.value_network_v3 import LearnedValueV3
 from ..search import plans
 from ..search.beam import Planner
 from ..search.beam_kernels import FREE
@@ -29,7 +29,7 @@ ADVISER = "champion"
 SAMPLES = 128  # worlds that the last plans are valued in
 DIGITS = 3  # of a chance of winning; between plans that agree in these, the margin decides
 
-_WIDTH, _PLANS = 384, 96  # of the beam
+_WIDTH, _PLANS, _ENDGAME = 384, 96, 4  # of the beam
 _FINALISTS, _ENDINGS = 28, 56  # the plans that get their endings; the ended ones that are sampled
 _HALVINGS = (12, 12), (36, 4)  # after so many samples, so many plans are left
 _CHECKED = 512  # worlds in which a line must hold
@@ -38,14 +38,8 @@ _DESK_FIELDS = "score", "completed", "drunk", "held", "tile", "needs"
 
 
 @functools.cache
-def advisers_value() -> LearnedValueV2:
-    return cast(LearnedValueV2, cast(Planner, load_built_in(ADVISER)).value)
-
-
-def estimates(rules: Rules, leaves: Array) -> tuple[Floats, Floats]:
-    """(leaves, players) chances of winning, and final margins."""
-    chances, centred = advisers_value().estimate(batch_of(rules, leaves))
-    return chances, margin(centred, 0, rules.players)
+def advisers_value() -> LearnedValueV3:
+    return cast(LearnedValueV3, cast(Planner, load_built_in(ADVISER)).value)
 
 
 def standard_error(samples: Floats) -> float:
@@ -123,7 +117,7 @@ class Decision:
         """Plans, best first. At least `variety` of them leave different desks, if so many can."""
         if self._turn.phase != "turn":
             return self._ranked(_plans_of(*_every_way(self._world)))
-        found = self._worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())
+        found = self._worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue(), _ENDGAME)
         return self._ranked(self._narrowed(found, variety))
 
     def best_with(self, played: Sequence[int]) -> Candidate:
@@ -137,7 +131,7 @@ class Decision:
             return self._ranked(own)[0]
         # From the blind game, the search cannot use what the action brought into view.
         onward = dataclasses.replace(self._worlds, structs=after[None])
-        found = onward.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())
+        found = onward.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue(), _ENDGAME)
         found = found[found["length"] < plans.MAX_ACTIONS - plans.ENDING_ACTIONS]  # room for it
         found["actions"] = np.roll(found["actions"], 1, axis=1)
         found["actions"][:, 0] = first
@@ -196,7 +190,7 @@ class Decision:
         only_endings = len(found) == 1
         groups = self._by_desk(ended.plans) if only_endings else groups[rows][parents]
         rows = ended.best_rows(max(2, _ENDINGS // len(rows), variety * only_endings), parents)
-        sampled, groups = Sampled.none(ended.take(rows)), groups[rows]
+        sampled, groups = Sampled.none(ended.take(rows), worlds), groups[rows]
         for samples, left in _HALVINGS:
             sampled = sampled.up_to(samples, worlds)
             rows = _shortlist(sampled.scored(), groups, left, 2 * variety)
@@ -205,8 +199,11 @@ class Decision:
 
     def _ranked(self, found: Array) -> list[Candidate]:
         """Valued in worlds that had no say in choosing them, so that no lucky one is flattered."""
-        first, candidates = _HALVINGS[-1][0], []
-        for plan in found:
+        first, candidates, rules = _HALVINGS[-1][0], [], self.game.rules
+        for plan, correction in zip(found, self._worlds.corrections(found), strict=True):
             leaves = self._worlds.leaves(plan[None], range(first, first + SAMPLES))[0]
-            candidates.append(Candidate(_actions_of(plan), *estimates(self.game.rules, leaves)))
+            value = advisers_value()._given(correction[None])
+            chances, centred = value.estimate(batch_of(rules, leaves))
+            margins = margin(centred, 0, rules.players)
+            candidates.append(Candidate(_actions_of(plan), chances, margins))
         return sorted(candidates, key=lambda each: each.standing(self.seat), reverse=True)

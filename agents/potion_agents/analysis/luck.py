@@ -14,7 +14,7 @@ from .decision import advisers_value
 from .story import action_named
 
 _OUTCOMES = 16  # that the real one is compared with
-_WIDTH, _PLANS = 48, 12  # of the small search that values each
+_WIDTH, _PLANS, _ENDGAME = 48, 12, 4  # of the small search that values each
 _TILE_SAMPLES = 25  # with few, the tiles that its draws uncover would pass for luck
 
 
@@ -28,7 +28,8 @@ def _at_the_end(rules: Rules, games: Array, seed: int) -> Floats:
 def _after_a_turn(rules: Rules, games: Array, seed: int) -> Floats:
     """(games, players) chances, after the turn that a small search would play."""
     worlds = Worlds.deal(rules, games, advisers_value(), seed, _TILE_SAMPLES)
-    found = worlds.screen(worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue())).best(2).plans
+    found = worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue(), _ENDGAME)
+    found = worlds.screen(found).best(2).plans
     leaves = worlds.leaves(found, range(1, _TILE_SAMPLES), blind=True)
     chances = advisers_value()._blind_side().estimate(batch_of(rules, leaves.ravel()))[0]
     means = chances.reshape(*leaves.shape, -1).mean(axis=1)

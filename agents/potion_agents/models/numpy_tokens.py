@@ -42,7 +42,7 @@ class NumpyTokens:
         outputs = inputs.reshape(-1, inputs.shape[-1]) @ self._tensors[f"{name}.weight"].T
         if f"{name}.bias" in self._tensors:
             outputs += self._tensors[f"{name}.bias"]
-        return outputs.reshape(*inputs.shape[:-1], -1)  # type: ignore[no-any-return]
+        return outputs.reshape(*inputs.shape[:-1], -1)
 
     def _residual(self, name: str, values: Floats, context: Floats) -> Floats:
         hidden = self._linear(f"{name}.own", _norm(values))

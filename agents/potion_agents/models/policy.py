@@ -12,7 +12,9 @@ from potion_env.utils.checks import brief, real
 
 from ..evaluator import Evaluation, results_of
 from ..extras import needs_extra
+from .numpy_tokens import NumpyTokens
 from .scorer import NumpyScorer, check_input
+from .token_features import most_players
 from .weights import Weights
 
 Floats = NDArray[np.float32]
@@ -24,6 +26,23 @@ class Network(Protocol):
     ) -> tuple[Floats, Floats | None]:
         """(N, actions) logits, minus infinity where masked; and if asked, (N, places) values."""
         ...
+
+
+class NumpyHybrid:
+    """As `hybrid.py`, without torch."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._scorer = NumpyScorer(weights.part("scorer"))
+        self._tokens = NumpyTokens(weights.part("tokens"))
+
+    def outputs(
+        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool
+    ) -> tuple[Floats, Floats | None]:
+        logits, wins = self._scorer.outputs(observations, masks, rules, values)
+        if not len(masks):
+            return logits, wins
+        learned = self._tokens.outputs(observations, most_players(observations), masks.shape[1])
+        return (logits + learned[0]) / 2, None if wins is None else (wins + learned[1]) / 2
 
 
 class Policy(BatchedAgent):
@@ -43,6 +62,8 @@ class Policy(BatchedAgent):
     def _network_for(self, weights: Weights) -> Network:
         if weights.architecture == "scorer":
             return NumpyScorer(weights)
+        if weights.architecture == "hybrid":
+            return NumpyHybrid(weights)
         with needs_extra("train"):
             from .torch_modules import FrozenModule  # noqa: PLC0415
         return FrozenModule(weights)
@@ -50,8 +71,8 @@ class Policy(BatchedAgent):
     def logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> Floats:
         """(N, actions) from (N, size) observations; minus infinity where masked."""
         observations, masks = np.asarray(observations), np.asarray(masks, np.bool_)
-        check_input(observations, masks, self._weights.trained_on[0])
-        return self._network.outputs(observations, masks, self._weights.trained_on[0], False)[0]
+        rules = check_input(observations, masks, *self._weights.trained_on)
+        return self._network.outputs(observations, masks, rules, False)[0]
 
     def _outputs(
         self, batch: GameBatch, rows: NDArray[np.intp], values: bool
@@ -82,7 +103,7 @@ class Policy(BatchedAgent):
             raise TypeError(f"evaluate takes a GameBatch, not {brief(batch)}; see from_games()")
         if not self._weights.chances:
             raise ValueError(
-                f"{self._weights.source} has not learned chances of winning: ppo-v2 has, as have "
+                f"{self._weights.source} has not learned chances of winning: ppo has, as have "
                 "runs of alphazero and imitate, and runs of scorer with --opponent self or league"
             )
         players, rows = batch.rules.players, (~batch.is_over).nonzero()[0]

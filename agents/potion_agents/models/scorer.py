@@ -21,6 +21,7 @@ from .outlook import NOTES
 from .weights import Weights, relu
 
 Floats = NDArray[np.float32]
+LAYOUTS = Rules(), Rules(mandragora=True), Rules(MAX_PLAYERS)  # one for each size of observation
 
 
 class Features(NamedTuple):
@@ -76,7 +77,7 @@ class FeaturesV2:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
-def features_v2(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> FeaturesV2:
+def features_v2(observations: NDArray[Any], masks: NDArray[Any]) -> FeaturesV2:
     """The network's input, from observations that the engine wrote."""
     observations = np.require(observations, np.int8, ["C", "W"])
     masks = np.require(masks, np.bool_, ["C", "W"])
@@ -85,14 +86,20 @@ def features_v2(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -
     rows = np.zeros((most + 1, v2.ACTION.size), np.float32)
     counts, row_of_action = np.zeros(len(masks), np.int64), np.full(masks.shape, -1, np.int16)
     scratch = np.zeros(1, GAME), np.zeros(1, NOTES)
+    wilds = observations.shape[1] > observation_size(LAYOUTS[0])
     v2.scorer_features_v2(
-        observations, masks, has_wilds(rules), *scratch, summaries, rows, counts, row_of_action
+        observations, masks, wilds, *scratch, summaries, rows, counts, row_of_action
     )
     return FeaturesV2(summaries, rows[: counts.sum()], counts, row_of_action)
 
 
-def check_input(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -> None:
-    """The feature kernel trusts its input, so arrays from outside are checked first."""
+def check_input(observations: NDArray[Any], masks: NDArray[Any], *known: Rules) -> Rules:
+    """The feature kernel trusts its input, so arrays from outside are checked first.
+
+    Returns:
+        The first of the known rules that has such observations.
+    """
+    rules = next((x for x in known if observations.shape[1:] == (observation_size(x),)), known[0])
     size = observation_size(rules)
     if observations.shape[1:] != (size,) or masks.shape != (len(observations), rules.num_actions):
         raise ValueError(
@@ -104,6 +111,7 @@ def check_input(observations: NDArray[Any], masks: NDArray[Any], rules: Rules) -
             "an observation is outside the observation space, or is not one that a game gives: "
             "this network reads them unchanged, so use no VecNormalize or rescaling wrapper"
         )
+    return rules
 
 
 @functools.lru_cache(maxsize=16)
@@ -180,7 +188,7 @@ class NumpyScorer:
                 old, relu(layer("table2", relu(layer("table1", old.summaries))))
             )
             return logits, None
-        found = features_v2(observations, masks, rules)
+        found = features_v2(observations, masks)
         scores = self._scores(found, relu(layer("table1", found.summaries)))
         logits[masks] = scores[found.rows_of_legal_actions()[2]]
         if not values:

@@ -162,7 +162,7 @@ class _Reader:
 
     def patterns(self, marbles: Array) -> Array:
         """Which of the next four marbles are alike, whether there is one, and its mark."""
-        codes = sum((colour + 1) * marbles[..., colour] for colour in range(self.colour_count))
+        codes: Array = sum((n + 1) * marbles[..., n] for n in range(self.colour_count))
         above, there = self.lengthened(codes, SEEN + 4), codes.clip(max=1)
         alike = [there * (codes == above[..., rise : rise + SEEN]) for rise in range(1, 5)]
         return self.xp.stack([*alike, there, 2 * self.lengthened(self.field("marks"), SEEN)], -1)

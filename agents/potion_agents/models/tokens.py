@@ -67,7 +67,7 @@ class Cells(nn.Module):
         described = (seen.marbles.flatten(1, 2) @ self.marble(colours)).unflatten(1, (TRACKS, -1))
         tracks = torch.cat([described, seen.patterns], -1).flatten(2)
         # A convolution along the track. One matrix for all the rows is faster than `conv1d`.
-        kernel = self.window.weight.unflatten(1, (WINDOW, -1))
+        kernel = torch.unflatten(self.window.weight, 1, (WINDOW, -1))
         matrix = torch.einsum("rsw,hwf->rhsf", self.windows, kernel).flatten(2).flatten(0, 1)
         hidden = functional.linear(tracks, matrix, self.rows.flatten()).view(-1, len(kernel))
         hidden = hidden.addmm(seen.picks.flatten(0, 1), self.pick.weight.T).relu_()

@@ -14,6 +14,9 @@ from potion_env.utils.checks import whole
 
 from ..frozen import scorer_features
 from . import scorer, value_features, value_features_v2, value_network, value_network_v2
+from .token_features import read
+from .token_wiring import CELLS
+from .tokens import Tokens
 from .torch_modules import tensors_of
 from .weights import LayerShapes, Search, Weights
 
@@ -126,13 +129,15 @@ class ScorerV2(nn.ModuleDict):
 
     def features(self, observation: Tensor, mask: Tensor) -> scorer.FeaturesV2:
         """They cost more than the layers do, so a rollout keeps them. The input is not checked."""
-        return scorer.features_v2(observation.cpu().numpy(), mask.cpu().numpy(), self.rules)
+        return scorer.features_v2(observation.cpu().numpy(), mask.cpu().numpy())
 
     def from_features(self, found: scorer.FeaturesV2) -> tuple[Tensor, Tensor, Tensor]:
         return self.logits(found), *self.estimates(found.summaries)
 
     def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        scorer.check_input(observation.cpu().numpy(), mask.cpu().numpy(), self.rules)
+        scorer.check_input(
+            observation.cpu().numpy(), mask.cpu().numpy(), self.rules, *scorer.LAYOUTS
+        )
         return self.from_features(self.features(observation, mask))
 
 
@@ -178,3 +183,21 @@ class ValueDesks(nn.ModuleDict):
     def weights(self, rules: tuple[Rules, ...]) -> Weights:
         search = Search("champion-v2", {})
         return Weights("value-desks", value_features_v2.VERSION, tensors_of(self), rules, search)
+
+
+class ValueTokens(ValueDesks):
+    """The value of `value_network_v3.py`. Its `forward` leaves the correction out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self["tokens"] = Tokens(Rules())
+
+    def correction(self, observation: Tensor, players: int) -> tuple[Tensor, Tensor]:
+        """What to add to each of those outputs."""
+        tokens: Any = self["tokens"]
+        _, logits, gains = tokens.from_features(read(torch, observation.float(), players), CELLS)
+        return logits[:, :players], gains[:, :players] - gains[:, :players].mean(1, keepdim=True)
+
+    def weights(self, rules: tuple[Rules, ...]) -> Weights:
+        search = Search("champion-v3", {})
+        return Weights("value-tokens", value_features_v2.VERSION, tensors_of(self), rules, search)

@@ -195,6 +195,14 @@ class Weights:
         name = self.network and split_settings(self.network)[0]
         return None if name in NETWORKS else name
 
+    def part(self, name: str) -> Self:
+        """With only the tensors of one of the networks that this one is made of."""
+        prefix = f"{name}."
+        own = {
+            key.removeprefix(prefix): x for key, x in self.tensors.items() if key.startswith(prefix)
+        }
+        return dataclasses.replace(self, tensors=own)
+
     def require(self, features: int, shapes: LayerShapes) -> None:
         """Check that these are weights for this version of the features, and for these layers."""
         if self.features != features:

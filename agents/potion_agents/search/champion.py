@@ -29,19 +29,20 @@ class Sampled(NamedTuple):
 
     plans: Array
     screened: Floats  # which counts as one more sample
+    corrections: NDArray[Any]  # see `Worlds.corrections`
     samples: Floats  # (plans, worlds)
 
     @classmethod
-    def none(cls, scored: Scored) -> "Sampled":
-        return cls(*scored, np.empty((len(scored.plans), 0)))
+    def none(cls, scored: Scored, worlds: Worlds) -> "Sampled":
+        return cls(*scored, worlds.corrections(scored.plans), np.empty((len(scored.plans), 0)))
 
     def take(self, rows: NDArray[Any]) -> "Sampled":
-        return Sampled(self.plans.take(rows), self.screened[rows], self.samples[rows])
+        return Sampled(*(each.take(rows, axis=0) for each in self))
 
     def up_to(self, count: int, worlds: Worlds) -> "Sampled":
         if not (fresh := range(self.samples.shape[1], count)):
             return self
-        more = worlds.own_values(self.plans, fresh)
+        more = worlds.own_values(self.plans, fresh, self.corrections)
         return self._replace(samples=np.hstack([self.samples, more]))
 
     def scored(self) -> Scored:
@@ -54,6 +55,7 @@ class Champion(Planner):
     Args:
         samples: determinizations that the last few plans are averaged over.
         replies: determinizations in which the next player answers those plans, or 0 for none.
+        endgame: how many times wider the beam is on a last turn; with 0 that is like any other.
         seed, width, plans, help, value, evaluator, skills, big_tiles, deny: as for `Planner`.
     """
 
@@ -65,6 +67,7 @@ class Champion(Planner):
         width: int = 256,
         plans: int = 80,
         replies: int = 0,
+        endgame: int = 0,
         help: str = "free",
         value: Value | None = None,
         evaluator: Evaluator | None = None,
@@ -77,6 +80,7 @@ class Champion(Planner):
             evaluator=evaluator, skills=skills, big_tiles=big_tiles, deny=deny,
         )  # fmt: skip
         self._replies = whole(replies, "replies", 0, 256)
+        self._endgame = whole(endgame, "endgame", 0, 16)
         self._finalists = max(2, self._plans // 4)
         self._games_at_once = max(1, _PLANS // (4 * self._plans + self._samples + self._replies))
 
@@ -91,8 +95,8 @@ class Champion(Planner):
         return chosen["actions"][:, 0].tolist()
 
     def _screened(self, worlds: Worlds) -> Scored:
-        found = worlds.list_plans(self._width, self._plans, self._help_mode, self._hand_made)
-        return worlds.screen(found)
+        beam = self._width, self._plans, self._help_mode, self._hand_made
+        return worlds.screen(worlds.list_plans(*beam, endgame=self._endgame))
 
     def _choose(self, worlds: Worlds) -> Array:
         """A plan for each game."""
@@ -104,7 +108,7 @@ class Champion(Planner):
     def _sample(self, worlds: Worlds, finalists: Scored) -> Scored:
         """Leave fewer plans while doubling their samples. Those left differ in their first move."""
         quarter, half = math.ceil(self._samples / 4), math.ceil(self._samples / 2)
-        sampled = Sampled.none(finalists).up_to(quarter, worlds)
+        sampled = Sampled.none(finalists, worlds).up_to(quarter, worlds)
         sampled = sampled.take(sampled.scored().best_rows(1, worlds.first_moves(sampled.plans)))
         sampled = sampled.take(sampled.scored().best_rows(_RIVALS)).up_to(half, worlds)
         sampled = sampled.take(sampled.scored().best_rows(_RIVALS * 2 // 3))
@@ -117,7 +121,7 @@ class Champion(Planner):
         while their replies are doubled.
         """
         finalists = finalists.take(finalists.best_rows(1, worlds.outcomes(finalists.plans)))
-        found, means = Sampled.none(finalists).up_to(self._samples, worlds).scored()
+        found, means = Sampled.none(finalists, worlds).up_to(self._samples, worlds).scored()
         values, changes = means.copy(), np.zeros(len(found))
         roots, moves = found["root"], worlds.first_moves(found)
         drawing = worlds.structs[:, 0]["phase"][roots] == DRAWING  # a reply says little of a tile

@@ -67,6 +67,7 @@ SCRATCH = np.dtype(
     [
         ("help_mode", "i8"),
         ("coefficients", COEFFICIENTS),
+        ("hope", "f8"),  # the least discount
         ("path", NODE, _MOVE_ACTIONS + 1),
         ("tried", "i8", _MOVE_ACTIONS + 1),  # the action at each step of the path
         ("candidate", CANDIDATE),
@@ -130,7 +131,8 @@ def _worth_holding(game: Struct, held: int, scratch: Struct) -> float:
     """The hand-made value of the mover's desk if it held these marbles."""
     desk = game.desks[game.seat]
     before, desk.held = desk.held, held
-    worth = desk_value(game, game.seat, discount_of(game, False), scratch.coefficients)
+    discount = max(discount_of(game, False), scratch.hope)
+    worth = desk_value(game, game.seat, discount, scratch.coefficients)
     desk.held = before
     tiles = 0
     for burner in range(BURNERS):

@@ -29,6 +29,7 @@ from potion_env.engine.api import (
     bag,
     count_bits,
     determinize,
+    end_is_triggered,
     entry,
     has_empty_burner,
     has_match,
@@ -78,6 +79,12 @@ def deal_worlds(games: Array, seed: int, worlds: Array) -> None:
         for sample in range(worlds.shape[1]):
             overwrite(worlds[root, sample], games[root])
             determinize(worlds[root, sample], stream(own_seed, sample))
+
+
+@entry
+def find_last_turns(worlds: Array, last: Array) -> None:
+    for root in range(len(worlds)):
+        last[root] = end_is_triggered(worlds[root, 0])
 
 
 @kernel

@@ -10,11 +10,14 @@ from potion_env import Rules
 from potion_env.batch import batch_of
 from potion_env.engine.api import GAME, Array
 
-from ..evaluator import Evaluator, blind_side, values_of
+from ..evaluator import Evaluator, ValueFunction, blind_side, values_of
 from ..heuristics.value import HandMadeValue
 from . import plan_beam, plans
 
 _LEAVES = 512  # to evaluate at once: they should fit the processor's cache
+# After a last turn, unfinished tiles and potions are worth nothing. But unless the beam counts them
+# (at this share of their usual worth), it cannot tell which moves lead up to one more tile.
+_HOPE = 0.8
 
 Floats = NDArray[np.float64]
 
@@ -39,6 +42,17 @@ class Scored(NamedTuple):
         return self.take(self.best_rows(count))
 
 
+def _list_plans(
+    structs: Array, width: int, count: int, help_mode: int, order: HandMadeValue, hope: float
+) -> Array:
+    scratch = np.empty(1, plan_beam.SCRATCH)
+    scratch["help_mode"], scratch["coefficients"] = help_mode, order._coefficients()
+    scratch["hope"], nodes = hope, np.empty((2, width), plans.NODE)
+    heaps = np.empty(width, plan_beam.CANDIDATE), np.empty(count, plan_beam.CANDIDATE)
+    found = np.empty(len(structs) * (plan_beam.LEVELS * count + 1), plans.PLAN)
+    return found[: plan_beam.list_plans(structs, scratch, nodes, *heaps, found)]
+
+
 @dataclasses.dataclass(frozen=True)
 class Worlds:
     """Determinizations of some games, in which plans are listed and judged."""
@@ -58,13 +72,20 @@ class Worlds:
     def movers(self, found: Array) -> NDArray[np.intp]:
         return self.structs[:, 0]["seat"][found["root"]]
 
-    def list_plans(self, width: int, count: int, help_mode: int, order: HandMadeValue) -> Array:
-        scratch = np.empty(1, plan_beam.SCRATCH)
-        scratch["help_mode"], scratch["coefficients"] = help_mode, order._coefficients()
-        nodes = np.empty((2, width), plans.NODE)
-        heaps = np.empty(width, plan_beam.CANDIDATE), np.empty(count, plan_beam.CANDIDATE)
-        found = np.empty(len(self.structs) * (plan_beam.LEVELS * count + 1), plans.PLAN)
-        return found[: plan_beam.list_plans(self.structs, scratch, nodes, *heaps, found)]
+    def list_plans(
+        self, width: int, count: int, help_mode: int, order: HandMadeValue, endgame: int = 0
+    ) -> Array:
+        """With `endgame`, a last turn gets a beam that is so many times wider, and more patient."""
+        last = np.empty(len(self.structs), np.bool_)
+        plans.find_last_turns(self.structs, last)
+        if not (endgame and last.any()):
+            return _list_plans(self.structs, width, count, help_mode, order, 0)
+        parts = []
+        for rows, times, hope in ((~last, 1, 0), (last, endgame, _HOPE)):
+            beam = times * width, times * count, help_mode, order, hope
+            parts.append(_list_plans(self.structs[rows, :1], *beam))
+            parts[-1]["root"] = rows.nonzero()[0][parts[-1]["root"]]
+        return np.concatenate(parts)
 
     def leaves(self, found: Array, samples: range, blind: bool = False) -> Array:
         """(plans, samples) games at the start of the next turn."""
@@ -72,7 +93,16 @@ class Worlds:
         plans.play_plans(self.structs, found, samples.start, blind, leaves)
         return leaves
 
-    def values(self, found: Array, samples: range | None) -> Floats:
+    def corrections(self, found: Array) -> NDArray[np.float32]:
+        """For each plan, the part of a learned value that is the same in all the worlds."""
+        if not isinstance(self.evaluator, ValueFunction):
+            return np.empty((len(found), 0), np.float32)
+        leaves = self.leaves(found, range(1), blind=True)
+        return self.evaluator._corrections(batch_of(self.rules, leaves.ravel()))
+
+    def values(
+        self, found: Array, samples: range | None, corrections: NDArray[Any] | None = None
+    ) -> Floats:
         """(plans, samples, players). With None for samples, one value from the blind game."""
         evaluator, blind = self.evaluator, False
         if samples is None and self.blind is not None:
@@ -80,15 +110,21 @@ class Worlds:
         samples = samples or range(1)
         values = np.empty((len(found), len(samples), self.rules.players))
         step = max(1, _LEAVES // len(samples))
-        for first in range(0, len(found), step):
-            leaves = self.leaves(found[first : first + step], samples, blind)
+        for some in (slice(first, first + step) for first in range(0, len(found), step)):
+            leaves = self.leaves(found[some], samples, blind)
+            if corrections is not None and isinstance(evaluator, ValueFunction):
+                evaluator = evaluator._given(corrections[some].repeat(len(samples), axis=0))
             judged = values_of(evaluator, batch_of(self.rules, leaves.ravel()))
-            values[first : first + step] = judged.reshape(*leaves.shape, -1)
+            values[some] = judged.reshape(*leaves.shape, -1)
         return values
 
-    def own_values(self, found: Array, samples: range | None) -> Floats:
+    def own_values(
+        self, found: Array, samples: range | None, corrections: NDArray[Any] | None = None
+    ) -> Floats:
         """(plans, samples) for the player to move."""
-        return self.values(found, samples)[np.arange(len(found)), :, self.movers(found)]
+        return self.values(found, samples, corrections)[
+            np.arange(len(found)), :, self.movers(found)
+        ]
 
     def screen(self, found: Array) -> Scored:
         return Scored(found, self.own_values(found, None)[:, 0])

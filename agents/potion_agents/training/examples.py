@@ -106,6 +106,8 @@ class DataSet:
     """The decisions of one entrant, or of all, in a file or a folder of files."""
 
     def __init__(self, data: str, rules: list[Rules], teacher: str | None) -> None:
+        if len({observation_layout(each).size for each in rules}) > 1:
+            raise ValueError("--algo imitate cannot mix variants with different observations")
         self._rules, self._teacher = rules, teacher
         self._groups: list[tuple[Path, int, int]] = []  # each with the number of its first row
         self.rows, entrants, files = 0, set(), _files(data)

@@ -52,7 +52,7 @@ def train(
         out: a new or empty folder for the run. If it holds this very run, with the same settings
             and all code given by name and unchanged, that goes on.
         settings: by default, five minutes of PPO in self-play.
-        rules: one set, or several to train on in turn, which for a policy must be of one variant.
+        rules: one set, or several to train on in turn. Only some networks can mix variants.
             By default the base game for two, or the rules of the `data`.
         seeds: train a run for each, side by side, in `out/seed-1` and so on; and return `out`.
         callback: a function, or "module:function". It is given each row of `progress.csv` as a

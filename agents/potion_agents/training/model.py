@@ -6,16 +6,16 @@ from potion_env import Rules
 
 from ..loading import load_weights
 from ..models import scorer_features_v2, torch_modules
-from ..models.torch_networks import ScorerV1, ScorerV2, ValueDesks, ValueMlp
-from ..models.weights import Weights, variant_name
-from ..registry import VALUE_NETWORKS
+from ..models.torch_networks import ScorerV1, ValueDesks, ValueMlp, ValueTokens
+from ..models.weights import Weights, require_variant, variant_name
+from ..registry import FOR_ANY_VARIANT, VALUE_NETWORKS
 from ..specs import split_import, split_settings
 from ..user_code.code import Code
 from ..user_code.names import in_full
 from .plan import Plan
 from .settings import written
 
-_VALUE_CLASSES = dict(zip(VALUE_NETWORKS, (ValueDesks, ValueMlp), strict=True))
+_VALUE_CLASSES = dict(zip(VALUE_NETWORKS, (ValueDesks, ValueTokens, ValueMlp), strict=True))
 
 
 def names_network(given: str, network: str) -> bool:
@@ -27,11 +27,17 @@ def names_network(given: str, network: str) -> bool:
 
 def _network_of(weights: Weights) -> str:
     """The `--network` that these weights belong to."""
+    if weights.architecture == "hybrid":
+        return f"hybrid:width={len(weights.tensors.get('scorer.action1.bias', ()))}"
     if weights.architecture != "scorer":
         return weights.network or weights.architecture
     if weights.features != scorer_features_v2.VERSION:
         return "scorer-v1"
     return f"scorer:width={len(weights.tensors.get('action1.bias', ()))}"
+
+
+def _suits_any_variant(network: str) -> bool:
+    return split_settings(network)[0] in (*FOR_ANY_VARIANT, *VALUE_NETWORKS)
 
 
 def initial_weights(plan: Plan) -> Weights | None:
@@ -41,9 +47,8 @@ def initial_weights(plan: Plan) -> Weights | None:
     weights = load_weights(plan.settings.init, plan.allow_import or bool(given))
     if given and not names_network(given, _network_of(weights)):
         raise ValueError(f"{weights.source} holds the network {_network_of(weights)}, not {given}")
-    own, variant = variant_name(weights.trained_on[0]), variant_name(plan.rules[0])
-    if own != variant and weights.architecture not in VALUE_NETWORKS:
-        raise ValueError(f"{weights.source} was trained for {own}, not for {variant}")
+    if not _suits_any_variant(_network_of(weights)):
+        require_variant(plan.rules[0], weights.trained_on, weights.source)
     if weights.imports and weights.code and not given:  # its folder's copy, if there is no other
         plan.code.add([(split_import(weights.imports) or ("",))[0]])
         plan.code.sources = weights.code.sources | plan.code.sources
@@ -59,8 +64,11 @@ def choose_network(plan: Plan, init: Weights | None) -> str:
         wanted = " or ".join(VALUE_NETWORKS) if for_values else "a policy"
         raise ValueError(f"--algo {written(plan.settings.algo)} trains {wanted}, not {name}")
     variants = sorted({variant_name(each) for each in plan.rules})
-    if len(variants) > 1 and not for_values:
-        raise ValueError(f"one agent trains for one variant, not for {' and '.join(variants)}")
+    if len(variants) > 1 and not _suits_any_variant(spec):
+        raise ValueError(
+            f"{name} trains for one variant, not for {' and '.join(variants)}; "
+            f"{', '.join(FOR_ANY_VARIANT)} can train for several"
+        )
     return spec if for_values else in_full(name, torch_modules.class_of(name, plan.code), settings)
 
 
@@ -85,7 +93,7 @@ def weights_of(network: nn.Module, plan: Plan, chances: bool) -> Weights:
     if isinstance(network, ValueDesks | ValueMlp):
         return network.weights(rules)
     tensors, spec = torch_modules.tensors_of(network), str(plan.network)
-    if split_settings(spec)[0] == "scorer" and isinstance(network, ScorerV2):
-        return Weights("scorer", scorer_features_v2.VERSION, tensors, rules, chances=chances)
+    if (name := split_settings(spec)[0]) in ("scorer", "hybrid"):  # these play without torch
+        return Weights(name, scorer_features_v2.VERSION, tensors, rules, chances=chances)
     features = torch_modules.FEATURES
     return Weights("torch", features, tensors, rules, network=spec, chances=chances, code=plan.code)

@@ -22,7 +22,7 @@ from ..user_code.names import with_settings
 from .settings import CODE, COMMON, FIELDS, Settings, checked, written
 
 _PYTHON = f"Python {sys.version_info.major}.{sys.version_info.minor}"  # each has its own bytecode
-_GPU_NETWORK = "tokens:width=256"
+_GPU_NETWORK = "tokens:width=512"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -158,7 +158,7 @@ class Plan:
         network = split_settings(self.network or written(values["network"]))[0]
         task = values["reward"], None if self.listed_starts else values["starts"]
         return not (
-            network in ("scorer", "scorer-v1", *VALUE_NETWORKS)
+            network in ("scorer", "scorer-v1", "hybrid", *VALUE_NETWORKS)
             or any(callable(x) or (isinstance(x, str) and split_import(x)) for x in task)
             or not re.fullmatch(r"self|(greedy|random)(-v1)?", values["opponent"])
         )

@@ -49,7 +49,7 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
     def _score(self, observations: NDArray[Any], masks: NDArray[Any]) -> tuple[Tensor, Tensor]:
         """Values (N, 1), and logits (N, actions)."""
         scorer.check_input(observations, masks, self._rules)
-        found = scorer.features_v2(observations, masks, self._rules)
+        found = scorer.features_v2(observations, masks)
         summaries = found.summaries.copy()
         # This one feature needs the mask, and Stable-Baselines3 asks for values without it.
         summaries[:, scorer_features_v2.SUMMARY.best_gain] = 0

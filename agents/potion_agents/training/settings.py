@@ -80,7 +80,10 @@ class Settings:
         None, "positions to start from: a JSON file, or a list or function as module:attribute"
     )
     data: str | None = _setting(None, "a file from `potion dataset`, or a folder of them")
-    teacher: str | None = _setting(None, "the entrant in the data to copy (default: all)")
+    teacher: str | None = _setting(
+        None,
+        "for imitate, the entrant in the data to copy; for value, the agent that plays the games",
+    )
     simulations: int | None = _knob(8, "of the search, for each decision in self-play", 2, 10_000)
     replay: int | None = _knob(200_000, "decisions that are kept to learn from", 2, 1e10)
     keep_snapshots: bool = _setting(True, "keep the weights of every snapshot, to play as RUN@STEP")

@@ -236,7 +236,7 @@ def test_a_failing_entrant_is_named_with_its_record(kind, fault, cause, tmp_path
         ("arena greedy random --players 9", "players must be"),
         ("arena greedy random --tiles nowhere.csv", "nowhere.csv"),
         ("arena greedy random mcts --until-significant", "exactly two"),
-        ("arena ppo greedy --ectoplasm --workers 1", "trained for the base game"),
+        ("arena ppo-v2 greedy --ectoplasm --workers 1", "trained for the base game"),
     ],
 )
 def test_the_command_explains_bad_input(arguments, cause, capsys):
@@ -271,7 +271,7 @@ def test_a_run_folder_named_like_a_built_in_agent(project, capsys):
         Path(name).mkdir()
         shutil.copy(PRETRAINED / "ppo-v1.safetensors", f"{name}/agent.safetensors")
     assert main(["arena", "ppo:temperature=1", "random", "--games=2"]) == 1
-    assert "write ./ppo for yours, or write ppo-v2" in capsys.readouterr().err
+    assert "write ./ppo for yours, or write ppo-v3" in capsys.readouterr().err
     with pytest.raises(ValueError, match="or rename yours"):
         load("greedy-v1")
     assert hasattr(load("./greedy-v1"), "logits") and hasattr(load(Path("greedy-v1")), "logits")

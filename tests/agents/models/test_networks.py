@@ -18,7 +18,7 @@ PLANNER = Search("planner-v1", {})
 
 
 def test_an_agent_says_when_it_was_trained_for_something_else():
-    for name in ("ppo", "gumbel", "champion-v1"):
+    for name in ("ppo-v2", "gumbel", "champion-v1"):
         with pytest.raises(ValueError, match="trained for the base game, not for mandragora"):
             load(name).act(Game(mandragora=True))
         with pytest.warns(UserWarning, match="not trained for this tile table"):

@@ -13,7 +13,7 @@ from support import DATA, VARIANTS, midgame, played, position, with_other_secret
 
 
 def features_of(batch):
-    return features_v2(batch.observe(), batch.action_mask(), batch.rules)
+    return features_v2(batch.observe(), batch.action_mask())
 
 
 def row(game, move):
@@ -60,10 +60,11 @@ def test_any_mask_is_safe():
     assert np.isfinite(load("ppo-v2").logits(batch.observe(), np.ones((20, 119), bool))).all()
 
 
-def test_released_weights_give_the_same_outputs():
+@pytest.mark.parametrize("agent", ["ppo-v2", "ppo-v3"])
+def test_released_weights_give_the_same_outputs(agent):
     """The features are part of the weights format: this fails if one of them changes."""
     batch = GameBatch.from_games(midgame(seed, 7 * seed, players=3) for seed in range(24))
-    out, pinned = load("ppo-v2").evaluate(batch), json.loads((DATA / "ppo-v2.json").read_text())
+    out, pinned = load(agent).evaluate(batch), json.loads((DATA / f"{agent}.json").read_text())
     assert out.logits[batch.action_mask()] == pytest.approx(pinned["logits"], abs=2e-3)
     assert out.values.ravel() == pytest.approx(pinned["values"], abs=2e-3)
 

@@ -1,4 +1,4 @@
-"""The search and the value of `champion-v2`."""
+"""The search and the values of `champion-v2` and `champion-v3`."""
 
 import itertools
 import json
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from potion_agents import HandMadeValue, compare, load
+from potion_agents.benchmarking.puzzles import puzzles
 from potion_agents.models.value_network_v2 import features_of
 from potion_env import Game, GameBatch
 from support import DATA, VARIANTS, midgame, move, played, position, walk, with_other_secrets
@@ -76,12 +77,46 @@ def test_each_setting_takes_effect(setting):
     assert (moves[0] != moves[1]).any()
 
 
-def test_the_shipped_value_gives_the_same_outputs():
+@pytest.mark.parametrize("agent", ["champion-v2", "champion-v3"])
+def test_the_shipped_value_gives_the_same_outputs(agent):
     """The features are part of the weights format: this fails if one of them changes."""
-    pinned, value = json.loads((DATA / "champion-v2.json").read_text()), load("champion-v2").value
+    pinned, value = json.loads((DATA / f"{agent}.json").read_text()), load(agent).value
     for name, options in VARIANTS.items():
         game = Game(seed=2, **options)
         games = [game.copy() for _ in itertools.islice(walk(game, greedy=0.7), 150)]
         batch = GameBatch.from_games(games)
         chances = value.estimate(batch.take(batch.is_turn_start.nonzero()[0][::8]))[0]
         assert chances.ravel() == pytest.approx(pinned[name], abs=2e-3)
+
+
+def test_it_finds_sure_wins_on_the_last_turn_that_version_2_misses():
+    def wins(name):
+        games = [Game.from_dict(puzzles()[number]["position"], 0) for number in (11, 19, 25, 34)]
+        batch, agent = GameBatch.from_games(games, autoreset=False), load(name, seed=0)
+        while not batch.is_over.all():
+            batch.play(agent.act_batch(batch))
+        return batch.win_shares[:, -1].tolist()
+
+    assert wins("champion") == [1, 1, 1, 1]
+    assert wins("champion-v2") == wins("champion-v2:endgame=0") == [0, 0, 0, 0]
+    assert wins("champion-v2:endgame=4") == [1, 1, 1, 1]
+
+
+def test_a_game_that_is_won_by_a_point_is_worth_more_than_a_likely_rout():
+    """So a search does not risk a sure win for a larger margin."""
+    value, won = load("champion").value, Game.from_dict(puzzles()[11]["position"], 0)
+    for action in puzzles()[11]["solution"]:
+        won.play(action)
+    assert won.winners == [1] and won.scores[1] - won.scores[0] <= 2
+    rout = puzzles()[11]["position"] | {"desks": [*puzzles()[11]["position"]["desks"]]}
+    rout["desks"][0] = rout["desks"][0] | {"helps": rout["desks"][0]["helps"] + 6}
+    values = value(GameBatch.from_games([won, Game.from_dict(rout, 0)], autoreset=False), 1)
+    assert values[0] > values[1] > 0.8
+
+
+@pytest.mark.parametrize(("name", "loses"), [("champion-v2", True), ("champion", False)])
+def test_it_plays_on_rather_than_end_the_game_two_points_behind(name, loses):
+    game, agent = Game.from_dict(json.loads((DATA / "narrow-loss.json").read_text())), load(name, 0)
+    while game.current_player == 1 and not game.is_over:
+        game.play(agent.act(game))
+    assert game.is_over == loses

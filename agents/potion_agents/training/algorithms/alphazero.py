@@ -212,6 +212,8 @@ def alphazero(
             f"--replay {replay:,} cannot hold the {envs * rollout:,} decisions of one update: "
             "raise it, or lower --envs or --rollout"
         )
+    if len(set(map(observation_size, run.all_rules))) > 1:
+        raise ValueError("--algo alphazero cannot mix variants with different observations")
     each = observation_size(run.rules) + 3 * run.rules.num_actions
     size = (replay + 2 * envs * rollout) * each + (
         0 if run.on_gpu else batch_size * pass_bytes(run.network)

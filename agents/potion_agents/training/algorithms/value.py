@@ -1,4 +1,4 @@
-"""Fitting the champion's value network to its own games, with temporal-difference targets."""
+"""Fitting the champion's value network to games, with temporal-difference targets."""
 
 import collections
 import functools
@@ -16,13 +16,15 @@ from potion_agents.arena.entrant import enter
 from potion_agents.arena.scheduling import run_chunks
 from potion_agents.models.value_network import POINTS, LearnedValue, centred
 from potion_agents.models.value_network_v2 import LearnedValueV2
+from potion_agents.models.value_network_v3 import LearnedValueV3
 from potion_agents.training import Run
 from potion_agents.training.algorithms import value_games
+from potion_agents.training.algorithms.ppo import MUON_RATE, make_optimizers
 from potion_env import Agent
+from potion_env.utils.checks import whole
 from potion_env.utils.memory import require_memory
 
 _BUFFER_TURNS, _BUFFER_BYTES = 800_000, 1_500_000_000  # the most that is kept for fitting
-_REPLAYED = 12  # earlier rounds of games that each epoch fits beside the new one
 _SEAT_BYTES = 40_000  # of turns, for one seat of one game, while they are fitted
 
 
@@ -34,6 +36,7 @@ class _Version(NamedTuple):
 
 _VERSIONS = {
     "value-desks": _Version(LearnedValueV2, value_games.describe_v2, value_games.SelfPlayChampion),
+    "value-tokens": _Version(LearnedValueV3, value_games.describe_v3, value_games.SelfPlayChampion),
     "value-mlp": _Version(LearnedValue, value_games.describe, value_games.SelfPlayPlanner),
 }
 
@@ -52,11 +55,20 @@ def td_targets(
 
 
 def _examples(run: Run, turns: Columns, trace: float) -> list[Tensor]:
-    """Features, and targets from the network as it is now."""
-    players, device = turns["win"].shape[1], run.device
+    """Features, and targets from the network as it is now.
+
+    For a network with a correction, also its input, and the two outputs that it corrects.
+    """
+    players, device, to_correct = turns["win"].shape[1], run.device, []
     features = torch.from_numpy(turns["features"]).to(device).float()
+    network: Any = run.network
     with torch.no_grad():
-        logits, gains = run.network(features, players)
+        logits, gains = network(features, players)
+        if "observation" in turns:
+            to_correct = [torch.from_numpy(turns["observation"]).to(device), logits, gains]
+            parts = [network.correction(each, players) for each in to_correct[0].split(512)]
+            more_logits, more_gains = map(torch.cat, zip(*parts, strict=True))
+            logits, gains = logits + more_logits, gains + more_gains
     rows, seat = np.arange(len(features))[:, None], turns["seat"][:, None]
     places, seats = (np.arange(players) - seat) % players, (np.arange(players) + seat) % players
     chances = logits.softmax(1).cpu().numpy()[rows, places]
@@ -66,7 +78,8 @@ def _examples(run: Run, turns: Columns, trace: float) -> list[Tensor]:
     if "blind_features" in turns:  # half of the turns are learned blind
         blind = (run.rng.random(len(features)) < 0.5).nonzero()[0]
         features[blind] = torch.from_numpy(turns["blind_features"][blind]).to(device).float()
-    return [features, *(torch.tensor(each[rows, seats], device=device).float() for each in targets)]
+    from_mover = (torch.tensor(each[rows, seats], device=device).float() for each in targets)
+    return [features, *from_mover, *to_correct]
 
 
 def _is_full(buffer: collections.deque[Columns]) -> bool:
@@ -76,20 +89,26 @@ def _is_full(buffer: collections.deque[Columns]) -> bool:
 
 
 def _fit(
-    run: Run, optimizer: torch.optim.Optimizer, rounds: list[list[Tensor]], size: int
+    run: Run, optimizers: list[torch.optim.Optimizer], rounds: list[list[Tensor]], size: int
 ) -> dict[str, float]:
     batches = [
         (part, rows) for part in rounds for rows in torch.split(torch.randperm(len(part[0])), size)
     ]
     batches, totals = [each for each in batches if len(each[1]) > size // 2] or batches, np.zeros(2)
+    network: Any = run.network
     for index in run.rng.permutation(len(batches)):
         examples, rows = batches[index]
-        features, chances, gains = (column[rows] for column in examples)
-        logits, predicted = run.network(features, chances.shape[1])
-        losses = functional.cross_entropy(logits, chances), functional.mse_loss(predicted, gains)
-        optimizer.zero_grad()
-        torch.autograd.backward(losses[0] + 4 * losses[1])
-        optimizer.step()
+        features, chances, gains, *to_correct = (column[rows] for column in examples)
+        outputs = [network(features, chances.shape[1])]
+        if to_correct:  # the other layers must also do without it, so they have their own loss
+            more_logits, more_gains = network.correction(to_correct[0], chances.shape[1])
+            outputs.append((to_correct[1] + more_logits, to_correct[2] + more_gains))
+        network.zero_grad()
+        for logits, gained in outputs:
+            losses = functional.cross_entropy(logits, chances), functional.mse_loss(gained, gains)
+            torch.autograd.backward(losses[0] + 4 * losses[1])
+        for optimizer in optimizers:
+            optimizer.step()
         totals += [loss.item() for loss in losses]
     return {"win_loss": totals[0] / len(batches), "margin_loss": totals[1] / len(batches)}
 
@@ -101,10 +120,18 @@ def value(
     epochs: int = 2,
     trace: float = 0.7,
     games: int = 500,
+    teacher: str | None = None,
+    optimizer: str = "adamw",
+    weight_decay: float = 0.05,
+    replayed: int = 12,
     network: str = "value-desks",  # these two are for the run
     snapshot_steps: int = 200_000,
 ) -> None:
-    """Each update plays a round of games, then fits to them and to a sample of earlier rounds."""
+    """Each update plays a round of games, then fits to them and to `replayed` earlier rounds.
+
+    A small search with the network itself plays them, unless another agent is the `teacher`.
+    """
+    whole(replayed, "replayed", 0, 1000)
     version = _VERSIONS[run.weights().architecture]
     if version.value is LearnedValue and any(each.colours > 4 for each in run.all_rules):
         raise ValueError("value-mlp is for the base game; train expansions with value-desks")
@@ -112,25 +139,31 @@ def value(
     require_memory(size, f"a round of {games:,} games", "lower --games")
     run.anchors = ["greedy", "planner"]
     run.rated = lambda weights: version.player(version.value(weights))
-    optimizer = torch.optim.AdamW(run.network.parameters(), weight_decay=0.05, fused=True)
-    run.keep("optimizer", optimizer)
+    optimizers = make_optimizers(run.network, optimizer, weight_decay)
+    for name, each in optimizers.items():
+        run.keep(name, each)
+    teachers = enter({"the teacher": teacher}) if teacher else None
     state = run.keep("state", {"updates": int(run.init is not None)})
     buffer: collections.deque[Columns] = collections.deque()
 
     while not run.is_done:
         trained = state["updates"] > 0  # before that, its estimates mean nothing
         rules = run.all_rules[state["updates"] % len(run.all_rules)]
-        players = enter({"learner": run.rated(run.weights()) if trained else version.player()})
+        players = teachers or enter(
+            {"learner": run.rated(run.weights()) if trained else version.player()}
+        )
         match = value_games.SelfPlayMatch(players, rules, games, int(run.rng.integers(2**63)))
         task = functools.partial(value_games.play_turns, version.describe)
         buffer.append(new := joined(list(run_chunks(task, match, run.workers))))
         while len(buffer) > 1 and _is_full(buffer):
             buffer.popleft()
 
-        optimizer.param_groups[0]["lr"] = learning_rate * (1 - 0.95 * run.progress)
+        rate = learning_rate * (1 - 0.95 * run.progress)
+        for name, each in optimizers.items():
+            each.param_groups[0]["lr"] = rate * (MUON_RATE if name == "muon" else 1)
         for _ in range(epochs):
-            drawn = [buffer[index] for index in run.rng.permutation(len(buffer) - 1)[:_REPLAYED]]
+            drawn = [buffer[index] for index in run.rng.permutation(len(buffer) - 1)[:replayed]]
             rounds = [_examples(run, turns, trace if trained else 1.0) for turns in (new, *drawn)]
-            losses = _fit(run, optimizer, rounds, batch_size)
+            losses = _fit(run, list(optimizers.values()), rounds, batch_size)
         state["updates"] += 1
         run.log(len(new["seat"]), **losses)

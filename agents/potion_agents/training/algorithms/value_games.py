@@ -1,6 +1,7 @@
 """The champion's training games. Workers import this, so it does without torch."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,20 +65,35 @@ def describe(games: GameBatch, rng: np.random.Generator) -> Columns:
     return {"features": value_network.features_of(games)}
 
 
-def describe_v2(games: GameBatch, rng: np.random.Generator) -> Columns:
-    """Each game as it is, and blind.
+def _cut_short(games: GameBatch, rng: np.random.Generator) -> GameBatch:
+    """Blind games, whose tracks are cut short at random.
 
-    Tracks are cut short at random. That does not depend on the marbles cut off, so the blind game's
-    value is the mean over them.
+    That does not depend on the marbles cut off, so a blind game's value is the mean over them.
     """
     blind, shape = games.copy(), (len(games), TRACKS)
     cut = rng.random(shape) < rng.uniform(0.1, 0.9, (len(games), 1))
     kept = np.where(cut, SEEN - np.minimum(rng.geometric(0.3, shape), SEEN), SEEN)
     structs_of(blind)["tracks"][:, BELL] &= (1 << 4 * kept) - 1  # four bits a marble
+    return blind
+
+
+def describe_v2(games: GameBatch, rng: np.random.Generator) -> Columns:
+    """Each game as it is, and blind."""
     return {
         "features": value_network_v2.features_of(games, blind=False),
-        "blind_features": value_network_v2.features_of(blind, blind=True),
+        "blind_features": value_network_v2.features_of(_cut_short(games, rng), blind=True),
     }
+
+
+def describe_v3(games: GameBatch, rng: np.random.Generator) -> Columns:
+    """Also an observation for the correction, which a search asks mostly about blind games."""
+    blind = rng.random((len(games), 1)) < 0.7
+    observation = np.where(blind, _cut_short(games, rng).observe(), games.observe())
+    return describe_v2(games, rng) | {"observation": observation}
+
+
+def _compact(column: NDArray[Any]) -> NDArray[Any]:
+    return column.astype(np.float16) if column.dtype == np.float32 else column
 
 
 def play_turns(inputs_of: Describe, match: Match, deals: range) -> Columns:
@@ -91,7 +107,7 @@ def play_turns(inputs_of: Describe, match: Match, deals: range) -> Columns:
         rows = (batch.is_turn_start & (seats != previous)).nonzero()[0]
         previous[rows] = seats[rows]
         games = batch.take(rows)
-        inputs = {name: x.astype(np.float16) for name, x in inputs_of(games, rng).items()}
+        inputs = {name: _compact(x) for name, x in inputs_of(games, rng).items()}
         parts.append({"row": rows, "seat": seats[rows], "score": games.scores} | inputs)
 
     chunk.play(watch)

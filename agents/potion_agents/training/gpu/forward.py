@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from potion_env.utils.checks import first_line
 
+from ...models.hybrid import Hybrid
 from ...models.torch_modules import call
 from ...models.torch_networks import MASKED, ScorerV1, ScorerV2
 from ..checks import Trial
@@ -29,7 +30,7 @@ class _Speed:
 
 def speed_up(network: nn.Module, trial: Trial) -> None:
     name = type(network).__name__
-    if isinstance(network, ScorerV1 | ScorerV2):
+    if isinstance(network, ScorerV1 | ScorerV2 | Hybrid):
         warnings.warn("scorer makes its features on the CPU: on a GPU, use tokens", stacklevel=1)
         return
     if fault := trial.fault_in_bfloat16(network):
