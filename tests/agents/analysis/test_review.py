@@ -35,12 +35,12 @@ def short_game():
     return record, review(record)
 
 
-def table(tracks):
+def table(tracks, countdown=1):
     """Two reds finish Ann's Wisdom, for 11."""
     ann = {"brewing": [{"tile": "wisdom-7", "needs": "RR"}, "love-7"]}
     bob = {"brewing": ["balm-7", "sands-7"], "completed": ["prismatic-7"]}
     stacks = [["love-5", "love-6"], ["sands-5"] * 2, ["magnetism-6"] * 2, ["balm-5"], ["balm-6"]]
-    return played(position(tracks, ann, bob, stacks=stacks, countdown=1))
+    return played(position(tracks, ann, bob, stacks=stacks, countdown=countdown))
 
 
 def test_a_planted_blunder_is_found_and_put_right():
@@ -54,7 +54,8 @@ def test_a_planted_blunder_is_found_and_put_right():
 
 
 def test_ending_too_soon_is_a_fault_in_what_was_left_undone():
-    (turn,) = review(recorded(table(["RYBK", "RKYB"]), "a1", "place red 1", "end")).turns
+    game = table(["RYBK", "RKYB"], countdown=0)  # so the tile cannot wait for another turn
+    (turn,) = review(recorded(game, "a1", "place red 1", "end")).turns
     assert max(turn.areas, key=turn.areas.get) == "help"
     assert "help" in turn.best
 

@@ -65,7 +65,7 @@ def test_other_hosts_and_origins_are_refused(client):
         ("new", {"seats": ["human", "os:getcwd"], "rules": {}}, "unknown player"),
         ("new", {"seats": ["human", "planner:samples=256"], "rules": {}}, "unknown player"),
         ("new", {"seats": ["human"] * 2, "rules": {"tiles": "tiles.csv"}}, "unknown key 'tiles'"),
-        ("new", {"seats": ["human", "ppo-v2"], "rules": {"mandragora": True}}, "base game"),
+        ("new", {"seats": ["human", "gumbel"], "rules": {"mandragora": True}}, "base game"),
     ],
 )
 def test_a_refused_request_changes_nothing(client, route, body, cause):

@@ -189,7 +189,7 @@ def test_released_run_folders_resume(sample, tmp_path):
         ("--algo value --teacher nobody", "unknown agent"),
         ("--algo value:replayed=-1", "replayed must be"),
         ("--algo value --network value-mlp --ectoplasm --workers 1", "base game"),
-        ("--algo value --network mlp", "trains value-tokens or value-mlp, not mlp"),
+        ("--algo value --network mlp", "or value-mlp, not mlp"),
         ("--algo value --init ppo", "value-mlp, not hybrid"),
         ("--algo alphazero --network scorer-v1 --workers 1", "no chances of winning"),
         ("--algo alphazero --reward score", "--algo alphazero has no use for reward"),
