@@ -76,9 +76,10 @@ class Worlds:
         self, width: int, count: int, help_mode: int, order: HandMadeValue, endgame: int = 0
     ) -> Array:
         """With `endgame`, a last turn gets a beam that is so many times wider, and more patient."""
-        last = np.empty(len(self.structs), np.bool_)
-        plans.find_last_turns(self.structs, last)
-        if not (endgame and last.any()):
+        last = np.zeros(len(self.structs), np.bool_)
+        if endgame:
+            plans.find_last_turns(self.structs, last)
+        if not last.any():
             return _list_plans(self.structs, width, count, help_mode, order, 0)
         parts = []
         for rows, times, hope in ((~last, 1, 0), (last, endgame, _HOPE)):

@@ -73,8 +73,7 @@ def ppo(
 
     while not run.is_done:
         rate = learning_rate * SCHEDULES[schedule](run.progress)
-        for name, each in optimizers.items():
-            each.param_groups[0]["lr"] = rate * (MUON_RATE if name == "muon" else 1)
+        set_learning_rate(optimizers, rate)
 
         games = collector.collect(rollout)
         # Against a weaker opponent, whoever is to move would seem to be winning.
@@ -112,6 +111,11 @@ def make_optimizers(
     if rest := [each for each in parameters if not is_for_muon(each)]:
         optimizers["optimizer"] = torch.optim.AdamW(rest, **adam)
     return optimizers
+
+
+def set_learning_rate(optimizers: dict[str, torch.optim.Optimizer], rate: float) -> None:
+    for name, each in optimizers.items():
+        each.param_groups[0]["lr"] = rate * (MUON_RATE if name == "muon" else 1)
 
 
 def estimate(run: Run, games: Rollout, gamma: float, trace: float) -> Goals:

@@ -19,7 +19,7 @@ from potion_agents.models.value_network_v2 import LearnedValueV2
 from potion_agents.models.value_network_v3 import LearnedValueV3
 from potion_agents.training import Run
 from potion_agents.training.algorithms import value_games
-from potion_agents.training.algorithms.ppo import MUON_RATE, make_optimizers
+from potion_agents.training.algorithms.ppo import make_optimizers, set_learning_rate
 from potion_env import Agent
 from potion_env.utils.checks import whole
 from potion_env.utils.memory import require_memory
@@ -158,9 +158,7 @@ def value(
         while len(buffer) > 1 and _is_full(buffer):
             buffer.popleft()
 
-        rate = learning_rate * (1 - 0.95 * run.progress)
-        for name, each in optimizers.items():
-            each.param_groups[0]["lr"] = rate * (MUON_RATE if name == "muon" else 1)
+        set_learning_rate(optimizers, learning_rate * (1 - 0.95 * run.progress))
         for _ in range(epochs):
             drawn = [buffer[index] for index in run.rng.permutation(len(buffer) - 1)[:replayed]]
             rounds = [_examples(run, turns, trace if trained else 1.0) for turns in (new, *drawn)]
