@@ -12,6 +12,7 @@ from potion_env.utils.checks import brief, real
 
 from ..evaluator import Evaluation, results_of
 from ..extras import needs_extra
+from ..specs import split_settings
 from .numpy_tokens import NumpyTokens
 from .scorer import NumpyScorer, check_input
 from .token_features import most_players
@@ -26,6 +27,20 @@ class Network(Protocol):
     ) -> tuple[Floats, Floats | None]:
         """(N, actions) logits, minus infinity where masked; and if asked, (N, places) values."""
         ...
+
+
+class _Tokens:
+    def __init__(self, weights: Weights) -> None:
+        self._network = NumpyTokens(weights)
+
+    def outputs(
+        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool
+    ) -> tuple[Floats, Floats | None]:
+        if not len(masks):
+            return np.empty(masks.shape, np.float32), None
+        players = most_players(observations)  # `logits` may be given any number
+        logits, wins, _ = self._network.outputs(observations, players, masks.shape[1])
+        return np.where(masks, logits, -np.inf), wins
 
 
 class NumpyHybrid:
@@ -64,6 +79,8 @@ class Policy(BatchedAgent):
             return NumpyScorer(weights)
         if weights.architecture == "hybrid":
             return NumpyHybrid(weights)
+        if split_settings(str(weights.network))[0] == "tokens":
+            return _Tokens(weights)
         with needs_extra("train"):
             from .torch_modules import FrozenModule  # noqa: PLC0415
         return FrozenModule(weights)

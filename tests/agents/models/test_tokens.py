@@ -1,14 +1,19 @@
 """The network `tokens`."""
 
+import inspect
+import shutil
+
 import numpy as np
 import pytest
 import torch
 
+from potion_agents import load
 from potion_agents.models.numpy_tokens import NumpyTokens
 from potion_agents.models.token_wiring import wiring
 from potion_agents.models.tokens import Tokens
 from potion_agents.models.torch_modules import tensors_of
 from potion_agents.models.weights import Weights
+from potion_agents.training import Settings, train
 from potion_agents.training.checks import Trial
 from potion_env import ACTIONS, GameBatch, Rules, observation_layout
 from support import SLOW_VARIANTS, VARIANTS
@@ -87,6 +92,17 @@ def test_numpy_refuses_weights_that_do_not_fit():
     for (name, tensor), words in zip(faults.items(), ("does not fit", "not finite"), strict=True):
         with pytest.raises(ValueError, match=words):
             NumpyTokens(Weights("hybrid", 2, tensors | {name: tensor}, (Rules(),)))
+
+
+def test_a_copy_of_its_file_trains_the_same_network(project):
+    shutil.copy(inspect.getfile(Tokens), "mine.py")
+    small = {"envs": 4, "rollout": 8, "rating_games": 1, "final_games": 1, "snapshot_steps": 10**6}
+    for out, name in {"copy": "mine:Tokens", "own": "tokens"}.items():
+        settings = Settings(steps=64, seed=1, network=f"{name}:width=16", **small)
+        train(out, settings, Rules(max_rounds=2), progress=False)
+    seen = [each.numpy() for each in seen_in(Rules())]
+    copy, own = (load(out, allow_import=True).logits(*seen) for out in ("copy", "own"))
+    assert copy == pytest.approx(own, abs=1e-4)
 
 
 def test_its_size_is_one_setting():
