@@ -127,7 +127,9 @@ def curves_figure(summary: dict[str, Any]) -> "Figure":
     for row, metric in zip(grid, metrics, strict=True):
         for axes, clock in zip(row, _AXES, strict=True):
             _draw(axes, groups, metric, clock)
-        name = metric.replace(WIN_RATE, "win rate (%) against\n")
+        name = metric.replace(WIN_RATE, "win rate (%) against\n").replace(
+            MARGIN, "margin against\n"
+        )
         row[0].set_ylabel(label(name), fontsize="small")
     for axes, (name, _) in zip(grid[-1], _AXES.values(), strict=True):
         axes.set(xlabel=name, xlim=(0, None))

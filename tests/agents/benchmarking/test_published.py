@@ -10,7 +10,7 @@ from potion_agents.loading import versioned
 from support import ROOT
 
 PAGE = (ROOT / "docs" / "benchmark.md").read_text()
-BASELINES = "ppo-scorer", "ppo-cells", "ppo-mlp", "sb3-scorer", "alphazero-scorer"
+BASELINES = sorted(folder.name for folder in (ROOT / "benchmarks" / "baselines").glob("*-*"))
 
 
 def cell(estimate, scale=1, unit=""):
