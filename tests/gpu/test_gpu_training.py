@@ -241,13 +241,31 @@ def test_a_network_is_sped_up_as_far_as_it_allows(kind, said, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error:.* without torch.compile")
+@torch._dynamo.config.patch(cache_size_limit=1)
+def test_a_run_of_many_variants_does_not_use_up_torchs_compilations(monkeypatch):
+    compile_fully, graphs = torch.compile, []
+
+    def only_trace(function, fullgraph, options):
+        return compile_fully(function, fullgraph=True, backend=lambda x, _: graphs.append(x) or x)
+
+    monkeypatch.setattr(torch, "compile", only_trace)
+    network = Tokens(Rules(players=6), 8)
+    trial = Trial(GameBatch(4, seed=0), lambda: Tokens(Rules(), 8), torch.device("cpu"))
+    forward.speed_up(network, trial)
+    for players in (2, 5, 2):
+        forward.forward(network, *TensorBatch(4, players=players).reset()[:2], players)
+    assert len(graphs) == 2
+
+
+@pytest.mark.slow
 def test_a_backward_pass_that_does_not_compile_is_found_before_it_is_needed(monkeypatch):
     def refuse(*_):
         raise RuntimeError("no Triton")
 
     backend = aot_autograd(fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=refuse)
     monkeypatch.setattr(
-        forward, "_compiled", lambda _: torch.compile(forward._plainly, backend=backend)
+        forward, "_compiled", lambda *_: torch.compile(forward._plainly, backend=backend)
     )
     network = Mlp(Rules(), 4)
     trial = Trial(GameBatch(4, seed=0), lambda: Mlp(Rules(), 4), torch.device("cpu"))

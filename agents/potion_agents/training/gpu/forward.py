@@ -45,9 +45,10 @@ def _plainly(network: nn.Module, observation: Tensor, mask: Tensor, players: int
 
 
 @functools.cache
-def _compiled(number: int) -> Callable[..., list[Tensor]]:
-    # Torch compiles a function only eight times, so each run of a sweep needs a copy of its own.
-    own = types.FunctionType(_plainly.__code__.replace(co_name=f"forward_{number}"), globals())
+def _compiled(*use: int) -> Callable[..., list[Tensor]]:
+    # Torch compiles a function only eight times, so each run and each variant needs its own copy.
+    name = "_".join(["forward", *map(str, use)])
+    own = types.FunctionType(_plainly.__code__.replace(co_name=name), globals())
     # Unless it rounds as uncompiled code does, `amax` finds no maximum, and its gradient is NaN.
     return torch.compile(own, fullgraph=True, options={"emulate_precision_casts": True})
 
@@ -71,7 +72,7 @@ def forward(network: nn.Module, observation: Tensor, mask: Tensor, players: int)
         if not speed.compiled:
             return _plainly(*given)
         try:
-            compiled = _compiled(speed.number)
+            compiled = _compiled(speed.number, observation.shape[1], players)
             if torch.is_grad_enabled() and not speed.has_learned:
                 speed.has_learned = _try_backward(network, compiled(*given))
             return compiled(*given)
