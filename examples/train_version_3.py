@@ -16,7 +16,7 @@ from potion_agents.training import Settings, train
 from potion_env import Rules
 
 # Version 3 gambles when it is far behind, which would blur the margins that are to be learned.
-SMALL_CHAMPION = "champion-v2:samples=4,width=32,plans=16,endgame=2"
+SMALL_CHAMPION = "champion-v2:samples=2,width=24,plans=12,endgame=2"
 
 
 def is_base_game_for_two(rules: Rules) -> bool:
@@ -32,14 +32,9 @@ def hybrid_of(scorer: Weights, tokens: Weights) -> Weights:
     return dataclasses.replace(scorer, architecture="hybrid", tensors=tensors)
 
 
-def corrected(value: Weights, tokens: Weights) -> Weights:
-    """The last layers of `tokens` are scaled down, so that its correction starts out small."""
-    tensors = {
-        name: tensor / 10 if name.split(".")[1] in ("values", "tokens_out") else tensor
-        for name, tensor in tensors_of(tokens, "tokens").items()
-    }
-    search, tensors = Search("champion-v3", {}), dict(value.tensors) | tensors
-    return dataclasses.replace(value, architecture="value-tokens", tensors=tensors, search=search)
+def value_of(desks: Weights, hybrid: Weights) -> Weights:
+    search, tensors = Search("champion-v3", {}), desks.tensors | tensors_of(hybrid, "hybrid")
+    return dataclasses.replace(desks, architecture="value-hybrid", tensors=tensors, search=search)
 
 
 def main(out: Path, share: float) -> None:
@@ -62,17 +57,14 @@ def main(out: Path, share: float) -> None:
     scorer = stage("scorer", others, 3e6, init="ppo-v2", **ppo)
     ppo = {"learning_rate": 5e-4, "entropy": 0.01, "envs": 256, "rollout": 96, "batch_size": 4096}
     start = saved("hybrid", hybrid_of(Weights.load(scorer), tokens))
-    stage("ppo", every, 19e6, init=start, **ppo)
+    hybrid = Weights.load(stage("ppo", every, 19e6, init=start, **ppo))
 
-    # The correction needs many games, so it starts on quick ones. But what a position is worth
-    # depends on who plays it, so the last stage uses a champion's.
-    value = saved("value", corrected(load_weights("champion-v2", False), tokens))
+    # What a position is worth depends on who plays it, so the value learns from a champion's games.
+    start = saved("value", value_of(load_weights("champion-v2", False), hybrid))
     mostly_base = [x for rules in every for x in [rules] + 2 * [Rules()] * (rules in others)]
-    fit: dict[str, Any] = {"trace": 0.4, "epochs": 1, "optimizer": "muon", "weight_decay": 0.02}
-    quick = fit | {"algo": "value:replayed=1", "learning_rate": 4e-4, "games": 512}
-    value = stage("quick", mostly_base, 1.75e6, init=value, teacher=scorer, **quick)
-    slow = fit | {"algo": "value:replayed=2", "learning_rate": 1.5e-4, "games": 128}
-    stage("champion", mostly_base, 2.35e5, init=value, teacher=SMALL_CHAMPION, **slow)
+    fit: dict[str, Any] = {"trace": 0.5, "epochs": 1, "optimizer": "muon", "weight_decay": 0.02}
+    fit |= {"algo": "value:replayed=1", "learning_rate": 2e-4, "batch_size": 512, "games": 256}
+    stage("champion", mostly_base, 9e5, init=start, teacher=SMALL_CHAMPION, **fit)
 
 
 if __name__ == "__main__":

@@ -58,12 +58,16 @@ AGENTS = MappingProxyType(
         "champion-v2": agent(
             "search.champion:Champion",
             weights="champion-v2",
-            **_planner_v1(samples=40, width=256, plans=80, replies=0, endgame=0).settings,
+            **_planner_v1(
+                samples=40, width=256, plans=80, replies=0, endgame=0, finalists=0
+            ).settings,
         ),
         "champion-v3": agent(
             "search.champion:Champion",
             weights="champion-v3",
-            **_planner_v1(samples=24, width=192, plans=56, replies=0, endgame=4).settings,
+            **_planner_v1(
+                samples=24, width=128, plans=64, replies=0, endgame=4, finalists=16
+            ).settings,
         ),
         "gumbel-v1": agent(
             "search.gumbel:Gumbel", weights="ppo-v2", simulations=64, noise=0, considered=16
@@ -78,7 +82,7 @@ ARCHITECTURES = MappingProxyType(
         "hybrid": "models.policy:Policy",
         "value-mlp": "models.value_network:LearnedValue",
         "value-desks": "models.value_network_v2:LearnedValueV2",
-        "value-tokens": "models.value_network_v3:LearnedValueV3",
+        "value-hybrid": "models.value_network_v3:LearnedValueV3",
         "torch": "models.policy:Policy",  # any other of `NETWORKS`, or a user's own
     }
 )
@@ -99,7 +103,7 @@ NETWORKS = MappingProxyType(
 FOR_ANY_VARIANT = "scorer", "tokens", "hybrid"
 
 # The architectures that `--algo value` takes as its `--network`. The first is the default.
-VALUE_NETWORKS = ("value-desks", "value-tokens", "value-mlp")
+VALUE_NETWORKS = ("value-desks", "value-hybrid", "value-mlp")
 
 # Each is a function of a `Run`.
 ALGORITHMS = MappingProxyType(

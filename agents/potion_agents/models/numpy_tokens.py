@@ -26,9 +26,7 @@ def _pooled(tokens: Floats, scale: float) -> list[Floats]:
 
 class NumpyTokens:
     def __init__(self, weights: Weights) -> None:
-        # Shipped weights are stored as float16.
-        self._tensors = {name: np.asarray(x, np.float32) for name, x in weights.tensors.items()}
-        self._wiring = wiring()
+        self._tensors, self._wiring = weights.tensors, wiring()
         try:
             self._depth = sum(name.startswith("summary_steps.") for name in self._tensors) // 4
             kernel = self._tensors["cells.window.weight"]

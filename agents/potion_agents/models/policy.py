@@ -13,6 +13,7 @@ from potion_env.utils.checks import brief, real
 from ..evaluator import Evaluation, results_of
 from ..extras import needs_extra
 from ..specs import split_settings
+from .numpy_hybrid import NumpyHybrid
 from .numpy_tokens import NumpyTokens
 from .scorer import NumpyScorer, check_input
 from .token_features import most_players
@@ -41,23 +42,6 @@ class _Tokens:
         players = most_players(observations)  # `logits` may be given any number
         logits, wins, _ = self._network.outputs(observations, players, masks.shape[1])
         return np.where(masks, logits, -np.inf), wins
-
-
-class NumpyHybrid:
-    """As `hybrid.py`, without torch."""
-
-    def __init__(self, weights: Weights) -> None:
-        self._scorer = NumpyScorer(weights.part("scorer"))
-        self._tokens = NumpyTokens(weights.part("tokens"))
-
-    def outputs(
-        self, observations: NDArray[Any], masks: NDArray[Any], rules: Rules, values: bool
-    ) -> tuple[Floats, Floats | None]:
-        logits, wins = self._scorer.outputs(observations, masks, rules, values)
-        if not len(masks):
-            return logits, wins
-        learned = self._tokens.outputs(observations, most_players(observations), masks.shape[1])
-        return (logits + learned[0]) / 2, None if wins is None else (wins + learned[1]) / 2
 
 
 class Policy(BatchedAgent):

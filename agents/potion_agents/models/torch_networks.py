@@ -14,9 +14,6 @@ from potion_env.utils.checks import whole
 
 from ..frozen import scorer_features
 from . import scorer, value_features, value_features_v2, value_network, value_network_v2
-from .token_features import read
-from .token_wiring import CELLS
-from .tokens import Tokens
 from .torch_modules import tensors_of
 from .weights import LayerShapes, Search, Weights
 
@@ -122,9 +119,9 @@ class ScorerV2(nn.ModuleDict):
         logits = torch.full(found.row_of_action.shape, MASKED, device=scores.device)
         return logits.index_put_((games, actions), scores.index_select(0, rows))
 
-    def estimates(self, summaries: NDArray[Any]) -> tuple[Tensor, Tensor]:
+    def estimates(self, summaries: Tensor) -> tuple[Tensor, Tensor]:
         """(N, places) values and margins."""
-        hidden = self["value2"](self["value1"](self._tensor(summaries)).relu_()).relu_()
+        hidden = self["value2"](self["value1"](summaries).relu_()).relu_()
         return self["chances"](hidden), self["critic"](hidden)
 
     def features(self, observation: Tensor, mask: Tensor) -> scorer.FeaturesV2:
@@ -132,7 +129,7 @@ class ScorerV2(nn.ModuleDict):
         return scorer.features_v2(observation.cpu().numpy(), mask.cpu().numpy())
 
     def from_features(self, found: scorer.FeaturesV2) -> tuple[Tensor, Tensor, Tensor]:
-        return self.logits(found), *self.estimates(found.summaries)
+        return self.logits(found), *self.estimates(self._tensor(found.summaries))
 
     def forward(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         scorer.check_input(
@@ -183,21 +180,3 @@ class ValueDesks(nn.ModuleDict):
     def weights(self, rules: tuple[Rules, ...]) -> Weights:
         search = Search("champion-v2", {})
         return Weights("value-desks", value_features_v2.VERSION, tensors_of(self), rules, search)
-
-
-class ValueTokens(ValueDesks):
-    """The value of `value_network_v3.py`. Its `forward` leaves the correction out."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self["tokens"] = Tokens(Rules())
-
-    def correction(self, observation: Tensor, players: int) -> tuple[Tensor, Tensor]:
-        """What to add to each of those outputs."""
-        tokens: Any = self["tokens"]
-        _, logits, gains = tokens.from_features(read(torch, observation.float(), players), CELLS)
-        return logits[:, :players], gains[:, :players] - gains[:, :players].mean(1, keepdim=True)
-
-    def weights(self, rules: tuple[Rules, ...]) -> Weights:
-        search = Search("champion-v3", {})
-        return Weights("value-tokens", value_features_v2.VERSION, tensors_of(self), rules, search)

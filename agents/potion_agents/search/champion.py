@@ -18,6 +18,7 @@ from .beam_kernels import FREE
 from .worlds import Floats, Scored, Worlds
 
 _PLANS = 4096  # about how many to list at once
+_ALIKE = 3  # plans that are compared for each finalist, since many end alike
 _RIVALS = 8  # first moves that are sampled further
 _ANSWERED = 16  # plans that the next player answers at first
 _REPLY_WIDTH, _REPLY_PLANS = 32, 8
@@ -56,6 +57,8 @@ class Champion(Planner):
         samples: determinizations that the last few plans are averaged over.
         replies: determinizations in which the next player answers those plans, or 0 for none.
         endgame: how many times wider the beam is on a last turn; with 0 that is like any other.
+        finalists: how many plans that end differently get a closer look; with 0, a quarter of
+            `plans` do, even if they end alike.
         seed, width, plans, help, value, evaluator, skills, big_tiles, deny: as for `Planner`.
     """
 
@@ -68,6 +71,7 @@ class Champion(Planner):
         plans: int = 80,
         replies: int = 0,
         endgame: int = 0,
+        finalists: int = 0,
         help: str = "free",
         value: Value | None = None,
         evaluator: Evaluator | None = None,
@@ -81,7 +85,8 @@ class Champion(Planner):
         )  # fmt: skip
         self._replies = whole(replies, "replies", 0, 256)
         self._endgame = whole(endgame, "endgame", 0, 16)
-        self._finalists = max(2, self._plans // 4)
+        self._distinct = whole(finalists, "finalists", 0, 256) > 0
+        self._finalists = finalists or max(2, self._plans // 4)
         self._games_at_once = max(1, _PLANS // (4 * self._plans + self._samples + self._replies))
 
     def _decide(self, batch: GameBatch, rows: list[int], seat: int) -> list[int]:
@@ -100,8 +105,10 @@ class Champion(Planner):
 
     def _choose(self, worlds: Worlds) -> Array:
         """A plan for each game."""
-        finalists = self._screened(worlds).best(self._finalists)
-        finalists = worlds.with_endings(finalists.plans).best(self._finalists)
+        best = self._screened(worlds).best(_ALIKE * self._finalists)
+        if self._distinct:
+            best = best.take(best.best_rows(1, worlds.outcomes(best.plans)))
+        finalists = worlds.with_endings(best.best(self._finalists).plans).best(self._finalists)
         judge = self._answer if self._replies else self._sample
         return judge(worlds, finalists).best(1).plans
 

@@ -6,7 +6,8 @@ from potion_env import Rules
 
 from ..loading import load_weights
 from ..models import scorer_features_v2, torch_modules
-from ..models.torch_networks import ScorerV1, ValueDesks, ValueMlp, ValueTokens
+from ..models.hybrid import ValueHybrid
+from ..models.torch_networks import ScorerV1, ValueDesks, ValueMlp
 from ..models.weights import Weights, require_variant, variant_name
 from ..registry import FOR_ANY_VARIANT, VALUE_NETWORKS
 from ..specs import split_import, split_settings
@@ -15,7 +16,7 @@ from ..user_code.names import in_full
 from .plan import Plan
 from .settings import written
 
-_VALUE_CLASSES = dict(zip(VALUE_NETWORKS, (ValueDesks, ValueTokens, ValueMlp), strict=True))
+_VALUE_CLASSES = dict(zip(VALUE_NETWORKS, (ValueDesks, ValueHybrid, ValueMlp), strict=True))
 
 
 def names_network(given: str, network: str) -> bool:

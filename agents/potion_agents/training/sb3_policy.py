@@ -53,7 +53,8 @@ class SharedScorerPolicy(MaskableActorCriticPolicy):
         summaries = found.summaries.copy()
         # This one feature needs the mask, and Stable-Baselines3 asks for values without it.
         summaries[:, scorer_features_v2.SUMMARY.best_gain] = 0
-        return self.scorer.estimates(summaries)[1][:, :1], self.scorer.logits(found)
+        _, margins = self.scorer.estimates(self.scorer._tensor(summaries))
+        return margins[:, :1], self.scorer.logits(found)
 
     def _weights(self, trained_on: tuple[Rules, ...]) -> Weights:
         return Weights("scorer", scorer_features_v2.VERSION, tensors_of(self.scorer), trained_on)

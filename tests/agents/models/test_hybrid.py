@@ -1,4 +1,4 @@
-"""The network `hybrid`, and `ppo-v3`."""
+"""The network `hybrid`, in `ppo-v3` and `champion-v3`."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,10 @@ import torch
 
 from potion_agents import compare, load
 from potion_agents.loading import load_weights
-from potion_agents.models.hybrid import Hybrid
+from potion_agents.models.hybrid import Hybrid, ValueHybrid
 from potion_agents.models.torch_modules import load_into
 from potion_agents.training import Settings, train
+from potion_agents.training.algorithms.value_games import describe_v3
 from potion_env import GameBatch, Rules
 from support import VARIANTS, midgame
 
@@ -56,3 +57,28 @@ def test_one_run_trains_for_several_variants(start, tmp_path):
         assert (np.isfinite(agent.evaluate(batch).logits) == batch.action_mask()).all()
     with pytest.raises(ValueError, match="not for ectoplasm"):
         agent.act(midgame(ectoplasm=True))
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_champions_value_is_the_same_with_torch(variant):
+    batch, network = games_of(**VARIANTS[variant]), ValueHybrid()
+    batch = batch.take(batch.is_turn_start)
+    load_into(network, load_weights("champion-v3", False).tensors, "champion-v3")
+    columns = describe_v3(batch, np.random.default_rng(0))
+    features, *more = (torch.tensor(columns[x]) for x in ("features", "observation", "summary"))
+    with torch.no_grad():
+        outputs = network.mixed(*network(features, batch.rules.players), *more)
+    logits, gains = load("champion-v3").value._outputs(batch)
+    assert len(batch) and logits == pytest.approx(outputs[0].numpy(), abs=1e-3)
+    assert gains - gains.mean(1)[:, None] == pytest.approx(outputs[1].numpy(), abs=1e-3)
+
+
+def test_the_champions_value_learns_on_from_a_teachers_games(tmp_path):
+    small = {"steps": 1, "games": 4, "rating_games": 1, "final_games": 1, "workers": 1}
+    settings = Settings("value", init="champion", teacher="greedy", learning_rate=1e-4, **small)
+    train(tmp_path, settings, Rules(max_rounds=3), progress=False)
+    before, after = (load_weights(str(name), False) for name in ("champion", tmp_path))
+    for name in ("desk0", "hybrid.scorer.value1", "hybrid.tokens.summary_in"):
+        change = np.abs(after.tensors[f"{name}.weight"] - before.tensors[f"{name}.weight"])
+        assert 0 < change.max() < 1e-3
+    assert after.search == before.search

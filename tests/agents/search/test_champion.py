@@ -12,7 +12,7 @@ from potion_agents.models.value_network_v2 import features_of
 from potion_env import Game, GameBatch
 from support import DATA, VARIANTS, midgame, move, played, position, walk, with_other_secrets
 
-SMALL = "champion:samples=2,width=3,plans=8"
+SMALL = "champion:samples=2,width=3,plans=8,finalists=2"
 OPTIONS = [*VARIANTS.values(), {"auto_place": False}, {"ectoplasm": True, "mandragora": True}]
 
 
@@ -64,7 +64,16 @@ def test_it_keeps_to_its_rule_for_help():
 
 @pytest.mark.parametrize(
     "setting",
-    ["samples=1", "width=1", "plans=2", "replies=8", "skills=-9", "big_tiles=9", "deny=-9"],
+    [
+        "samples=1",
+        "width=1",
+        "plans=2",
+        "finalists=1",
+        "replies=8",
+        "skills=-9",
+        "big_tiles=9",
+        "deny=-9",
+    ],
 )
 def test_each_setting_takes_effect(setting):
     batch = GameBatch.from_games(midgame(seed, 30 + seed) for seed in range(100))

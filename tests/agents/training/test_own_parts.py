@@ -273,7 +273,7 @@ def test_a_built_in_network_needs_no_flag(network, variant):
         ("--starts mine:THREE", "players 3 and 2"),
         ("--starts none.json", "starts: there is no file none.json"),
         ("--init greedy", "has no weights"),
-        ("--init champion", "trains a policy, not value-tokens"),
+        ("--init champion", "trains a policy, not value-hybrid"),
         ("--init ppo-v1 --mandragora", "trained for the base game"),
         ("--init ppo-v1 --network mlp", "holds the network scorer-v1, not mlp"),
         ("--algo value --reward win", "--algo value has no use for"),

@@ -36,7 +36,7 @@ class _Version(NamedTuple):
 
 _VERSIONS = {
     "value-desks": _Version(LearnedValueV2, value_games.describe_v2, value_games.SelfPlayChampion),
-    "value-tokens": _Version(LearnedValueV3, value_games.describe_v3, value_games.SelfPlayChampion),
+    "value-hybrid": _Version(LearnedValueV3, value_games.describe_v3, value_games.SelfPlayChampion),
     "value-mlp": _Version(LearnedValue, value_games.describe, value_games.SelfPlayPlanner),
 }
 
@@ -54,32 +54,34 @@ def td_targets(
     return targets[:, : chances.shape[1]], targets[:, chances.shape[1] :]
 
 
-def _examples(run: Run, turns: Columns, trace: float) -> list[Tensor]:
-    """Features, and targets from the network as it is now.
+def _outputs(network: Any, players: int, features: Tensor, *for_hybrid: Tensor) -> list[Any]:
+    """From the features alone, as a search screens plans; and then with any hybrid."""
+    alone = network(features.float(), players)
+    fixed = (each.detach() for each in alone)
+    return [alone, network.mixed(*fixed, *for_hybrid)] if for_hybrid else [alone]
 
-    For a network with a correction, also its input, and the two outputs that it corrects.
-    """
-    players, device, to_correct = turns["win"].shape[1], run.device, []
-    features = torch.from_numpy(turns["features"]).to(device).float()
-    network: Any = run.network
+
+def _examples(run: Run, turns: Columns, trace: float) -> list[Tensor]:
+    """The targets, from the network as it is now; and then its inputs."""
+    players, device = turns["win"].shape[1], run.device
+    names = [name for name in ("features", "observation", "summary") if name in turns]
+    inputs = [torch.tensor(turns[name], device=device) for name in names]
     with torch.no_grad():
-        logits, gains = network(features, players)
-        if "observation" in turns:
-            to_correct = [torch.from_numpy(turns["observation"]).to(device), logits, gains]
-            parts = [network.correction(each, players) for each in to_correct[0].split(512)]
-            more_logits, more_gains = map(torch.cat, zip(*parts, strict=True))
-            logits, gains = logits + more_logits, gains + more_gains
-    rows, seat = np.arange(len(features))[:, None], turns["seat"][:, None]
+        pieces = zip(*(each.split(512) for each in inputs), strict=True)  # to fit the cache
+        parts = [_outputs(run.network, players, *piece)[-1] for piece in pieces]
+    logits, gains = map(torch.cat, zip(*parts, strict=True))
+    rows, seat = np.arange(len(logits))[:, None], turns["seat"][:, None]
     places, seats = (np.arange(players) - seat) % players, (np.arange(players) + seat) % players
     chances = logits.softmax(1).cpu().numpy()[rows, places]
     margins = centred(turns["score"]) + POINTS * gains.cpu().numpy()[rows, places]
     chances, margins = td_targets(turns, chances, margins, trace)
     targets = chances, (margins - centred(turns["score"])) / POINTS
     if "blind_features" in turns:  # half of the turns are learned blind
-        blind = (run.rng.random(len(features)) < 0.5).nonzero()[0]
-        features[blind] = torch.from_numpy(turns["blind_features"][blind]).to(device).float()
+        blind = (run.rng.random(len(logits)) < 0.5).nonzero()[0]
+        for name, column in zip(names, inputs, strict=True):
+            column[blind] = torch.from_numpy(turns[f"blind_{name}"][blind]).to(device)
     from_mover = (torch.tensor(each[rows, seats], device=device).float() for each in targets)
-    return [features, *from_mover, *to_correct]
+    return [*from_mover, *inputs]
 
 
 def _is_full(buffer: collections.deque[Columns]) -> bool:
@@ -95,16 +97,11 @@ def _fit(
         (part, rows) for part in rounds for rows in torch.split(torch.randperm(len(part[0])), size)
     ]
     batches, totals = [each for each in batches if len(each[1]) > size // 2] or batches, np.zeros(2)
-    network: Any = run.network
     for index in run.rng.permutation(len(batches)):
         examples, rows = batches[index]
-        features, chances, gains, *to_correct = (column[rows] for column in examples)
-        outputs = [network(features, chances.shape[1])]
-        if to_correct:  # the other layers must also do without it, so they have their own loss
-            more_logits, more_gains = network.correction(to_correct[0], chances.shape[1])
-            outputs.append((to_correct[1] + more_logits, to_correct[2] + more_gains))
-        network.zero_grad()
-        for logits, gained in outputs:
+        chances, gains, *inputs = (column[rows] for column in examples)
+        run.network.zero_grad()
+        for logits, gained in _outputs(run.network, chances.shape[1], *inputs):
             losses = functional.cross_entropy(logits, chances), functional.mse_loss(gained, gains)
             torch.autograd.backward(losses[0] + 4 * losses[1])
         for optimizer in optimizers:

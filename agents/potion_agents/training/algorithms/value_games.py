@@ -1,5 +1,6 @@
 """The champion's training games. Workers import this, so it does without torch."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from ...arena.chunk import Chunk, Columns, joined
 from ...arena.match import Match
 from ...evaluator import Value, results_of
 from ...models import value_network, value_network_v2
+from ...models.scorer import features_v2
 from ...search.beam import Planner
 from ...search.champion import Champion
 from ...search.worlds import Worlds
@@ -77,19 +79,18 @@ def _cut_short(games: GameBatch, rng: np.random.Generator) -> GameBatch:
     return blind
 
 
-def describe_v2(games: GameBatch, rng: np.random.Generator) -> Columns:
-    """Each game as it is, and blind."""
-    return {
-        "features": value_network_v2.features_of(games, blind=False),
-        "blind_features": value_network_v2.features_of(_cut_short(games, rng), blind=True),
-    }
+def describe_v2(games: GameBatch, rng: np.random.Generator, hybrid: bool = False) -> Columns:
+    """Each game as it is, and blind. With `hybrid`, also that network's inputs."""
+    columns = {}
+    for prefix, each in {"": games, "blind_": _cut_short(games, rng)}.items():
+        columns[f"{prefix}features"] = value_network_v2.features_of(each, blind=bool(prefix))
+        if hybrid:
+            columns[f"{prefix}observation"] = observation = each.observe()
+            columns[f"{prefix}summary"] = features_v2(observation, each.action_mask()).summaries
+    return columns
 
 
-def describe_v3(games: GameBatch, rng: np.random.Generator) -> Columns:
-    """Also an observation for the correction, which a search asks mostly about blind games."""
-    blind = rng.random((len(games), 1)) < 0.7
-    observation = np.where(blind, _cut_short(games, rng).observe(), games.observe())
-    return describe_v2(games, rng) | {"observation": observation}
+describe_v3 = functools.partial(describe_v2, hybrid=True)
 
 
 def _compact(column: NDArray[Any]) -> NDArray[Any]:
