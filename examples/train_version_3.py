@@ -63,8 +63,8 @@ def main(out: Path, share: float) -> None:
     start = saved("value", value_of(load_weights("champion-v2", False), hybrid))
     mostly_base = [x for rules in every for x in [rules] + 2 * [Rules()] * (rules in others)]
     fit: dict[str, Any] = {"trace": 0.5, "epochs": 1, "optimizer": "muon", "weight_decay": 0.02}
-    fit |= {"algo": "value:replayed=1", "learning_rate": 2e-4, "batch_size": 512, "games": 256}
-    stage("champion", mostly_base, 9e5, init=start, teacher=SMALL_CHAMPION, **fit)
+    fit |= {"algo": "value:replayed=1", "learning_rate": 1e-4, "batch_size": 512, "games": 256}
+    stage("champion", mostly_base, 7.6e5, init=start, teacher=SMALL_CHAMPION, **fit)
 
 
 if __name__ == "__main__":

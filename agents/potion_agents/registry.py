@@ -66,7 +66,7 @@ AGENTS = MappingProxyType(
             "search.champion:Champion",
             weights="champion-v3",
             **_planner_v1(
-                samples=24, width=128, plans=64, replies=0, endgame=4, finalists=16
+                samples=20, width=120, plans=64, replies=0, endgame=4, finalists=16
             ).settings,
         ),
         "gumbel-v1": agent(

@@ -67,7 +67,7 @@ def _examples(run: Run, turns: Columns, trace: float) -> list[Tensor]:
     names = [name for name in ("features", "observation", "summary") if name in turns]
     inputs = [torch.tensor(turns[name], device=device) for name in names]
     with torch.no_grad():
-        pieces = zip(*(each.split(512) for each in inputs), strict=True)  # to fit the cache
+        pieces = zip(*(torch.split(each, 512) for each in inputs), strict=True)  # to fit the cache
         parts = [_outputs(run.network, players, *piece)[-1] for piece in pieces]
     logits, gains = map(torch.cat, zip(*parts, strict=True))
     rows, seat = np.arange(len(logits))[:, None], turns["seat"][:, None]

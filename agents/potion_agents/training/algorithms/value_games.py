@@ -81,7 +81,7 @@ def _cut_short(games: GameBatch, rng: np.random.Generator) -> GameBatch:
 
 def describe_v2(games: GameBatch, rng: np.random.Generator, hybrid: bool = False) -> Columns:
     """Each game as it is, and blind. With `hybrid`, also that network's inputs."""
-    columns = {}
+    columns: Columns = {}
     for prefix, each in {"": games, "blind_": _cut_short(games, rng)}.items():
         columns[f"{prefix}features"] = value_network_v2.features_of(each, blind=bool(prefix))
         if hybrid:
