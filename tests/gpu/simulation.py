@@ -144,7 +144,7 @@ def install(patch):
     patch.setattr(driver, "_driver", lambda: calls)
     patch.setattr(devices, "gpu_number", lambda device: 0)
     patch.setattr(games, "run_on_gpu", launch)
-    patch.setattr(forward, "_compiled", lambda _: forward._plainly)  # it would hide from graphs
+    patch.setattr(forward, "_compiled", lambda *_: forward._plainly)  # it would hide from graphs
     for name, stand_in in {
         "CUDAGraph": Graph,
         "Stream": lambda *_: STREAM,
