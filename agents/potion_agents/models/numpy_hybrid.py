@@ -10,13 +10,12 @@ from .numpy_tokens import Floats, NumpyTokens
 from .scorer import NumpyScorer, features_v2
 from .token_features import most_players
 from .token_wiring import CELLS
-from .weights import Weights, relu
+from .weights import Weights
 
 
 class NumpyHybrid:
     def __init__(self, weights: Weights) -> None:
-        scorer = weights.part("scorer")
-        self._scorer, self._layer = NumpyScorer(scorer), scorer.layer
+        self._scorer = NumpyScorer(weights.part("scorer"))
         self._tokens = NumpyTokens(weights.part("tokens"))
 
     def outputs(
@@ -32,7 +31,7 @@ class NumpyHybrid:
         self, observations: NDArray[Any], masks: NDArray[Any], players: int
     ) -> tuple[Floats, Floats]:
         """(N, places) logits of winning, and the margins to come."""
-        layer, summaries = self._layer, features_v2(observations, masks).summaries
-        hidden = relu(layer("value2", relu(layer("value1", summaries))))
+        summaries = features_v2(observations, masks).summaries
+        chances, critic = self._scorer.estimates(summaries, "chances", "critic")
         _, wins, margins = self._tokens.outputs(observations, players, CELLS)
-        return (layer("chances", hidden) + wins) / 2, (layer("critic", hidden) + margins) / 2
+        return (chances + wins) / 2, (critic + margins) / 2

@@ -193,6 +193,10 @@ class NumpyScorer:
         logits[masks] = scores[found.rows_of_legal_actions()[2]]
         if not values:
             return logits, None
-        return logits, layer(
-            "chances", relu(layer("value2", relu(layer("value1", found.summaries))))
-        )
+        return logits, self.estimates(found.summaries, "chances")[0]
+
+    def estimates(self, summaries: Floats, *heads: str) -> list[Floats]:
+        """(N, places) from each head: "chances" has logits of winning, and "critic" margins."""
+        layer = self._weights.layer
+        hidden = relu(layer("value2", relu(layer("value1", summaries))))
+        return [layer(head, hidden) for head in heads]

@@ -1,6 +1,6 @@
 """The learned value of `champion-v3`: a weighted mean of version 2's network and a `hybrid`.
 
-The hybrid costs twenty times as much. It has also learned games whose tracks stop where the seen
+The hybrid costs far more. It has also learned games whose tracks stop where the seen
 marbles do, so a search asks it only once for a plan, however many determinizations it plays.
 """
 

@@ -105,8 +105,9 @@ class Champion(Planner):
 
     def _choose(self, worlds: Worlds) -> Array:
         """A plan for each game."""
-        best = self._screened(worlds).best(_ALIKE * self._finalists)
+        best = self._screened(worlds)
         if self._distinct:
+            best = best.best(_ALIKE * self._finalists)
             best = best.take(best.best_rows(1, worlds.outcomes(best.plans)))
         finalists = worlds.with_endings(best.best(self._finalists).plans).best(self._finalists)
         judge = self._answer if self._replies else self._sample
