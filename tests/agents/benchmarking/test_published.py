@@ -10,7 +10,7 @@ from potion_agents.loading import versioned
 from support import ROOT
 
 PAGE = (ROOT / "docs" / "benchmark.md").read_text()
-BASELINES = sorted(folder.name for folder in (ROOT / "benchmarks" / "baselines").glob("*-*"))
+BASELINES = "ppo-scorer", "ppo-tokens", "ppo-cells", "ppo-mlp", "sb3-scorer", "alphazero-scorer"
 
 
 def cell(estimate, scale=1, unit=""):
