@@ -1,5 +1,6 @@
 """Where chunks are played: in this process, in local workers, or on a Dask cluster."""
 
+import asyncio
 import contextlib
 import dataclasses
 import logging
@@ -122,6 +123,21 @@ class LocalWorkers(Executor):
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
+@dataclasses.dataclass
+class _Cluster(Executor):
+    """Dask's own executor fails, or hangs, if a worker goes while its result is fetched."""
+
+    client: Any
+
+    def submit(self, task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        remote = self.client.submit(task, *args, pure=False, **kwargs)
+
+        async def outcome() -> Any:
+            return await remote
+
+        return asyncio.run_coroutine_threadsafe(outcome(), self.client.loop.asyncio_loop)
+
+
 @contextlib.contextmanager
 def _dask_client(scheduler: str) -> Iterator[Any]:
     with needs_extra("dask"):
@@ -152,7 +168,7 @@ def open_workers(
     elif scheduler is not None:
         with _dask_client(scheduler) as client:
             threads = sum(client.nthreads().values())
-            yield Workers(client.get_executor(pure=False), 4 * max(count, threads))
+            yield Workers(_Cluster(client), 4 * max(count, threads))
     else:
         if workers is None:
             count = processes_that_fit(_WORKER_BYTES, count)

@@ -6,9 +6,11 @@ import time
 from pathlib import Path
 
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
+from distributed.comm import CommClosedError
 
 from potion_agents import benchmark, compare
+from potion_agents.arena.scheduling import WorkersLost
 from potion_agents.benchmarking import suite
 from potion_agents.training import Settings, train
 from support import TINY_RUN, games_of, potion
@@ -71,6 +73,28 @@ def test_an_agent_that_kills_its_workers(project):
         "potion: error: a worker was lost, perhaps to entrant 'mine:act'. "
         "Repeat the command to resume.\n"
     )
+
+
+def test_a_result_counts_if_its_worker_goes_just_after_sending_it(address, monkeypatch):
+    gather = Client._gather
+
+    async def gather_and_lose(client, futures):
+        results = await gather(client, futures)
+        futures[0]._state.lose()
+        return results
+
+    monkeypatch.setattr(Client, "_gather", gather_and_lose)
+    there = compare(["greedy", "random"], 8, scheduler=address)
+    assert games_of(there) == games_of(compare(["greedy", "random"], 8, workers=1))
+
+
+def test_a_result_that_cannot_be_fetched_stops_the_match(address, monkeypatch):
+    async def fail(client, futures):
+        raise CommClosedError
+
+    monkeypatch.setattr(Client, "_gather", fail)
+    with pytest.raises(WorkersLost, match="the cluster has shut down"):
+        compare(["greedy", "random"], 8, scheduler=address)
 
 
 @pytest.mark.slow
