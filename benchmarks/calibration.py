@@ -13,15 +13,15 @@ from potion_env import GameBatch
 
 SEED = 2027  # used neither in training nor in choosing weights and settings
 BINS = 10
-BASE = {f"{players} players": {"players": players} for players in (2, 3, 4)}
-EXPANSIONS = {
+VARIANTS = {
+    **{f"{players} players": {"players": players} for players in (2, 3, 4)},
     "2 players, both expansions": {"ectoplasm": True, "mandragora": True},
     "6 players, both expansions": {"ectoplasm": True, "players": 6},
 }
 # A small search, so that the games take minutes. The chances are those of the full one.
 AGENTS = {
-    "ppo-v2": ("ppo-v2", BASE),
-    "champion-v2": ("champion-v2:samples=4,width=32,plans=16", BASE | EXPANSIONS),
+    "ppo-v3": "ppo-v3",
+    "champion-v3": "champion-v3:samples=4,width=32,plans=16,finalists=4",
 }
 
 
@@ -61,9 +61,9 @@ args = parser.parse_args()
 
 print("| agent | game | Brier score | of equal chances | mean gap |\n|---|---|---|---|---|")
 figure = Figure(figsize=(9, 4.4), layout="constrained")
-for axes, (name, (spec, variants)) in zip(figure.subplots(1, 2), AGENTS.items(), strict=True):
+for axes, (name, spec) in zip(figure.subplots(1, 2), AGENTS.items(), strict=True):
     axes.plot([0, 100], [0, 100], color="grey", linewidth=1)
-    for variant, options in variants.items():
+    for variant, options in VARIANTS.items():
         rows, chances, shares = forecasts(potion_agents.load(spec, seed=0), args.games, options)
         sizes, said, won, errors = binned(rows, chances, shares)
         axes.errorbar(100 * said, 100 * won, 196 * errors, fmt=".-", linewidth=1, label=variant)

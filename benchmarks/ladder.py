@@ -9,20 +9,27 @@ from pathlib import Path
 
 import potion_agents
 
-SEED = 2027  # used neither in training nor in choosing weights and settings
+SEED = 2029  # used neither in training nor in choosing weights and settings
 STYLES = ["always-help", "never-help", "skill-rush", "big-tiles", "deny"]
 SLOW_GAMES = 400  # for a learned search among three or more players
-STRONG = "champion-v2:plans=160,replies=16"
-# Anchor, player counts, and the agents that play it.
-TABLES = [
-    ("greedy", [2, 3, 4], ["random", "mcts", "planner", "ppo-v1", "ppo-v2"]),
-    ("planner", [2, 3, 4], ["ppo-v1", "ppo-v2", "gumbel", "champion-v1", "champion-v2"]),
-    ("ppo-v1", [2, 3, 4], ["ppo-v2"]),
-    ("champion-v1", [2, 3, 4], ["champion-v2"]),
-    ("champion-v1", [2], ["ppo-v2", STRONG]),
-    ("planner", [2], ["mcts", *STYLES]),
+LEARNED = ["ppo-v1", "ppo-v2", "ppo-v3", "gumbel", "champion-v1", "champion-v2", "champion-v3"]
+BUDGETS = [
+    "champion-v3:samples=4,width=32,plans=16,finalists=4",
+    "champion-v3",
+    "champion-v3:samples=60,width=360,plans=192,finalists=48",
+    "champion-v3:plans=128,finalists=32,replies=8",
 ]
-# In these, champion-v2 plays planner. The gaps are wide, so a tenth of the games will do.
+CLOSE = "champion-v3", "champion-v2"  # so two players get three times the games
+# Player counts, and the agents with their anchors.
+TABLES = [
+    ([2, 3, 4], [(agent, "greedy") for agent in ("random", "mcts", "planner")]),
+    ([2, 3, 4], [(agent, "planner") for agent in LEARNED]),
+    ([2, 3, 4], [("ppo-v2", "ppo-v1"), ("ppo-v3", "ppo-v2"), ("champion-v3", "champion-v2")]),
+    ([2], [("champion-v2", "champion-v1"), ("ppo-v3", "champion-v2")]),
+    ([2], [(agent, "planner") for agent in ("mcts", *STYLES)]),
+    ([2], [(agent, "champion-v2") for agent in BUDGETS]),
+]
+IN_VARIANTS = [("ppo-v3", "planner"), ("champion-v3", "champion-v2")]  # with a fifth of the games
 VARIANTS = {
     "2 players, the other Skill rule": {"skills": "achievements"},
     "2 players, Ectoplasm": {"ectoplasm": True},
@@ -38,16 +45,18 @@ VARIANTS = {
 
 
 def play(args, agent, anchor, games, **options):
-    """The agent's win rate, and its time for a turn."""
+    """The agent's win rate, and the time of each for a turn."""
     if agent.startswith(("gumbel", "champion")) and options.get("players", 2) > 2:
         games = min(games, SLOW_GAMES)
+    elif (agent, anchor) == CLOSE and options == {"players": 2}:
+        games *= 3
     out = args.out / re.sub(r"\W+", "-", f"{agent} {anchor} {options}").strip("-")
     results = potion_agents.compare(
         [agent, anchor], games, seed=SEED, workers=args.workers, out=out, **options
     )
     rate, low, high = (100 * number for number in results.win_rate())
-    milliseconds = results.to_dict()["entrants"][0]["ms_per_turn"]
-    return f"{rate:.1f}% ({low:.1f}-{high:.1f})", f"{float(f'{milliseconds:.2g}'):g}"
+    times = (float(f"{each['ms_per_turn']:.2g}") for each in results.to_dict()["entrants"])
+    return f"{rate:.1f}% ({low:.1f}-{high:.1f})", " against ".join(f"{ms:g}" for ms in times)
 
 
 def print_row(*cells):
@@ -66,16 +75,18 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("runs/ladder"))
     args = parser.parse_args()
 
-    for anchor, counts, agents in TABLES:
-        print_header(f"against `{anchor}`", *(f"{n} players" for n in counts), "ms a turn")
-        for agent in agents:
-            if agent in (args.agents or agents):
-                played = [play(args, agent, anchor, args.games, players=n) for n in counts]
-                print_row(f"`{agent}`", *(rate for rate, _ in played), played[0][1])
-    if not args.agents or "champion-v2" in args.agents:
-        print_header("`champion-v2` against `planner`", "win rate", "ms a turn")
+    def chosen(pairs):
+        return [pair for pair in pairs if pair[0] in (args.agents or pair)]
+
+    for counts, pairs in TABLES:
+        print_header("agent", "against", *(f"{n} players" for n in counts), "ms a turn")
+        for pair in chosen(pairs):
+            played = [play(args, *pair, args.games, players=n) for n in counts]
+            print_row(*(f"`{name}`" for name in pair), *(rate for rate, _ in played), played[0][1])
+    if pairs := chosen(IN_VARIANTS):
+        print_header("variant", *(f"`{agent}` against `{anchor}`" for agent, anchor in pairs))
         for name, options in VARIANTS.items():
-            print_row(name, *play(args, "champion-v2", "planner", args.games // 10, **options))
+            print_row(name, *(play(args, *pair, args.games // 5, **options)[0] for pair in pairs))
 
 
 if __name__ == "__main__":

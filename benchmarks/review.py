@@ -11,7 +11,7 @@ from potion_agents.arena.statistics import mean_interval, written
 from potion_env import GameBatch, Record
 
 SEED = 2027  # used neither in training nor in choosing the thresholds
-AGENTS = "random-v1", "greedy-v1", "planner-v1", "champion-v2"
+AGENTS = "random-v1", "greedy-v1", "planner-v1", "champion-v3"
 VARIANTS = {
     "3 players": {"players": 3},
     "4 players": {"players": 4},
