@@ -1,6 +1,7 @@
-"""Whether `review` ranks the agents rightly, leaves good turns alone, and explains the results."""
+"""Whether `review` ranks the agents rightly, leaves good turns alone, and agrees with its chart."""
 
 import argparse
+import itertools
 import time
 
 import numpy as np
@@ -12,53 +13,55 @@ from potion_env import GameBatch, Record
 
 SEED = 2027  # used neither in training nor in choosing the thresholds
 AGENTS = "random-v1", "greedy-v1", "planner-v1", "champion-v3"
+MIXED = "champion-v3", "greedy-v1", "ppo-v3", "planner-v1", "champion-v2"
 VARIANTS = {
     "3 players": {"players": 3},
     "4 players": {"players": 4},
     "2 players, both expansions": {"ectoplasm": True, "mandragora": True},
     "6 players, both expansions": {"ectoplasm": True, "players": 6},
 }
+ROUNDING = 0.002
 
 
-def self_play(name, games, **options):
-    records = [Record(game) for game in GameBatch.from_deals(range(games), seed=SEED, **options)]
-    agent = potion_agents.load(name, seed=SEED)
-    for record in records:
-        while not (game := record.game).is_over:
-            record.play(agent.act(game))
-    return records
+def play(names, deal, **options):
+    """The names take the seats in turn."""
+    [game] = GameBatch.from_deals([deal], seed=SEED, **options)
+    record = Record(game, [names[seat % len(names)] for seat in range(game.rules.players)])
+    agents = [potion_agents.load(name, seed=SEED) for name in record.names]
+    while not (game := record.game).is_over:
+        record.play(agents[game.current_player].act(game))
+    return record
+
+
+def mixed(deal):
+    first = deal % len(MIXED)
+    return play(MIXED[first:] + MIXED[:first], deal, players=2 + deal % 3)
+
+
+def contradictions(records, review):
+    """Marked turns that lost more than the chart fell, luck aside."""
+    count = 0
+    for number, turns in itertools.groupby(review.turns, lambda turn: turn.record):
+        turns, [shares] = list(turns), GameBatch.from_games([records[number].game]).win_shares
+        for turn, after in zip(turns, [*(turn.chances for turn in turns[1:]), shares], strict=True):
+            fall = turn.chances[turn.seat] + turn.luck[turn.seat] - after[turn.seat]
+            count += turn.grade != "good" and turn.chance_lost > fall + ROUNDING
+    return count
 
 
 def row(label, records, workers):
     started = time.perf_counter()
     review = potion_agents.review(records, workers=workers)
     seconds = (time.perf_counter() - started) * workers / len(records)
-    turns = review.to_pandas().query("round > 0")
-    games = turns.assign(marked=turns.grade != "good").groupby("record")
+    turns = review.to_pandas().assign(marked=lambda turns: turns.grade != "good")
+    games = turns.query("round > 0").groupby("record")
+    forms = {"points_lost": ".1f", "chance_lost": ".1%", "marked": ".0%", "luck": "+.1%"}
     figures = [
         with_interval(written(mean_interval(games[column].mean().to_numpy())), form)
-        for column, form in (("points_lost", ".1f"), ("chance_lost", ".1%"), ("marked", ".0%"))
+        for column, form in forms.items()
     ]
+    figures.append(f"{contradictions(records, review)} of {np.sum(turns.marked)}")
     print(f"| {label} | {len(records)} | {' | '.join(figures)} | {seconds:.0f} |", flush=True)
-    return review
-
-
-def explained(records, review):
-    """For two players: seat 0's result beside its chance at the start, the losses and the luck."""
-    results = np.array([0 in record.game.winners for record in records], float)
-    start = np.array([turn.chances[0] for turn in review.turns if turn.first_move == 0])
-    lost, luck = (
-        np.array([seat[key] for seat in review.summary]).reshape(-1, 2)
-        for key in ("chance_lost", "luck")
-    )
-    errors = lost[:, 1] - lost[:, 0]
-    fits = [np.corrcoef(results, start + part)[0, 1] for part in (errors, errors + luck[:, 0])]
-    mean_luck = with_interval(written(mean_interval(luck[:, 0])), "+.0%")
-    return (
-        "correlation with the result: errors {:.2f}, errors and luck {:.2f}; mean luck {}".format(
-            *fits, mean_luck
-        )
-    )
 
 
 if __name__ == "__main__":
@@ -66,13 +69,11 @@ if __name__ == "__main__":
     parser.add_argument("--games", type=int, default=40)
     parser.add_argument("--workers", type=int, default=1)
     args = parser.parse_args()
-    print("| agent | games | points lost | chance lost | marked | seconds a game |")
-    print("|---|---|---|---|---|---|")
-    notes = []
+    header = "agent", "games", "points lost", "chance lost", "marked", "own luck"
+    print(f"| {' | '.join(header)} | contradictions | seconds a game |\n{'|---' * 8}|")
     for agent in AGENTS:
-        records = self_play(agent, args.games)
-        notes.append(f"{agent}: {explained(records, row(f'`{agent}`', records, args.workers))}")
+        row(f"`{agent}`", [play([agent], deal) for deal in range(args.games)], args.workers)
     for name, options in VARIANTS.items():
-        records = self_play(AGENTS[-1], max(2, args.games // 2), **options)
+        records = [play(AGENTS[-1:], deal, **options) for deal in range(max(2, args.games // 2))]
         row(f"`{AGENTS[-1]}`, {name}", records, args.workers)
-    print("", *notes, sep="\n")
+    row("five agents, 2 to 4 players", list(map(mixed, range(args.games))), args.workers)

@@ -62,7 +62,7 @@ def usual_signals():
 
 @pytest.fixture(scope="session", autouse=True)
 def own_state_folder(tmp_path_factory):
-    """Or the page would keep its deals among those of whoever runs the tests."""
+    """Or `potion play` would keep its games among those of whoever runs the tests."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 

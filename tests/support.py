@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import potion_agents
-from potion_agents.analysis.story import Story
+from potion_agents.play.seating import Players
 from potion_agents.play.session import Session
 from potion_env import Game, Record
 
@@ -152,10 +152,7 @@ def serving(*arguments):
 def session_at(game, *agents):
     """A session that goes on from a game. People sit in the seats before the agents'."""
     seats = ["human"] * (game.rules.players - len(agents)) + list(agents)
-    session = Session(seats, game.rules, 0, {})
-    session.record = Record(game, session.record.names)
-    session.story = Story.of_record(session.record)
-    return session
+    return Session(Record(game), seats, Players({}), 0)
 
 
 def any_legal(masks, rng):

@@ -105,9 +105,12 @@ class Record:
         """The moves so far. Each has a `seat`, a `name`, and where its marbles `landed`."""
         return tuple(self._moves)
 
-    def play(self, action: int | str | Action) -> None:
-        """Play and record an action, as `Game.play` does."""
-        self._play(action, None)
+    def play(self, action: int | str | Action | Move) -> None:
+        """Play and record an action, as `Game.play` does. One of `moves` lands as it did before."""
+        if isinstance(action, Move):
+            self._play(action.name, action.landed)
+        else:
+            self._play(action, None)
 
     def _play(self, action: int | str | Action, recorded: Mapping[str, str] | None) -> None:
         seat, number = self._game.current_player, self._game._number(action)
@@ -132,7 +135,7 @@ class Record:
         """A record of the first moves only."""
         record = type(self)(self._start, self.names)
         for move in self._moves[:moves]:
-            record._play(move.name, move.landed)
+            record.play(move)
         return record
 
     def _result(self) -> dict[str, list[int]] | None:

@@ -11,6 +11,11 @@ from .story import Story
 IF_UNCHANGED = "if no hidden marble joins in"
 
 
+def hope(gamble: float) -> str:
+    """What to say of a line with this `gamble`."""
+    return f"A gamble: it hopes for hidden marbles, which join in {gamble:.0%} of the time."
+
+
 class Advice:
     """The moves of a line and its sequel, with the boards at the start and after each of them."""
 

@@ -32,6 +32,9 @@ DIGITS = 3  # of a chance of winning; between plans that agree in these, the mar
 _WIDTH, _PLANS, _ENDGAME = 384, 96, 4  # of the beam
 _FINALISTS, _ENDINGS = 28, 56  # the plans that get their endings; the ended ones that are sampled
 _HALVINGS = (12, 12), (36, 4)  # after so many samples, so many plans are left
+# The last plans are valued in worlds that had no say in choosing them, or a lucky one would win.
+_FRESH = range(_HALVINGS[-1][0], _HALVINGS[-1][0] + SAMPLES)
+_HOPED_FOR = 0.05, 2.5  # a plan is a gamble if hidden marbles add so much chance, or points
 _CHECKED = 512  # worlds in which a line must hold
 _LONG_GAME = 12  # rounds, between good players
 _DESK_FIELDS = "score", "completed", "drunk", "held", "tile", "needs"
@@ -97,6 +100,14 @@ class Candidate(NamedTuple):
         return round(float(chance), DIGITS), float(points)
 
 
+class Spelled(NamedTuple):
+    """A plan as it is told. `Line` explains the parts."""
+
+    moves: list[str]
+    sequel: list[str]
+    gamble: float
+
+
 class Decision:
     """A game that is not over, as the player to move sees it."""
 
@@ -120,15 +131,14 @@ class Decision:
         found = self._worlds.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue(), _ENDGAME)
         return self._ranked(self._narrowed(found, variety))
 
-    def best_with(self, played: Sequence[int]) -> Candidate:
-        """The best plan that starts with the first of these actions. They are a plan too."""
-        first, own = played[0], _plans_of(played)
+    def best_with(self, first: int) -> Candidate:
+        """The best plan that starts with this action."""
         if self._turn.phase != "turn":
             ways = [way for way in _every_way(self._world) if way[0] == first]
             return self._ranked(_plans_of(*ways))[0]
         after = self._blind(_plans_of([first]), 1)
         if self._has_ended(after):
-            return self._ranked(own)[0]
+            return self.valued([first])
         # From the blind game, the search cannot use what the action brought into view.
         onward = dataclasses.replace(self._worlds, structs=after[None])
         found = onward.list_plans(_WIDTH, _PLANS, FREE, HandMadeValue(), _ENDGAME)
@@ -136,7 +146,17 @@ class Decision:
         found["actions"] = np.roll(found["actions"], 1, axis=1)
         found["actions"][:, 0] = first
         found["length"] += 1
-        return self._ranked(np.concatenate([own, self._narrowed(found, 1)]))[0]
+        return self._ranked(self._narrowed(found, 1))[0]
+
+    def valued(self, actions: Sequence[int]) -> Candidate:
+        """A plan that was found elsewhere."""
+        return self._ranked(_plans_of(actions))[0]
+
+    def reveals(self, action: int) -> bool:
+        """Whether the players then see something that they could not foresee."""
+        batch = batch_of(self.game.rules, take(self._worlds.structs[0], range(_CHECKED)))
+        batch.play(np.full(_CHECKED, action))
+        return len(np.unique(batch.keys())) > 1
 
     def boards(self, moves: Sequence[str]) -> list[Game]:
         """The game now and after each move, in which no marble comes into view."""
@@ -146,29 +166,39 @@ class Decision:
         blind["tracks"][:, OTHER] = self._worlds.structs[0, 0]["tracks"][OTHER]
         return [self.game, *batch_of(self.game.rules, blind)]
 
-    def spell_out(self, actions: Sequence[int]) -> tuple[list[str], list[str]]:
-        """A plan's moves that hold whatever is hidden, and those that follow in the blind game."""
-        plan = _plans_of(actions)
-        blind = self._blind(plan, plans.MAX_ACTIONS)
-        actions = _actions_of(plan[0])
+    def spell_out(self, plan: Candidate) -> Spelled:
+        actions = plan.actions.copy()
         if ACTIONS[actions[-1]].verb == "draw" and actions[-2:] == [actions[-1]] * 2:
             actions.pop()  # the second tile of that stack is still buried
-        names, count = [NAMES[action] for action in actions], self._count_certain(actions, blind)
-        return names[:count], names[count:]
+        holding, joined = self._surprises(actions)
+        names, count = [NAMES[action] for action in actions], holding.min()
+        return Spelled(names[:count], names[count:], self._gamble(plan, joined))
 
-    def _count_certain(self, actions: list[int], blind: Array) -> int:
-        """Up to the first action that may turn out otherwise than in the blind game."""
-        worlds = take(self._worlds.structs[0], range(_CHECKED))
-        batch = batch_of(self.game.rules, worlds)
+    def _surprises(self, actions: list[int]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """For each world: how many actions it takes to turn out otherwise than the blind game,
+        and whether that is because hidden marbles join in."""
+        blind = self._blind(_plans_of(actions), len(actions))
+        worlds, rules = take(self._worlds.structs[0], range(_CHECKED)), self.game.rules
+        holding, joined = np.zeros(_CHECKED, np.intp), np.zeros(_CHECKED, np.bool_)
+        alike = np.ones(_CHECKED, np.bool_)
         for step, action in enumerate(actions):
-            if not batch.action_mask()[:, action].all():
-                return step
-            batch.play(np.full(_CHECKED, action))
+            alike &= batch_of(rules, worlds).action_mask()[:, action]
+            holding += alike
+            batch_of(rules, worlds).play(np.full(_CHECKED, action), alike)
             expected = blind[step : step + 1]
-            differs = desk_rows(worlds, self.seat) != desk_rows(expected, self.seat)
-            if differs.any() or (worlds["phase"] != expected["phase"]).any():
-                return step + 1
-        return len(actions)
+            differs = (desk_rows(worlds, self.seat) != desk_rows(expected, self.seat)).any(axis=1)
+            joined |= alike & differs & (ACTIONS[action].verb in ("cell", "done"))
+            alike &= ~differs & (worlds["phase"] == expected["phase"])
+        return holding, joined
+
+    def _gamble(self, plan: Candidate, joined: NDArray[np.bool_]) -> float:
+        """The chance that hidden marbles join in, if the plan is clearly worse without them."""
+        plain = ~joined[_FRESH]
+        if plain.all() or not plain.any():
+            return 0.0
+        hoped = (x[:, self.seat].mean() - x[plain, self.seat].mean() for x in plan[1:])
+        counts = any(gain >= limit for gain, limit in zip(hoped, _HOPED_FOR, strict=True))
+        return round(float(joined.mean()), 2) * counts
 
     def _has_ended(self, struct: Array) -> bool:
         return TurnId.of(batch_of(self.game.rules, struct)[0]) != self._turn
@@ -198,10 +228,9 @@ class Decision:
         return sampled.plans
 
     def _ranked(self, found: Array) -> list[Candidate]:
-        """Valued in worlds that had no say in choosing them, so that no lucky one is flattered."""
-        first, candidates, rules = _HALVINGS[-1][0], [], self.game.rules
+        candidates, rules = [], self.game.rules
         for plan, correction in zip(found, self._worlds.corrections(found), strict=True):
-            leaves = self._worlds.leaves(plan[None], range(first, first + SAMPLES))[0]
+            leaves = self._worlds.leaves(plan[None], _FRESH)[0]
             value = advisers_value()._given(correction[None])
             chances, centred = value.estimate(batch_of(rules, leaves))
             margins = margin(centred, 0, rules.players)

@@ -16,7 +16,7 @@ from potion_env.utils.files import FilePath, read_json
 Source: TypeAlias = Record | FilePath
 
 
-def _load(path: Path) -> Game | Record:
+def position_or_record(path: Path) -> Game | Record:
     saved = read_json(path, MAX_MEGABYTES)
     try:
         is_position = isinstance(saved, dict) and not saved.keys() & {"start", "moves"}
@@ -27,7 +27,7 @@ def _load(path: Path) -> Game | Record:
 
 def position_in(path: Path, move: int | None) -> Game:
     """A position; or a record's game before a move, counted from 1, or else at its end."""
-    saved = _load(path)
+    saved = position_or_record(path)
     if isinstance(saved, Game):
         if move is not None:
             raise ValueError(f"--move is for a record, and {path} is a position")
@@ -41,7 +41,7 @@ def position_in(path: Path, move: int | None) -> Game:
 
 
 def _record_in(path: Path) -> Record:
-    saved = _load(path)
+    saved = position_or_record(path)
     if isinstance(saved, Game):
         raise ValueError(f"{path} is a position, which has no moves to review: try potion analyse")
     return saved

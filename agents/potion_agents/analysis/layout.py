@@ -9,7 +9,7 @@ from potion_env.render.text import seat_names
 
 from ..arena.report import with_interval
 from ..tables import aligned, plain
-from .advice import IF_UNCHANGED, Advice
+from .advice import IF_UNCHANGED, Advice, hope
 from .judging import AREAS, THRESHOLDS
 from .lines import Line
 
@@ -34,6 +34,8 @@ def lines_text(game: Game, lines: Sequence[Line]) -> str:
             f"{rank}. {figures}, margin {line.margin:+.1f}\n"
             f"{_wrapped('   moves: ', _moves(line.moves, line.sequel))}\n"
             f"{_wrapped('   ', Advice(game, line.moves, line.sequel, seat_names(game)).text())}"
+            + f"\n   {hope(line.gamble)}"
+            * bool(line.gamble)
         )
     return "\n".join(parts)
 
@@ -42,11 +44,14 @@ def _marked(turn: dict[str, Any]) -> str:
     when = f"Round {turn['round']}" if turn["round"] else "Draft"
     who = f"{turn['name']} (seat {turn['seat']}), move {turn['first_move'] + 1}"
     lost = f"{turn['chance_lost']:.1%} and {turn['points_lost']:.1f} points"
+    chance, luck = (turn[key][turn["seat"]] for key in ("chances", "luck"))
     return "\n".join(
         [
             plain(f"{when}, {who}: {turn['grade']}, lost {lost}"),
+            f"  chance: {chance:.1%} as it began, and {luck:+.1%} of luck",
             _wrapped("  played: ", ", ".join(turn["played"])),
             _wrapped("  better: ", _moves(turn["best"], turn["sequel"])),
+            *[f"          {hope(turn['gamble'])}"] * bool(turn["gamble"]),
         ]
     )
 

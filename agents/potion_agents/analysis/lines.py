@@ -21,6 +21,7 @@ class Line:
         error: the standard error of `win_chance` that comes from sampling what is hidden.
         sequel: where `moves` stops early, because hidden marbles may join an explosion or a
             potion: how the turn goes on if none does. The figures are for the whole turn.
+        gamble: if the line hopes for hidden marbles to join in, the chance that any do; else 0.
     """
 
     moves: list[str]
@@ -28,6 +29,7 @@ class Line:
     margin: float
     error: float
     sequel: list[str]
+    gamble: float = 0.0
 
 
 def _desk_after(decision: Decision, moves: list[str]) -> object:
@@ -56,12 +58,12 @@ def analyse(game: Game, top: int = TOP, seed: int | None = 0) -> list[Line]:
     lines: list[Line] = []
     seen: set[object] = set()
     for plan in decision.best(max(top, TOP)):  # so that asking for fewer gives the same best line
-        moves, sequel = decision.spell_out(plan.actions)
+        moves, sequel, gamble = decision.spell_out(plan)
         # A line that stops early must differ both where it stops and in what it aims at.
         outcomes = {decision.boards(moves)[-1].key(), _desk_after(decision, moves + sequel)}
         if not outcomes & seen:
             error = standard_error(plan.chances[:, seat])
-            lines.append(Line(moves, *plan.standing(seat), error, sequel))
+            lines.append(Line(moves, *plan.standing(seat), error, sequel, gamble))
         if len(lines) == top:
             break
         seen |= outcomes

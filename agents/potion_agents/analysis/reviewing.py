@@ -115,4 +115,4 @@ def review(
             analyse(Game(seed=0))  # or else each worker would compile its kernels
             jobs = [pool.submit(_judged, game, bits, n) for n, game in enumerate(games)]
             turns = [list(_counted(iter(pool.collect(job)), bar)) for job in jobs]
-    return Review(labelled, turns)
+    return Review(labelled, [last_first[::-1] for last_first in turns])

@@ -1,18 +1,23 @@
 """`potion play` and `potion replay`"""
 
 import argparse
+import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from potion_env import Record, Rules
+from potion_env import Game, Record, Rules
 
 from ..analysis.decision import ADVISER
+from ..analysis.files import position_or_record
+from ..arena.chunk import single_threaded
 from ..extras import needs_extra
 from ..loading import also_valid, load
 from ..outputs import claim_file
-from ..play.session import HUMAN, Session
+from ..play.seating import HUMAN, Players, with_person_at
+from ..play.session import Session
 from ..play.terminal import play_in_terminal
+from ..tables import plain
 from .options import (
     AGENTS,
     add_command,
@@ -26,6 +31,9 @@ from .options import (
 
 def _add_serving(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="where records are saved (default: here)"
+    )
+    parser.add_argument(
         "--port", type=int, metavar="N", help="on 127.0.0.1 (default: 8642, or any free one)"
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
@@ -38,17 +46,11 @@ def add_commands(commands: Any) -> None:
         nargs="*",
         metavar="PLAYER",
         help=f"who sits in each seat (default: human champion): human; {AGENTS}. "
-        "A lone agent plays against you, and the last name fills any further seats",
+        "A lone agent plays against you, and the last name fills any further seats. "
+        "Put a saved game or a position (FILE.json) first to go on from there",
     )
     parser.add_argument("--terminal", action="store_true", help="play here, by move names")
     parser.add_argument("--seed", type=int, metavar="N", help="of the first deal")
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path(),
-        metavar="DIR",
-        help="where records are saved (default: here)",
-    )
     _add_serving(parser)
     add_permissions(parser)
     add_rules(parser)
@@ -73,33 +75,74 @@ def _server() -> ModuleType:
     return server
 
 
-def _refuse_port(args: argparse.Namespace, flag: str) -> None:
-    if getattr(args, flag) and args.port is not None:
-        raise ValueError(f"--port is for the page, and --{flag} opens none")
+def _refuse_with(args: argparse.Namespace, flag: str, *for_the_page: str) -> None:
+    for name in for_the_page:
+        if getattr(args, flag) and getattr(args, name) is not None:
+            raise ValueError(f"--{name} is for the page, and --{flag} opens none")
+
+
+def _filled(seats: list[str], count: int) -> list[str]:
+    if len(seats) < 2:
+        seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), ADVISER][:2]
+    return seats + seats[-1:] * (count - len(seats))
+
+
+def _seats_to_go_on(opening: Record, given: list[str], players: Players) -> list[str]:
+    """Those of the record, unless they are given. A lone agent takes every seat but a person's."""
+    if len(given) > 1:
+        return _filled(given, len(opening.names))
+    seats = players.seats_in(opening)
+    if HUMAN not in seats:
+        seats = with_person_at(seats, opening.game.current_player)
+    if given and given != [HUMAN]:
+        return [seat if seat == HUMAN else given[0] for seat in seats]
+    for seat, name in zip(seats, opening.names, strict=True):
+        if seat != players.called(name):
+            who = "You play" if seat == HUMAN else f"{seat} plays"
+            print(plain(f"{who} for {name}."), file=sys.stderr)
+    return seats
+
+
+def _session(args: argparse.Namespace) -> Session:
+    given = [HUMAN if seat.lower() == HUMAN else seat for seat in args.seats]
+    options = given_rules(args)
+    if given and given[0].lower().endswith(".json"):
+        if refused := [*options, *["seed"] * (args.seed is not None)]:
+            flag = refused[0].replace("_", "-")
+            raise ValueError(f"{given[0]} has its own deal and rules, so --{flag} cannot apply")
+        saved = position_or_record(Path(given.pop(0)).expanduser())
+    else:
+        saved = Game(Rules(**{"players": max(2, len(given))} | options), seed=args.seed)
+    opening = Record(saved) if isinstance(saved, Game) else saved
+    with also_valid(HUMAN):
+        agents = [name for name in dict.fromkeys(given) if name != HUMAN]
+        players = Players({name: load(name, **given_permissions(args)) for name in agents})
+    if len(given) < len(args.seats):
+        seats = _seats_to_go_on(opening, given, players)
+    else:
+        seats = _filled(given, len(opening.names))
+    return Session(opening, seats, players, args.seed).seat_agents()
+
+
+def _serve(session: Session, args: argparse.Namespace, reviewing: bool) -> None:
+    server = _server()
+    app = server.make_app(session, args.out or Path(), reviewing)
+    with single_threaded():  # on a busy machine, more threads make a search ten times slower
+        server.serve(app, args.port, not args.no_browser)
 
 
 def run_play(args: argparse.Namespace) -> None:
-    _refuse_port(args, "terminal")
-    seats = [HUMAN if seat.lower() == HUMAN else seat for seat in args.seats]
-    options = given_rules(args)
-    options.setdefault("players", max(2, len(seats)))
-    rules = Rules(**options)
-    if len(seats) < 2:
-        seats = [HUMAN, *(seat for seat in seats if seat != HUMAN), ADVISER][:2]
-    seats += seats[-1:] * (rules.players - len(seats))
-    server = None if args.terminal else _server()
-    with also_valid(HUMAN):
-        given = [name for name in args.seats if name.lower() != HUMAN]
-        named = {name: load(name, **given_permissions(args)) for name in dict.fromkeys(given)}
-    session = Session(seats, rules, args.seed, named)
-    if server:
-        server.serve(server.play_app(session, args.out), args.port, not args.no_browser)
-    else:
-        play_in_terminal(session, args.out)
+    _refuse_with(args, "terminal", "port")
+    if not args.terminal:
+        _server()  # a missing extra is said before any agent is loaded
+        return _serve(_session(args), args, reviewing=False)
+    session = _session(args)
+    with single_threaded():
+        play_in_terminal(session, args.out or Path())
 
 
 def run_replay(args: argparse.Namespace) -> None:
-    _refuse_port(args, "gif")
+    _refuse_with(args, "gif", "port", "out")
     record = Record.load(args.record)
     if args.gif:
         require_replaceable("--gif", args.gif, ".gif")
@@ -109,5 +152,6 @@ def run_replay(args: argparse.Namespace) -> None:
             record.save_gif(args.gif)
         print(f"Wrote {args.gif}")
     else:
-        server = _server()
-        server.serve(server.replay_app(record), args.port, not args.no_browser)
+        players = Players({})
+        session = Session(record, players.seats_in(record), players, names=record.names)
+        _serve(session, args, reviewing=True)

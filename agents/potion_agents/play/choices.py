@@ -90,6 +90,7 @@ def choices(game: Game, names: Sequence[str]) -> list[dict[str, Any]]:
                 "name": action.name,
                 "verb": action.verb,
                 "clicks": clicks(game, action),
+                "spends": f"held {COLOURS[action.colours[0]]}" if action.verb == "place" else None,
                 "label": label,
                 "explanation": explanation,
                 "takes": [cell_name(*cell) for blast in takes(game, action) for cell in blast],

@@ -8,9 +8,9 @@ from potion_env.engine.api import REACH, SEEN, TRACKS
 from potion_env.render import board
 from potion_env.render.shapes import to_svg
 
-from ..analysis.advice import Advice
-from ..analysis.decision import ADVISER
-from ..analysis.lines import analyse
+from ..analysis.advice import Advice, hope
+from ..analysis.decision import Spelled
+from ..analysis.lines import Line, analyse
 from ..analysis.story import action_named
 from .choices import cell_name, clicks, takes
 from .views import sentence
@@ -26,10 +26,8 @@ def _panels(game: Game, dispenser: Game, seat: int, names: Sequence[str]) -> dic
     }
 
 
-def line_view(
-    game: Game, moves: Sequence[str], sequel: Sequence[str], names: Sequence[str]
-) -> dict[str, Any]:
-    advice, seat = Advice(game, moves, sequel, names), game.current_player
+def line_view(game: Game, line: Line | Spelled, names: Sequence[str]) -> dict[str, Any]:
+    advice, seat = Advice(game, line.moves, line.sequel, names), game.current_player
     first_rows = [list(range(SEEN)) for _ in range(TRACKS)]  # where each marble lay at the start
     steps = []
     for step, words in zip(advice.steps, advice.words(), strict=True):
@@ -42,7 +40,7 @@ def line_view(
             if action.cell:
                 track, row = action.cell
                 numbered.append(cell_name(track, first_rows[track][row]))
-            elif action.verb in ("drink", "draw", "draft"):
+            elif action.verb in ("help", "drink", "draw", "draft"):
                 numbered.append(action.name)
         for track, row in sorted(taken, reverse=True):
             del first_rows[track][row]
@@ -55,18 +53,16 @@ def line_view(
     *_, before, end = advice.boards
     took = action_named(advice.moves[-1]).verb == "cell"
     return {
-        "first": clicks(game, action_named(moves[0])),
+        "first": clicks(game, action_named(line.moves[0])),
+        "gamble": hope(line.gamble) if line.gamble else "",
         "steps": steps,
         "end": _panels(end, end if took else before, seat, names),
     }
 
 
-def hint(record: Record) -> dict[str, Any]:
-    game = record.game
-    lines = analyse(game, _HINTS)
-    views = [
-        line_view(game, line.moves, line.sequel, record.names)
+def hint(record: Record) -> list[dict[str, Any]]:
+    return [
+        line_view(record.game, line, record.names)
         | {"moves": line.moves, "win_chance": line.win_chance, "margin": line.margin}
-        for line in lines
+        for line in analyse(record.game, _HINTS)
     ]
-    return {"adviser": ADVISER, "move": lines[0].moves[0], "lines": views}

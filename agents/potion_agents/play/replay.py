@@ -6,7 +6,7 @@ from typing import Any
 from potion_env import GameBatch, Record
 from potion_env.utils.checks import whole
 
-from ..analysis.decision import ADVISER
+from ..analysis.decision import Spelled
 from ..analysis.judging import Turn, judge
 from ..analysis.story import Story
 from ..analysis.summary import by_seat
@@ -24,15 +24,18 @@ class Replay:
         self._record, self._games = record, list(record.replay())
         self._moves = [move.name for move in record.moves]
         self._story = Story.of(self._games, self._moves, record.names)
-        self._turns: list[Turn] = []
+        self._turns: list[Turn] = []  # the last ones, until all are judged
         self._judging = judge(record, seed=0)
 
     def judge_next(self) -> dict[str, int]:
         """One turn at a time, so that the page can show how many moves are done."""
         if turn := next(self._judging, None):
-            self._turns.append(turn)
-        done = turn.first_move + len(turn.played) if turn else len(self._moves)
-        return {"done": done, "total": len(self._moves)}
+            self._turns.insert(0, turn)
+        return {"done": self._judged, "total": len(self._moves)}
+
+    @property
+    def _judged(self) -> int:
+        return sum(len(turn.played) for turn in self._turns)
 
     def _chances(self) -> list[dict[str, Any]]:
         chances = [{"at": turn.first_move, "seats": turn.chances} for turn in self._turns]
@@ -50,32 +53,29 @@ class Replay:
             return None
         start = _departure(turn)
         moves = turn.best[start - turn.first_move :]
-        return coaching.line_view(self._games[start], moves, turn.sequel, self._record.names)
+        line = Spelled(moves, turn.sequel, turn.gamble)
+        return coaching.line_view(self._games[start], line, self._record.names)
 
-    def state(self, at: int) -> dict[str, Any]:
-        """The page after so many moves."""
-        game, names = self._games[whole(at, "at", 0, len(self._moves))], self._record.names
-        self._turns += self._judging
-        marked = [turn for turn in self._turns if turn.grade != "good"]
+    def _review(self, at: int) -> dict[str, Any]:
         turns = [
             {key: getattr(turn, key) for key in ("seat", "grade", "chance_lost", "points_lost")}
             | {"at": turn.first_move, "departure": _departure(turn)}
+            | {"chance": turn.chances[turn.seat], "luck": turn.luck[turn.seat]}
             for turn in self._turns
         ]
+        summary = by_seat(0, self._record.names, self._turns)
+        better = self._better(at)
+        return {"turns": turns, "chances": self._chances(), "better": better, "summary": summary}
+
+    def state(self, at: int) -> dict[str, Any]:
+        """The page after so many moves. It has no `turns` until all are judged."""
+        game, names = self._games[whole(at, "at", 0, len(self._moves))], self._record.names
         return {
             **views.board_state(game, names, False),
             **views.story_state(game, self._story),
             **(views.motion(self._games[at - 1], self._moves[at - 1]) if at else {}),
-            "mode": "replay",
+            **(self._review(at) if self._judged == len(self._moves) else {"turns": []}),
             "at": at,
             "names": names,
             "log": views.log(self._record),
-            "adviser": ADVISER,
-            "chances": self._chances(),
-            "differences": {
-                _departure(turn): turn.best[_departure(turn) - turn.first_move] for turn in marked
-            },
-            "turns": turns,
-            "better": self._better(at),
-            "summary": by_seat(0, names, self._turns),
         }

@@ -1,30 +1,25 @@
 """The local web server. It answers only its own page, on this machine."""
 
-import dataclasses
 import socket
 import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import uvicorn
-from fastapi import APIRouter, Body, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from potion_env import KINDS, Record, Rules
-from potion_env.rules import OPTIONS
-from potion_env.utils.checks import keyed, whole
+from potion_env.utils.checks import whole
 
 from ..user_code import activity
-from . import coaching, deals, views
-from .replay import Replay
-from .session import Session, save_record
+from .routes import Behind, Routes
+from .session import Session
 
 HOST = "127.0.0.1"
-_PAGE_OPTIONS = [name for name in OPTIONS if name not in ("players", "tiles")]  # never a path
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -32,8 +27,6 @@ _HEADERS = {
 }
 # Windows takes these from its registry, where other programs often get them wrong.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-
-Json = dict[str, Any]
 
 
 def _refusal(status: int, reason: object) -> JSONResponse:
@@ -55,88 +48,6 @@ async def _guard(request: Request, answer: Callable[[Request], Awaitable[Respons
     return response
 
 
-@dataclasses.dataclass
-class _Playing:
-    """The routes of `potion play`. They are coroutines, so they run one at a time."""
-
-    session: Session
-    folder: Path
-    version: int = 0  # counts changes, so that a second tab or a double click cannot move twice
-    _replay: Replay | None = None  # of the finished game
-
-    def __post_init__(self) -> None:
-        self._game = deals.keep(self.session.record)
-
-    async def state(self) -> Json:
-        session, record = self.session, self.session.record
-        rules = session.rules.to_dict()
-        return views.board_state(record.game, record.names, not session.agent_to_move) | {
-            **views.story_state(record.game, session.story),
-            "mode": "play",
-            "game": self._game,
-            "version": self.version,
-            "names": record.names,
-            "log": views.log(record),
-            "agent_to_move": session.agent_to_move,
-            "can_undo": session.last_human_move is not None,
-            "saved": session.is_saved,
-            "setup": {
-                "seats": session.seats,
-                "players": session.choices,
-                "kinds": KINDS,
-                "rules": {name: rules[name] for name in _PAGE_OPTIONS},
-            },
-        }
-
-    def _require(self, version: int) -> None:
-        if version != self.version:
-            raise ValueError("the game has moved on since this page was drawn")
-
-    async def _changed(self) -> Json:
-        self.version, self._replay = self.version + 1, None
-        return await self.state()
-
-    async def move(
-        self, version: Annotated[int, Body()], move: Annotated[str | None, Body()] = None
-    ) -> Json:
-        """Play a person's move or, given none, let the agent move."""
-        self._require(version)
-        before = self.session.record.game
-        if move is None:
-            self.session.advance()
-        else:
-            self.session.play(move)
-        return await self._changed() | views.motion(before, self.session.record.moves[-1].name)
-
-    async def undo(self) -> Json:
-        self.session.undo()
-        return await self._changed()
-
-    async def new(
-        self, seats: Annotated[list[str], Body()], rules: Annotated[Json, Body()]
-    ) -> Json:
-        options = keyed(rules, "rules", _PAGE_OPTIONS)
-        chosen = Rules(players=len(seats), tiles=self.session.rules.tiles, **options)
-        self.session = Session(seats, chosen, None, self.session.named)
-        self._game = deals.keep(self.session.record)
-        return await self._changed()
-
-    async def hint(self) -> Json:
-        return coaching.hint(self.session.record) | {"version": self.version}
-
-    async def save(self, game: Annotated[str, Body()], moves: Annotated[list[str], Body()]) -> Json:
-        """The game that the page shows. Not as a download, since a record shows what is hidden."""
-        if game == self._game and moves == [move.name for move in self.session.record.moves]:
-            return {"path": str(self.session.save(self.folder))}
-        return {"path": str(save_record(deals.replayed(game, moves), self.folder))}
-
-    def replay(self) -> Replay:
-        if not self.session.record.game.is_over:
-            raise ValueError("the game can be reviewed once it is over")
-        self._replay = self._replay or Replay(self.session.record)
-        return self._replay
-
-
 class _Page(StaticFiles):
     def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(full_path, *args, **kwargs)
@@ -153,49 +64,16 @@ class _Server(uvicorn.Server):
             raise RuntimeError("the server is stopping")
 
 
-def _app(routes: APIRouter) -> FastAPI:
+def make_app(session: Session, folder: Path, reviewing: bool = False) -> FastAPI:
+    """The page opens on that game or, if `reviewing`, on its review. It saves to `folder`."""
     app = FastAPI(openapi_url=None)
     app.middleware("http")(_guard)
     for error in (ValueError, RuntimeError, OSError):
         app.add_exception_handler(error, lambda _, error: _refusal(400, error))
-    app.include_router(routes, prefix="/api")
+    app.exception_handler(Behind)(lambda _, behind: JSONResponse(behind.state, 409))
+    app.include_router(Routes(session, folder, reviewing).router())
     app.mount("/", _Page(directory=Path(__file__).with_name("static"), html=True))
     return app
-
-
-def _review_routes(mode: str, replay: Callable[[], Replay]) -> APIRouter:
-    """Both commands have these. Only in `potion replay` is the review also the `/state`."""
-    routes = APIRouter()
-
-    @routes.get("/mode")
-    async def which() -> Json:
-        return {"mode": mode}
-
-    @routes.post("/review/progress")
-    async def progress() -> Json:
-        return replay().judge_next()
-
-    @routes.get("/review/state")
-    async def state(at: int = 0) -> Json:
-        return replay().state(at)
-
-    if mode == "replay":
-        routes.add_api_route("/state", state)
-    return routes
-
-
-def play_app(session: Session, folder: Path) -> FastAPI:
-    playing = _Playing(session, folder)
-    routes = _review_routes("play", playing.replay)
-    routes.add_api_route("/state", playing.state)
-    for route in (playing.move, playing.undo, playing.new, playing.hint, playing.save):
-        routes.add_api_route(f"/{route.__name__}", route, methods=["POST"])
-    return _app(routes)
-
-
-def replay_app(record: Record) -> FastAPI:
-    replay = Replay(record)
-    return _app(_review_routes("replay", lambda: replay))
 
 
 def serve(app: FastAPI, port: int | None, open_browser: bool) -> None:

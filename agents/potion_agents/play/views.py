@@ -81,6 +81,13 @@ def _result(game: Game, story: Story) -> list[dict[str, Any]]:
     ]
 
 
+def _ending(game: Game) -> str:
+    if not game.winners:
+        return f"The game stopped at its limit of {game.rules.max_rounds:,} rounds."
+    cause = "stacks of tiles were empty" if game.countdown else "countdown of Skill tokens ran out"
+    return f"The {cause}, so that round was the last."
+
+
 def story_state(game: Game, story: Story) -> dict[str, Any]:
     turns = [
         {
@@ -98,7 +105,8 @@ def story_state(game: Game, story: Story) -> dict[str, Any]:
         }
         for turn, steps in story.turns
     ]
-    return {"story": turns, "result": _result(game, story) if game.is_over else None}
+    end = {"result": _result(game, story), "ending": _ending(game)} if game.is_over else {}
+    return {"story": turns, **end}
 
 
 def log(record: Record) -> list[dict[str, Any]]:

@@ -8,7 +8,6 @@ import pytest
 
 from potion_agents import analyse, compare, load, review
 from potion_agents.analysis.judging import grade_of
-from potion_agents.analysis.luck import luck
 from potion_agents.cli import main
 from potion_env import Game, Record
 from support import DATA, SLOW_VARIANTS, VARIANTS, midgame, played, position, through_json, walk
@@ -72,17 +71,15 @@ def test_a_gamble_is_judged_the_same_whether_or_not_it_comes_off():
     assert won.luck[0] == pytest.approx(-won.luck[1])
 
 
+@pytest.mark.slow
 def test_luck_is_zero_on_average_and_where_nothing_comes_into_view():
     game = next(g for g in (midgame(3, n) for n in range(40, 99)) if g.action_mask()[:41].all())
     lucks = []
     for seed in range(60):
-        after = game.determinize(seed)
-        after.play("c4")
-        lucks.append(luck(game, "c4", after, seed)[0])
+        (turn,) = review(recorded(game.determinize(seed), "c4"), seed=seed).turns
+        lucks.append(turn.luck[0])
     assert abs(np.mean(lucks)) < 3 * np.std(lucks) / np.sqrt(len(lucks))
-    after = game.copy()
-    after.play("help")
-    assert luck(game, "help", after, 0).tolist() == [0, 0]
+    assert review(recorded(game, "help")).turns[0].luck == [0, 0]
 
 
 def test_following_the_analysis_loses_nothing():
@@ -137,6 +134,50 @@ def test_a_tie_break_and_a_record_with_no_moves():
     assert (first.grade, first.best, first.chance_lost) == ("blunder", ["a4"], 1)
     assert (second.grade, second.chances) == ("good", [0, 1])
     assert "No turn is marked" in str(review(Record(Game(seed=0))))
+
+
+def last_turns(name, first):
+    """The review of a record from that move on, and each seat's chance after each turn."""
+    whole = Record.load(DATA / f"{name}.json")
+    record = recorded(whole.first(first).game, *whole.moves[first:])
+    turns = review(record).turns
+    won = [float(seat in record.game.winners) for seat in range(len(record.names))]
+    return turns, [*(turn.chances for turn in turns[1:]), won]
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("false-blunder", 263), ("loss-above-chance", 100), ("tie-break-gamble", 60)],
+)
+def test_losses_and_luck_add_up_to_the_chart(name, first):
+    turns, charted = last_turns(name, first)
+    assert any(turn.grade != "good" for turn in turns)
+    for turn, after in zip(turns, charted, strict=True):
+        left = turn.chances[turn.seat] - turn.chance_lost + turn.luck[turn.seat]
+        assert left == pytest.approx(after[turn.seat], abs=0.002)
+        assert min(turn.chances) >= 0
+        assert sum(turn.chances) == pytest.approx(1, abs=0.01)
+
+
+def test_a_move_is_not_blamed_if_a_later_search_with_the_same_knowledge_rates_it_higher():
+    whole = Record.load(DATA / "false-blunder.json")
+    game, moves = whole.first(264).game, [move.name for move in whole.moves[264:268]]
+    (turn,) = review(recorded(game, *moves)).turns  # three marks, and only then is anything seen
+    assert turn.grade == "good"
+    assert turn.chances[2] > analyse(game)[0].win_chance + 0.05
+
+
+def test_a_gamble_is_called_one_with_its_chance():
+    (turn,), _ = last_turns("tie-break-gamble", 89)
+    game = Record.load(DATA / "tie-break-gamble.json").first(89).game
+    hauls = []
+    for seed in range(400):
+        (world := game.determinize(seed)).play(turn.best[0])
+        hauls.append(sum(world.desks[1].held) - sum(game.desks[1].held))
+    more = np.mean(np.array(hauls) > game.preview(turn.best[0]).sum())
+    assert turn.gamble == analyse(game)[0].gamble == pytest.approx(more, abs=0.08)
+    assert f"join in {turn.gamble:.0%} of the time" in str(review(recorded(game, *turn.played)))
+    assert analyse(table(["KRBRKY"]))[0].gamble == 0
 
 
 def test_the_summary_adds_up_the_turns():

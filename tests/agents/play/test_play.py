@@ -4,6 +4,7 @@ import io
 import itertools
 import mimetypes
 import re
+import shutil
 import sys
 from collections import Counter
 
@@ -11,11 +12,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from potion_agents import analyse, review
+from potion_agents.analysis.decision import Spelled
 from potion_agents.cli import main
-from potion_agents.play import coaching, views
-from potion_agents.play.server import play_app, replay_app
+from potion_agents.play import coaching, kept, views
+from potion_agents.play.seating import Players
+from potion_agents.play.server import make_app
 from potion_agents.play.session import Session
-from potion_env import Game, Record, Rules
+from potion_env import Game, Record
 from support import (
     DATA,
     SLOW_VARIANTS,
@@ -34,12 +37,37 @@ def marbles_in(svg):
 
 
 def client_for(session, folder=None):
-    return TestClient(play_app(session, folder), base_url="http://127.0.0.1:8642")
+    return TestClient(make_app(session, folder), base_url="http://127.0.0.1:8642")
+
+
+def post(client, route, state=None, **more):
+    """As a page that shows this state, by default the current one."""
+    state = state or client.get("/api/state").json()
+    shown = {"game": state["game"], "moves": [entry["move"] for entry in state["log"]]}
+    return client.post(f"/api/{route}", json=shown | more).json()
+
+
+@pytest.fixture(autouse=True)
+def no_kept_games(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture
 def client(tmp_path):
-    return client_for(Session(["human", "greedy"], Rules(), 0, {}), tmp_path)
+    return client_for(session_at(Game(seed=0), "greedy"), tmp_path)
+
+
+@pytest.fixture
+def terminal(tmp_path, monkeypatch, capsys):
+    """Types into `potion play`, then saves. It gives that record, and all that was printed."""
+
+    def run(*arguments, typed=()):
+        monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join([*typed, "save"])))
+        assert main(["play", *map(str, arguments), "--terminal", "--out", str(tmp_path)]) == 0
+        printed = "".join(capsys.readouterr())
+        return Record.load(re.findall(r"Saved (.*\.json)", printed)[-1]), printed
+
+    return run
 
 
 def test_other_hosts_and_origins_are_refused(client):
@@ -58,19 +86,22 @@ def test_other_hosts_and_origins_are_refused(client):
 @pytest.mark.parametrize(
     ("route", "body", "cause"),
     [
-        ("move", {"version": 0, "move": "a1"}, "not legal"),
-        ("move", {"version": 5, "move": "draft 1"}, "moved on"),
-        ("move", {"version": 0}, "not an agent's move"),
+        ("move", {"move": "a1"}, "not legal"),
+        ("move", {}, "not an agent's move"),
+        ("move", {"game": "0" * 16}, "not among those kept"),
+        ("save", {"game": "../games"}, "there is no game"),
         ("undo", {}, "no move"),
-        ("new", {"seats": ["human", "os:getcwd"], "rules": {}}, "unknown player"),
-        ("new", {"seats": ["human", "planner:samples=256"], "rules": {}}, "unknown player"),
+        ("redo", {}, "no move"),
+        ("branch", {"at": 1}, "at must be"),
+        ("new", {"seats": ["human", "os:getcwd"], "rules": {}}, "not loaded"),
+        ("new", {"seats": ["human", "planner:samples=256"], "rules": {}}, "not loaded"),
         ("new", {"seats": ["human"] * 2, "rules": {"tiles": "tiles.csv"}}, "unknown key 'tiles'"),
         ("new", {"seats": ["human", "gumbel"], "rules": {"mandragora": True}}, "base game"),
     ],
 )
 def test_a_refused_request_changes_nothing(client, route, body, cause):
     before = client.get("/api/state").json()
-    assert cause in client.post(f"/api/{route}", json=body).json()["error"]
+    assert cause in post(client, route, **body)["error"]
     assert client.get("/api/state").json() == before
 
 
@@ -87,9 +118,7 @@ def test_nothing_hidden_reaches_the_page():
     game, answers = midgame(moves=40, players=5, ectoplasm=True), []
     for secrets in (game, with_other_secrets(game)):
         client = client_for(session_at(secrets))
-        answers.append(
-            [client.get("/api/state").json() | {"game": None}, client.post("/api/hint").json()]
-        )
+        answers.append([client.get("/api/state").json() | {"game": None}, post(client, "hint")])
     assert answers[0] == answers[1] and answers[0][1]["lines"]
 
 
@@ -99,14 +128,45 @@ def test_an_explosion_is_sent_blast_by_blast():
     assert motion["rolls"]["a2"] == 6 * 40
 
 
-def test_the_terminal(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "stdin", io.StringIO("e9\nDraft 1\nundo\nhint\ndraft 2\nsave\n"))
-    assert main(["play", "greedy", "--terminal", "--seed", "0", "--out", str(tmp_path)]) == 0
-    printed = capsys.readouterr().out
+def test_the_terminal(terminal):
+    typed = "e9", "Draft 1", "undo", "hint", "draft 2", "undo", "redo"
+    record, printed = terminal("greedy", "--seed=0", typed=typed)
     assert "'e9' is not the name of an action" in printed
     assert "champion would play draft" in printed
-    moves = Record.load(next(tmp_path.iterdir())).moves
-    assert (len(moves), moves[0].name) == (3, "draft 2")
+    assert (len(record.moves), record.moves[0].name) == (3, "draft 2")
+
+    resumed, printed = terminal("--players=3", typed=["resume"])
+    assert "Type resume to go on with your last game. Player, greedy: move 4" in printed
+    assert resumed.to_dict() == record.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("names", "given", "seated"),
+    [
+        (["greedy", "Player"], [], ["greedy", "Player"]),
+        (["Player 1", "Player 2"], [], ["Player 1", "Player 2"]),
+        (["Player", "greedy-v1"], [], ["Player", "greedy-v1"]),
+        (["Player", "math:sqrt"], [], ["Player", "champion"]),
+        (["planner", "greedy"], [], ["Player", "greedy"]),
+        (["Player", "greedy"], ["random"], ["Player", "random"]),
+        (["Player", "greedy"], ["human", "human"], ["Player 1", "Player 2"]),
+    ],
+)
+def test_a_saved_game_goes_on(terminal, tmp_path, names, given, seated):
+    whole = Record.load(DATA / "loss-above-chance.json")
+    turn = names.index("Player") if "Player" in names else 0
+    record = whole.first(next(n for n in range(60, 99) if whole.moves[n].seat == turn))
+    record.names = names
+    record.save(path := tmp_path / "game.json")
+    again, printed = terminal(path, *given)
+    assert (again.names, again.moves) == (seated, record.moves)
+    assert ("champion plays for math:sqrt" in printed) == ("math:sqrt" in names)
+
+
+@pytest.mark.parametrize("flag", ["--seed=1", "--ectoplasm", "--players=3"])
+def test_a_saved_game_has_its_own_rules(flag, capsys):
+    assert main(["play", str(DATA / "record-v1.json"), flag]) == 1
+    assert f"{flag.partition('=')[0]} cannot apply" in capsys.readouterr().err
 
 
 def test_the_terminal_saves_the_game_when_an_agent_fails(tmp_path, capsys):
@@ -118,13 +178,12 @@ def test_the_terminal_saves_the_game_when_an_agent_fails(tmp_path, capsys):
 def test_a_hint_is_the_analysis_and_numbers_marbles_where_they_lie_now():
     start = position(["KRBRYKB", "", "", "", "Y"], {"brewing": ["wisdom-4"], "held": ""})
     game = played(start)
-    answer = client_for(session_at(game)).post("/api/hint").json()
+    answer = post(client_for(session_at(game)), "hint")
     assert [line["moves"] for line in answer["lines"]] == [line.moves for line in analyse(game, 3)]
-    assert answer["move"] == answer["lines"][0]["moves"][0]
 
     # After a1 has gone, the blue that was in a3 is picked as a2.
-    view = coaching.line_view(game, ["help", "a1", "a2"], [], ["Ann", "Bob"])
-    assert [step["numbered"] for step in view["steps"]] == [["a1"], ["a3"]]
+    view = coaching.line_view(game, Spelled(["help", "a1", "a2"], [], 0), ["Ann", "Bob"])
+    assert [step["numbered"] for step in view["steps"]] == [["help", "a1"], ["a3"]]
     assert [step["takes"] for step in view["steps"]] == [["a1"], ["a1", "a2", "a3"]]
 
 
@@ -134,7 +193,7 @@ def test_a_lines_boards_show_no_marble_that_is_not_in_view_now(variant):
     for step, _ in zip(range(60), walk(game, greedy=1), strict=False):
         if step % 10 == 9:
             now = marbles_in(views.board_state(game, names, False)["dispenser"])
-            for line in coaching.hint(Record(game))["lines"]:
+            for line in coaching.hint(Record(game)):
                 for panels in [*line["steps"], line["end"]]:
                     assert marbles_in(panels["dispenser"]) <= now
 
@@ -154,51 +213,75 @@ def test_each_move_has_its_own_clicks_and_they_are_on_the_board(variant):
             assert not any(one <= other for one, other in itertools.permutations(clicks, 2))
 
 
-def test_only_a_finished_game_is_reviewed(client):
-    assert "once it is over" in client.get("/api/review/state").json()["error"]
-
-
 def test_a_replay_has_the_review_of_the_command():
     record = Record.load(DATA / "record-v1.json").first(30)
-    server = TestClient(replay_app(record), base_url="http://127.0.0.1:8642")
-    assert server.post("/api/review/progress").json() == {"done": 1, "total": 30}
-    state, turns = server.get("/api/state").json(), review(record).turns
-    assert [(t["grade"], t["points_lost"]) for t in state["turns"]] == [
+    client = client_for(Session(record, ["human"] * len(record.names), Players({})))
+    turns = review(record).turns
+    assert [post(client, "judge")["done"] for _ in turns][-1] == 30
+    assert [(t["grade"], t["points_lost"]) for t in post(client, "review", at=0)["turns"]] == [
         (turn.grade, turn.points_lost) for turn in turns
     ]
-    assert len(state["differences"]) == sum(turn.grade != "good" for turn in turns) > 0
-    for at, better in state["differences"].items():
-        assert better != record.moves[int(at)].name
-        record.first(int(at)).play(better)
-    assert server.post("/api/review/progress").json() == {"done": 30, "total": 30}
+    marked = next(turn for turn in turns if turn.grade != "good")
+    assert post(client, "review", at=marked.first_move)["better"]["steps"]
 
 
-def test_a_game_counts_as_saved_until_the_next_move(client):
-    def saved():
-        return client.get("/api/state").json()["saved"]
-
-    assert saved()
-    client.post("/api/move", json={"version": 0, "move": "draft 1"})
-    assert not saved()
-    save(client, client.get("/api/state").json())
-    assert saved()
-
-
-def save(client, shown):
-    moves = [entry["move"] for entry in shown["log"]]
-    return client.post("/api/save", json={"game": shown.get("game"), "moves": moves})
-
-
-@pytest.mark.parametrize("since", ["restart", "new", "undo"])
-def test_save_writes_the_game_that_its_tab_shows(since, tmp_path):
-    client = client_for(session := Session(["human"] * 2, Rules(), 0, {}), tmp_path)
-    for version, action in zip(range(40), walk(Game(seed=0)), strict=False):
-        move = {"version": version, "move": Game().action_names[action]}
-        shown = client.post("/api/move", json=move).json()
+@pytest.mark.parametrize("recorded", [0, 40])
+@pytest.mark.parametrize("restart", [False, True])
+def test_save_writes_the_game_that_its_tab_shows(recorded, restart, tmp_path):
+    opening = Record.load(DATA / "loss-above-chance.json").first(recorded)
+    client = client_for(session := Session(opening, ["human"] * 2, Players({})), tmp_path)
+    for _, action in zip(range(20), walk(session.record.game), strict=False):
+        shown = post(client, "move", move=Game().action_names[action])
     played_so_far = session.record.to_dict()
-    if since == "restart":
-        client = client_for(Session(["human", "greedy"], Rules(), None, {}), tmp_path)
-    else:
-        client.post(f"/api/{since}", json={"seats": ["human"] * 2, "rules": {}})
-    assert Record.load(save(client, shown).json()["path"]).to_dict() == played_so_far
-    assert "Not saved" in save(client, shown | {"game": "../" + shown["game"]}).json()["error"]
+    for _ in range(15 + recorded // 2):  # back into the recorded moves, and on by another way
+        post(client, "undo")
+    post(client, "move", move=Game().action_names[session.record.game.legal_actions()[-1]])
+    if restart:
+        client = client_for(session_at(Game()), tmp_path)
+    assert Record.load(post(client, "save", shown)["path"]).to_dict() == played_so_far
+
+
+def test_redo_brings_back_the_agents_moves_until_another_move_is_made():
+    session = session_at(Game(seed=0), "random")
+    while len(session.moves) < 40:
+        names = session.record.game.action_names
+        move = names[session.record.game.legal_actions()[0]]
+        session.advance() if session.agent_to_move else session.play(move)
+    reached = session.record.to_dict()
+    for step in [session.undo] * 9 + [session.redo] * 9:
+        step()
+    assert (session.record.to_dict(), session.can_redo) == (reached, False)
+    while session.moves:
+        session.undo()
+    session.play("draft 2")
+    assert not session.can_redo
+
+
+def test_two_commands_on_one_game_do_not_overwrite_each_other():
+    first, second = (client_for(session_at(Game(seed=0))) for _ in range(2))
+    shown = post(first, "move", move="draft 1")
+    post(second, "move", shown, move="draft 2")
+    answer = post(first, "move", shown, move="draft 3")
+    assert (answer["behind"], answer["log"][-1]["move"]) == (True, "draft 2")
+
+
+def test_a_kept_game_is_a_record_and_loads_no_agent_by_itself():
+    path = kept.path_of(game := "0123456789abcdef")
+    path.parent.mkdir(parents=True)
+    shutil.copy(DATA / "kept-game-v1.json", path)
+    path.with_stem("f" * 16).write_text("{}")
+    assert [entry.game for entry in kept.latest(but="")] == [game]
+    session = Session.resume(game, Players({}))
+    assert (session.record.moves, session.can_redo) == (Record.load(path).moves, True)
+    with pytest.raises(ValueError, match="Start again by: potion play mine:agent"):
+        session.seat_agents()
+
+
+def test_a_place_that_cannot_be_written_to_is_named_and_play_goes_on(tmp_path, monkeypatch):
+    (file := tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(file))
+    client = client_for(session_at(Game(seed=0)), file / "games")
+    state = post(client, "move", move="draft 1")
+    assert state["log"] and state["warning"].startswith("This game is not being kept")
+    error = post(client, "save")["error"]
+    assert error == f"Not saved: cannot write to {file / 'games'} (not a directory)."

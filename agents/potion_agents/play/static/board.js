@@ -1,6 +1,7 @@
 // Showing the board that the server sends. The page knows no rules.
 
 import { $, element, shape, signed, table } from "./dom.js";
+import { BOARD } from "./input.js";
 
 const paced = (milliseconds) => milliseconds * $("pace").value;
 export const pause = (milliseconds) => new Promise((done) => setTimeout(done, paced(milliseconds)));
@@ -8,7 +9,7 @@ const mayMove = () => paced(1) > 0 && !matchMedia("(prefers-reduced-motion)").ma
 
 // The pieces or buttons of this name. Of the desks, only the one in front counts.
 export function named(name) {
-  return [...document.querySelectorAll(`:is(#dispenser, #supply, #desk, #choices) [data-name="${CSS.escape(name)}"]`)];
+  return [...document.querySelectorAll(`${BOARD} [data-name="${CSS.escape(name)}"]`)];
 }
 
 // A piece for each name. A name that comes twice gives two pieces.
@@ -29,6 +30,10 @@ export function number(lists) {
   const onPiece = new Map();
   lists.forEach((names, index) => {
     for (const piece of pieces(names)) {
+      if (!piece.ownerSVGElement) {
+        piece.append(element("span", { className: "badge" }, index + 1));
+        continue;
+      }
       const earlier = onPiece.get(piece) ?? 0;
       onPiece.set(piece, earlier + 1);
       const box = piece.getBBox();

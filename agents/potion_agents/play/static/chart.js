@@ -1,14 +1,17 @@
 // Each seat's chance of winning through the game, with a dot for each marked turn.
 
-import { $, element, percent, shape } from "./dom.js";
+import { $, clickable, element, keepingFocus, percent, shape } from "./dom.js";
 
 const LINES = [
   ["#6b4fa8", "none"], ["#0f6f78", "6 3"], ["#91661a", "2 2"],
   ["#4c7a2b", "8 3 2 3"], ["#b83a74", "12 3"], ["#3f6484", "1 4"],
 ];
 const [WIDTH, HEIGHT, LEFT, EDGE] = [480, 110, 36, 8];
+const REACH = 10; // pixels from its centre in which a click is meant for a dot
 
-// `jump(at)` is called for a click: with the start of the nearest turn, or with where its error is.
+const nearest = (items, distance) => items.toSorted((a, b) => distance(a) - distance(b))[0];
+
+// `jump(at)` is called for a click: with where a dot's error is, or else with the start of the nearest turn.
 export function drawChart({ chances, names, log, turns, at }, jump) {
   $("chart").hidden = !turns.length;
   if (!turns.length) return;
@@ -22,18 +25,20 @@ export function drawChart({ chances, names, log, turns, at }, jump) {
     const points = chances.map((moment) => `${x(moment.at)},${y(moment.seats[seat])}`).join(" ");
     return shape("polyline", { points, stroke: LINES[seat][0], "stroke-dasharray": LINES[seat][1] });
   });
-  const dots = turns.flatMap(({ grade, seat, at: start }, index) => {
-    const title = shape("title", {}, `${names[seat]}: ${grade}`);
-    return grade === "good" ? [] : [shape("circle", { cx: x(start), cy: y(chances[index].seats[seat]), r: 5, class: grade }, title)];
+  const marked = turns.filter(({ grade }) => grade !== "good");
+  const dots = marked.map(({ grade, seat, at: start, chance, departure }) => {
+    const title = shape("title", {}, `${names[seat]}: ${grade}, move ${departure + 1}`);
+    const dot = shape("circle", { cx: x(start), cy: y(chance), r: 5, class: grade }, title);
+    return clickable(dot, `dot-${start}`, (event) => event.key && jump(departure)); // the plot takes the clicks
   });
   const cursor = shape("path", { d: `M${x(at)} 0V${HEIGHT}`, stroke: "#f0b429", "stroke-width": 2 });
-  const plot = shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img" }, ...grid, cursor, ...lines, ...dots);
+  const plot = shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "group", "aria-label": "Chances of winning" }, ...grid, cursor, ...lines, ...dots);
   plot.onclick = (event) => {
-    const clicked = new DOMPoint(event.clientX, event.clientY).matrixTransform(plot.getScreenCTM().inverse());
-    const gaps = chances.map((moment) => Math.abs(x(moment.at) - clicked.x));
-    const nearest = gaps.indexOf(Math.min(...gaps));
-    const turn = turns[nearest];
-    jump(turn && turn.grade !== "good" ? turn.departure : chances[nearest].at);
+    const toPlot = plot.getScreenCTM().inverse();
+    const clicked = new DOMPoint(event.clientX, event.clientY).matrixTransform(toPlot);
+    const gap = (turn) => Math.hypot(x(turn.at) - clicked.x, y(turn.chance) - clicked.y);
+    const dot = nearest(marked.filter((turn) => gap(turn) <= REACH * toPlot.a), gap);
+    jump(dot?.departure ?? nearest(chances, (moment) => Math.abs(x(moment.at) - clicked.x)).at);
   };
 
   const now = chances.findLast((moment) => moment.at <= at);
@@ -42,5 +47,5 @@ export function drawChart({ chances, names, log, turns, at }, jump) {
     entry.style.color = LINES[seat][0];
     return entry;
   });
-  $("chart").replaceChildren(element("p", {}, "Chance of winning", ...legend), plot);
+  keepingFocus(() => $("chart").replaceChildren(element("p", {}, "Chance of winning", ...legend), plot));
 }

@@ -5,13 +5,18 @@ import { $, element, say } from "./dom.js";
 import { commit } from "./input.js";
 import { sentence } from "./story.js";
 
-export function drawLine(line) {
-  number(line?.steps.map((step) => step.numbered) ?? []);
+// `numbered(step, index)` gives the names of the pieces that get a step's number.
+export function drawLine(line, numbered = (step) => step.numbered) {
+  number(line?.steps.map(numbered) ?? []);
   highlight("hinted", line?.first ?? []);
 }
 
-export function listSteps(state, line) {
-  return element("ol", { className: "steps" }, ...line.steps.map((step) => element("li", {}, ...sentence(state, step.words))));
+// The box of advice: a heading, and then the steps of any line.
+export function drawAdvice(state, heading, line) {
+  const steps = line?.steps.map((step) => element("li", {}, ...sentence(state, step.words)));
+  const gamble = line?.gamble ? [element("p", { className: "gamble" }, line.gamble)] : [];
+  $("coach").replaceChildren(...heading, ...gamble, ...(line ? [element("ol", { className: "steps" }, ...steps)] : []));
+  $("coach").scrollTop = 0;
 }
 
 export const isWalking = () => document.body.classList.contains("walking");

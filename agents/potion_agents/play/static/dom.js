@@ -1,4 +1,4 @@
-// Making elements, asking the server, and telling the user.
+// Making elements, and telling the user.
 
 export const $ = (id) => document.getElementById(id);
 
@@ -24,31 +24,42 @@ export function table(header, rows) {
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const signed = (number, digits = 0) => `${number > 0 ? "+" : ""}${number.toFixed(digits)}`;
 
-// A GET, or with a body a POST. A refusal becomes an Error with the server's words.
-export async function ask(route, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${route}`, body ? post : {}).catch(() => {
-    throw new Error("The server does not answer. Is it still running?");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.error ?? response.statusText);
-  return answer;
+// If `redraw` replaces the element that has the focus, the new one with its id gets it.
+export function keepingFocus(redraw) {
+  const { id } = document.activeElement;
+  redraw();
+  if (id && document.activeElement === document.body) $(id)?.focus({ preventScroll: true });
+}
+
+// Make something that is no button work as one, for the keyboard too.
+export function clickable(target, id, onclick) {
+  target.setAttribute("role", "button");
+  target.onkeydown = (event) => event.key === "Enter" && onclick(event);
+  return Object.assign(target, { id, tabIndex: 0, onclick });
 }
 
 // About the board as it is now. The next hover or move replaces it.
 export function say(...parts) {
-  $("message").replaceChildren(...parts);
+  const box = $("message");
+  box.replaceChildren(...parts);
+  // The box keeps its size, or the board would jump as the pointer moves.
+  for (const size of ["", "90%", "80%", "70%"]) {
+    box.style.fontSize = size;
+    if (box.scrollHeight <= box.clientHeight) break;
+  }
 }
 
-// This stays until it is closed, or another takes its place.
-export function notify(text, isError = false) {
+// It stays until it is closed, or another takes its place; a `passing` one only until the next command.
+export function notify(text, { isError = false, passing = false, action = null } = {}) {
   $("notice-text").textContent = text;
   $("notice").classList.toggle("error", isError);
+  $("notice").classList.toggle("passing", passing);
   $("notice").hidden = !text;
+  Object.assign($("notice-action"), { hidden: !action, textContent: action?.label ?? "", onclick: action?.run ?? null });
 }
 
-export const report = (error) => notify(error.message, true);
+export const report = (error, action) => notify(error.message, { isError: true, passing: true, action });
 
-export function clearError() {
-  if ($("notice").classList.contains("error")) notify("");
+export function clearPassing() {
+  if ($("notice").classList.contains("passing")) notify("");
 }

@@ -2,12 +2,20 @@
 
 import { $ } from "./dom.js";
 
+export const BOARD = ":is(#dispenser, #supply, #desk, #choices)";
+
 let committed = null; // the last click, if it changed what lies under the pointer
 
 // The second half of a double click would land on whatever has taken the first one's place.
 export function commit(event) {
   committed = event?.detail ? event : null;
 }
+
+// For a button that a double click must not press twice.
+export const once = (run) => (event) => {
+  commit(event);
+  run();
+};
 
 addEventListener("click", (event) => {
   const near = committed && Math.hypot(event.clientX - committed.clientX, event.clientY - committed.clientY) < 12;
@@ -19,9 +27,10 @@ addEventListener("click", (event) => {
   }
 }, true);
 
-// Likewise a key that is held down.
+// Likewise a key that is held down, unless it only moves about.
 addEventListener("keydown", (event) => {
-  if (!event.repeat || !["Enter", " "].includes(event.key) || !event.target.closest("#dispenser, #supply, #desk, #choices")) return;
+  const presses = ["Enter", " "].includes(event.key) && event.target.closest(`${BOARD}, nav`);
+  if (!event.repeat || $("setup").open || !(presses || /^[a-z]$/i.test(event.key))) return;
   event.stopImmediatePropagation();
   event.preventDefault();
 }, true);

@@ -1,30 +1,20 @@
-import { $, ask, notify, report } from "./dom.js";
+import { $, notify, report } from "./dom.js";
 import { startPlaying } from "./play.js";
 import { startReplay } from "./replay.js";
+import { ask } from "./server.js";
 
 $("pace").value = localStorage.getItem("pace") ?? "1";
 $("pace").onchange = () => localStorage.setItem("pace", $("pace").value);
 $("notice-close").onclick = () => notify("");
-$("leave").onclick = () => location.assign(location.pathname);
+$("more").onclick = () => ($("coach").hidden ? $("log") : $("coach")).scrollIntoView({ behavior: "smooth" });
 onhashchange = () => location.reload();
 
-function enter(mode) {
-  for (const part of document.querySelectorAll("[data-mode]")) part.hidden = part.dataset.mode !== mode;
-}
-
-// An address that ends in #move=N shows the review after so many moves. In `potion play` it needs a finished game.
 try {
-  const { mode } = await ask("mode");
-  const move = location.hash.match(/^#move=(\d+)$/)?.[1];
-  if (mode === "replay" || (move && (await ask("state")).over)) {
-    enter("replay");
-    $("leave").hidden = mode !== "play";
-    await startReplay(Number(move ?? 0));
-  } else {
-    history.replaceState(null, "", location.pathname);
-    enter("play");
-    startPlaying();
-  }
+  const address = new URLSearchParams(location.hash.slice(1));
+  const state = await ask(`state?game=${encodeURIComponent(address.get("game") ?? "")}`);
+  const mode = state.review || address.has("move") ? "replay" : "play";
+  for (const part of document.querySelectorAll("[data-mode]")) part.hidden = part.dataset.mode !== mode;
+  await (mode === "play" ? startPlaying(state) : startReplay(state, parseInt(address.get("move")) || 0));
 } catch (error) {
-  report(error);
+  report(error, { label: "Start again", run: () => location.assign(location.pathname) });
 }

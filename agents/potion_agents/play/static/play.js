@@ -1,22 +1,26 @@
 // Playing: sending moves, pacing the agents, and showing hints.
 
 import { draw, explode, pause } from "./board.js";
-import { offer } from "./choosing.js";
-import { drawLine, isWalking, listSteps, stopWalking, walk } from "./coach.js";
-import { $, ask, clearError, element, notify, percent, report, say, signed } from "./dom.js";
-import { commit, moveFocus, onShortcuts } from "./input.js";
+import { focusNext, offer } from "./choosing.js";
+import { drawAdvice, drawLine, isWalking, stopWalking, walk } from "./coach.js";
+import { $, clearPassing, element, keepingFocus, notify, percent, report, say, signed } from "./dom.js";
+import { BOARD, commit, moveFocus, once, onShortcuts } from "./input.js";
+import { Outage, addressOf, ask, shown } from "./server.js";
 import { openSetup } from "./setup.js";
 import { drawLog, sentence } from "./story.js";
 
 const narrow = matchMedia("(max-width: 860px)");
 
-let state;
+let state; // what is drawn
+let latest; // the same, or what this page's last request led to while that is being animated
+let sending = Promise.resolve(); // requests go one at a time, each from where the last one led
 let epoch = 0; // counts the user's commands, so that a newer one cuts an animation short
-let focused = null; // where the keyboard was, to put it back after drawing
+let focused = null; // the piece that the keyboard was last on, unless it has left the board
 let hintedSeat = null; // a hint follows its player to the end of the turn
 let line = null; // the hinted line that is on the board
 
 const isBusy = () => document.body.ariaBusy === "true";
+const redraw = () => show({ ...state, rolls: {} });
 
 // With room for all the desks, a person's stays in front while the agents move.
 function frontSeat() {
@@ -28,94 +32,122 @@ function frontSeat() {
 
 function usualMessage() {
   const turn = state.story.at(-1);
-  if (line) return [`Hint, to win ${percent(line.win_chance)}: `, ...sentence(state, line.steps[0].words), "."];
+  if (line) return [`${line.gamble ? "A gamble" : "Hint"}, to win ${percent(line.win_chance)}: `, ...sentence(state, line.steps[0].words), "."];
   if (state.instruction) return [state.instruction];
-  if (state.over) return ["See where the game was won and lost."];
+  if (state.over) return [state.ending];
   return turn ? [`${state.names[turn.seat]} `, ...sentence(state, turn.steps.at(-1).words), "."] : [];
 }
 
 function showHint(lines, chosen = lines[0]) {
   line = chosen ?? null;
-  drawLine(line);
+  // A marble that is numbered for Little Help or a potion would be taken for the regular pick.
+  drawLine(line, (step, index) => (index ? step.numbered.slice(0, 1) : line.first));
   say(...usualMessage());
   $("coach").hidden = $("step-through").hidden = !line;
   $("hint").ariaPressed = String(hintedSeat !== null);
   if (!line) return;
   const tabs = lines.map((each, rank) => {
     const onclick = () => {
-      if (isWalking()) show({ ...state, rolls: {} });
+      if (isWalking()) redraw();
       showHint(lines, each);
     };
     const label = `${["Best", "2nd", "3rd"][rank]}: ${percent(each.win_chance)}, ${signed(each.margin, 1)}`;
-    return element("button", { ariaPressed: String(each === line), title: "Chance of winning, and margin in points", onclick }, label);
+    const title = "Chance of winning, and margin in points";
+    return element("button", { id: `line-${rank}`, ariaPressed: String(each === line), title, onclick }, label);
   });
-  $("coach").replaceChildren(element("div", { className: "tabs" }, ...tabs), listSteps(state, line));
+  keepingFocus(() => drawAdvice(state, [element("div", { className: "tabs" }, ...tabs)], line));
   $("step-through").onclick = (event) => {
     if (isBusy()) return;
     commit(event);
     walk(state, line, "Hint", () => {
-      show({ ...state, rolls: {} });
+      redraw();
       showHint(lines, chosen);
     });
   };
 }
 
 async function fetchHint() {
-  const { lines, version } = await ask("hint", {});
-  if (version === state.version && hintedSeat !== null) showHint(lines);
+  const asked = state;
+  const answer = await ask("hint", shown(asked));
+  if (asked.log !== latest.log) return; // the user has played on meanwhile
+  if (answer.behind) follow(answer);
+  else if (hintedSeat !== null) showHint(answer.lines);
 }
 
 function show(next) {
   if (next.seat !== hintedSeat || next.over) hintedSeat = null;
-  state = next;
+  if (next.warning && next.warning !== state?.warning) notify(next.warning, { isError: true });
+  if (next.game !== state?.game) history.replaceState(null, "", addressOf(next.game));
+  const active = document.activeElement;
+  if (active !== document.body) focused = active.matches(`${BOARD} :focus-visible`) ? active.dataset.name : null;
+  state = latest = next;
   stopWalking();
   draw(state, frontSeat());
-  drawLog(state);
   offer(state, move, usualMessage);
   showHint([]);
-  $("undo").disabled = !state.can_undo;
+  drawLog(state);
+  [$("undo").disabled, $("redo").disabled] = [!state.can_undo, !state.can_redo];
   $("hint").disabled = !state.choices.length;
   $("review").hidden = !state.over;
-  if (!focused) return;
-  const target = [`.legal[data-name="${focused}"]`, "main .legal", "#review:not([hidden])"].map((selector) => document.querySelector(selector));
-  target.find(Boolean)?.focus({ preventScroll: true });
+  if (focused) focusNext(state, focused);
+}
+
+function send(route, more = {}) {
+  sending = sending.catch(() => {}).then(async () => {
+    const answer = await ask(route, { ...shown(latest), ...more });
+    return answer.behind ? answer : (latest = answer);
+  });
+  return sending;
+}
+
+// Nobody is there to click again for an agent, so this waits for the server to come back.
+async function agentsMove(isWanted) {
+  for (let failed = false; isWanted(); failed = true) {
+    try {
+      const next = await send("move");
+      if (failed) clearPassing();
+      return { ...next, behind: false };
+    } catch (error) {
+      if (!(error instanceof Outage)) throw error;
+      report(new Error(`${error.message} Trying again...`));
+      await new Promise((done) => setTimeout(done, 1000));
+    }
+  }
 }
 
 // Show the answer to a command, then the agents' moves one by one.
 async function follow(request) {
   const mine = ++epoch;
+  const isWanted = () => mine === epoch;
   document.body.ariaBusy = "true";
   try {
     let next = await request;
-    clearError();
-    for (; ; next = await ask("move", { version: state.version })) {
-      if (mine === epoch) await explode(next);
-      if (mine !== epoch) return;
+    if (state) clearPassing();
+    if (next.behind) notify("This page had fallen behind, so nothing was done. It now shows the game as it stands.", { passing: true });
+    for (; isWanted(); next = await agentsMove(isWanted)) {
+      await explode(next);
+      if (!isWanted()) return;
       show(next);
       if (!state.agent_to_move) break;
       await pause(700);
-      if (mine !== epoch) return;
     }
-    if (hintedSeat !== null) await fetchHint();
+    if (isWanted() && hintedSeat !== null) await fetchHint();
   } catch (error) {
-    const current = await ask("state").catch(() => state);
-    if (mine !== epoch) return;
-    if (current && current.version !== state?.version) return follow(current); // another tab has moved
-    if (current) show({ ...current, rolls: {} });
-    report(error);
+    if (!isWanted()) return;
+    show({ ...latest, rolls: {} });
+    report(error, state.agent_to_move && { label: "Try again", run: () => follow({ ...state, blasts: [] }) });
   }
-  if (mine === epoch) document.body.ariaBusy = "false";
+  if (isWanted()) document.body.ariaBusy = "false";
 }
 
-function move(choice, byKeyboard) {
+function move(choice) {
   if (isBusy() || isWalking()) return;
-  focused = byKeyboard ? choice.clicks.at(-1) : null;
   $("undo").disabled = false; // already during the explosion
-  follow(ask("move", { version: state.version, move: choice.name }));
+  follow(send("move", { move: choice.name }));
 }
 
 async function toggleHint() {
-  if (isWalking()) show({ ...state, rolls: {} });
+  if (isWalking()) redraw();
   hintedSeat = hintedSeat === null ? state.seat : null;
   showHint([]);
   if (hintedSeat === null || isBusy()) return;
@@ -128,26 +160,33 @@ async function toggleHint() {
 }
 
 async function save() {
-  const { path } = await ask("save", { game: state.game, moves: state.log.map(({ move }) => move) });
+  const { path } = await ask("save", shown(latest));
   notify(`Saved as ${path}`);
 }
 
-function startNew(first) {
-  hintedSeat = null;
+async function startNew(setup) {
+  const first = await (sending = sending.catch(() => {}).then(() => ask("new", setup)));
+  [hintedSeat, latest] = [null, first];
   notify("");
   follow(first);
 }
 
-export function startPlaying() {
+async function offerLastGame({ game, played, log }) {
+  const [last] = played ? [] : await ask(`others?game=${game}`).catch(() => []);
+  if (!last?.can_go_on || log.length) return;
+  const action = { label: "Go on with it", run: () => location.assign(addressOf(last.game)) };
+  notify(`Your last game is unfinished. ${last.title}.`, { action, passing: true });
+}
+
+export async function startPlaying(first) {
   $("hint").onclick = toggleHint;
-  $("save").onclick = () => save().catch(report);
-  $("undo").onclick = () => follow(ask("undo", {}));
-  $("new").onclick = () => openSetup(state.setup, startNew);
-  $("review").onclick = () => {
-    history.pushState(null, "", "#move=0");
-    location.reload();
-  };
-  narrow.onchange = () => isBusy() || follow({ ...state, blasts: [], rolls: {} });
-  onShortcuts({ h: "hint", u: "undo" }, moveFocus);
-  follow(ask("state"));
+  $("save").onclick = once(() => save().catch(report));
+  $("undo").onclick = once(() => follow(send("undo")));
+  $("redo").onclick = once(() => follow(send("redo")));
+  $("new").onclick = () => openSetup(state, startNew);
+  $("review").onclick = () => location.assign(addressOf(state.game, 0));
+  narrow.onchange = () => isBusy() || follow({ ...state, blasts: [], rolls: {}, behind: false });
+  onShortcuts({ h: "hint", u: "undo", r: "redo" }, moveFocus);
+  await offerLastGame(first);
+  follow(first);
 }

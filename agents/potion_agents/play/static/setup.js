@@ -1,9 +1,10 @@
-// The "New game" form. The server judges what is chosen.
+// The "New game" form, and the earlier games beneath it. The server judges what is chosen.
 
-import { $, ask, element } from "./dom.js";
+import { $, element } from "./dom.js";
 import { commit } from "./input.js";
+import { addressOf, ask } from "./server.js";
 
-const [BASE_PLAYERS, MAX_PLAYERS] = [4, 6];
+const [BASE_PLAYERS, MAX_PLAYERS, KINDS_IN_PLAY] = [4, 6, 6];
 const NUMBERS = ["countdown", "max_rounds"];
 const SWITCHES = ["auto_place", "mandragora", "ectoplasm"];
 
@@ -19,26 +20,29 @@ function seatChooser(players, chosen, seat) {
   return element("label", {}, `${seat + 1} `, select);
 }
 
-// Five or six players always have Mandragora. With fewer, the box goes back to what was chosen.
+// Five or six players always have Mandragora and all the potions. With fewer, the boxes are as chosen.
 function followSeats(chosen) {
   const box = fields.mandragora;
   box.onchange = () => (chosen = box.checked);
   $("seats").onchange = () => {
     box.disabled = new FormData(form).getAll("seat").filter(Boolean).length > BASE_PLAYERS;
     box.checked = chosen || box.disabled;
+    $("kinds").disabled = box.disabled;
   };
   $("seats").onchange();
 }
 
-// The server is asked, because the game may have been saved or played on in another tab.
-async function mayDiscard() {
-  return (await ask("state")).saved || confirm("The current game is not saved. Discard it?");
+async function listOthers(game) {
+  const others = await ask(`others?game=${game}`).catch(() => []);
+  $("earlier").hidden = !others.length;
+  $("games").replaceChildren(...others.map(({ game, title }) => element("li", {}, element("a", { href: addressOf(game) }, title))));
 }
 
 function read() {
   const data = new FormData(form);
   const seats = data.getAll("seat").filter(Boolean);
   const kinds = data.getAll("kind");
+  if (kinds.length && kinds.length < KINDS_IN_PLAY) throw new Error("Tick at least six potions, or none.");
   const rules = { skills: fields.skills.value, kinds: kinds.length ? kinds : null };
   for (const name of NUMBERS) rules[name] = fields[name].value ? Number(fields[name].value) : null;
   for (const name of SWITCHES) rules[name] = fields[name].checked;
@@ -46,7 +50,9 @@ function read() {
   return { seats, rules };
 }
 
-export function openSetup({ seats, players, kinds, rules }, onStarted) {
+// `start(setup)` throws what the server has against it.
+export function openSetup({ game, setup: { seats, players, kinds, rules } }, start) {
+  listOthers(game);
   fill("seats", Array.from({ length: MAX_PLAYERS }, (_, seat) => seatChooser(players, seats[seat], seat)));
   const box = (value) => element("input", { type: "checkbox", name: "kind", value, checked: rules.kinds?.includes(value) });
   fill("kinds", kinds.map((kind) => element("label", {}, box(kind), ` ${kind}`)));
@@ -60,8 +66,7 @@ export function openSetup({ seats, players, kinds, rules }, onStarted) {
   form.onsubmit = async (event) => {
     event.preventDefault();
     try {
-      if (!(await mayDiscard())) return;
-      onStarted(await ask("new", read()));
+      await start(read());
       $("setup").close();
     } catch (error) {
       $("setup-error").textContent = error.message;

@@ -1,6 +1,6 @@
 // The game in words, with marbles and tiles among them.
 
-import { $, element } from "./dom.js";
+import { $, element, keepingFocus } from "./dom.js";
 
 export const marble = (state, colour) => element("span", { innerHTML: state.marbles[colour], className: "marble", ariaHidden: "true" });
 
@@ -26,7 +26,12 @@ export function drawLog(state, wrap = (_, nodes) => nodes, note = () => []) {
     return element("li", {}, ...heading, element("b", {}, state.names[turn.seat]), ...steps, ". ", ...note(turn));
   });
   const log = $("log");
-  log.replaceChildren(...lines);
+  const [top, wasAtEnd] = [log.scrollTop, log.scrollTop + log.clientHeight > log.scrollHeight - 20];
+  const before = log.querySelector(".current")?.id;
+  keepingFocus(() => log.replaceChildren(...lines));
+  // It follows the game, but stays where it is for someone who is reading back.
   const current = log.querySelector(".current");
-  log.scrollTop = current ? current.offsetTop - log.clientHeight / 3 : log.scrollHeight;
+  const isInView = current && current.offsetTop >= top && current.offsetTop + current.offsetHeight <= top + log.clientHeight;
+  if (current) log.scrollTop = isInView || current.id === before ? top : current.offsetTop - log.clientHeight / 3;
+  else log.scrollTop = wasAtEnd || before ? log.scrollHeight : top;
 }

@@ -1,27 +1,29 @@
 """The page, in a real browser."""
 
-import contextlib
 import io
-import os
-import shutil
-import socket
-import threading
 
 import pytest
-import uvicorn
+from browsing import (
+    FULL,
+    PHONE,
+    TWO_TILES,
+    both_browsers,
+    both_sizes,
+    click,
+    legal,
+    press,
+    recorded,
+    settle,
+)
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from potion_agents.play.server import play_app, replay_app
 from potion_env import Game, Record
-from support import midgame, played, position, serving, session_at, walk
+from potion_env.render.words import POTIONS
+from support import DATA, midgame, played, position, serving, walk
 
 pytestmark = pytest.mark.slow
 
-LAPTOP, PHONE = {"width": 1366, "height": 657}, {"width": 390, "height": 720}
-both_sizes = pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])
-FULL = ["YKYYRYKBB", "RBRBRBRBR", "KYKYKYKYK", "BRBRBRBRB", "YKYKYKYKY"]  # a5 explodes twice
-TWO_TILES = {"brewing": ["wisdom-7", "balm-7"]}
 INVISIBLE = """[...document.querySelectorAll("#dispenser g")]
     .filter(g => getComputedStyle(g).opacity == 0).length"""
 # From within the page: a click from outside may come too late on a busy machine.
@@ -35,79 +37,6 @@ OUT_OF_VIEW = """
         const inside = left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight;
         return !inside || !each.contains(there);
     }).map(each => each.dataset.name ?? each.id)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if not chromium and not os.environ.get("POTION_REQUIRE_BROWSER"):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(viewport=LAPTOP, has_touch=True) as context:
-        page, problems = context.new_page(), []
-        page.set_default_timeout(120_000)  # the first hint may have to compile
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "request",
-            lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or problems.append(r.url),
-        )
-        yield page
-    assert problems == []
-
-
-@pytest.fixture
-def visit(page, tmp_path):
-    """Opens a game or a record in the page. For a game, it gives the session."""
-
-    def open_page(shown, *agents, pace="instant"):
-        session = None if isinstance(shown, Record) else session_at(shown, *agents)
-        app = play_app(session, tmp_path) if session else replay_app(shown)
-        listener = socket.create_server(("127.0.0.1", 0))
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(setattr, server, "should_exit", True)
-        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/")
-        page.select_option("#pace", pace)
-        settle(page)
-        return session
-
-    with contextlib.ExitStack() as stack:
-        yield open_page
-
-
-def settle(page):
-    page.wait_for_selector("body[aria-busy=false]", state="attached")
-
-
-def legal(name):
-    return f".legal[data-name='{name}']:not(.selected)"
-
-
-def click(page, *names):
-    for name in names:
-        page.locator(legal(name)).first.click()
-        settle(page)
-        page.click("#status")  # so that no two clicks pass for a double click
-
-
-def moves_of(session):
-    return [move.name for move in session.record.moves]
-
-
-def recorded(game, *moves):
-    record = Record(game)
-    for move in moves:
-        record.play(move)
-    return record
 
 
 @both_sizes
@@ -129,6 +58,7 @@ def test_a_game_played_by_the_hints_stays_in_view_and_has_no_turn_marked(page, s
                 piece.press("Enter")
             settle(page)
         expect(page.locator("#status")).to_have_text("Player wins")
+        expect(page.locator("#message")).to_contain_text("countdown of Skill tokens ran out")
         page.click("#save")
         expect(page.locator("#notice")).to_contain_text(str(tmp_path))
         record = Record.load(next(tmp_path.iterdir()))
@@ -166,6 +96,7 @@ def test_every_kind_of_decision_is_in_view_among_six_people(page, visit, size):
     assert {"draft", "draw", "keep", "opponent", "exchange", "place"} <= set().union(*seen)
 
 
+@both_browsers
 def test_the_board_takes_the_clicks(page, visit):
     desk = TWO_TILES | {"completed": ["prismatic-4"], "held": "W"}
     start = position(["BKBYYKYYB", "R"], desk, rules={"ectoplasm": True}, cauldron="WW")
@@ -174,7 +105,7 @@ def test_the_board_takes_the_clicks(page, visit):
     click(page, "held yellow", "burner 2 red", "done")
     expect(page.locator("#choices [data-name=end]")).to_be_disabled()
     click(page, "held white", "held yellow", "held yellow", "end", "held yellow", "cauldron white")
-    assert moves_of(session) == [
+    assert session.moves == [
         "a6", "place blue 1", "place blue 2", "drink prismatic", "place yellow 2 red", "done",
         "keep yellow yellow white", "exchange yellow white",
     ]  # fmt: skip
@@ -191,11 +122,11 @@ def test_a_double_click_plays_one_move(page, visit, gap):
         page.mouse.down(click_count=count)
         page.mouse.up(click_count=count)
         settle(page)
-    assert moves_of(session) == ["draw 1"]
+    assert session.moves == ["draw 1"]
     page.wait_for_timeout(400)
     page.mouse.click(box["x"] + 30, box["y"] + 60)
     settle(page)
-    assert moves_of(session) == ["draw 1", "draw 1"]
+    assert session.moves == ["draw 1", "draw 1"]
 
 
 def test_stepping_through_a_hint_plays_nothing(page, visit):
@@ -207,7 +138,7 @@ def test_stepping_through_a_hint_plays_nothing(page, visit):
     page.dblclick("#walk-close")
     settle(page)
     expect(page.locator(legal("end"))).to_be_visible()
-    assert moves_of(session) == []
+    assert session.moves == []
 
 
 def test_a_steps_words_outlast_hovering(page, visit):
@@ -227,7 +158,7 @@ def test_a_failed_save_outlasts_the_agents_moves(page, visit):
     expect(page.locator("#log")).to_contain_text("ended the turn")
     page.click("#save")
     settle(page)
-    assert len(moves_of(session)) > 2
+    assert len(session.moves) > 2
     expect(page.locator("#notice")).to_be_visible()
 
 
@@ -235,10 +166,10 @@ def test_a_first_tap_only_previews(page, visit):
     session = visit(played(position(FULL, TWO_TILES)))
     page.tap(legal("a5"))
     expect(page.locator("#message")).to_contain_text("a5 takes 1 red, 2 black, 3 yellow. Tap again")
-    assert moves_of(session) == []
+    assert session.moves == []
     page.tap(legal("a5"))
     settle(page)
-    assert moves_of(session) == ["a5"]
+    assert session.moves == ["a5"]
 
 
 def test_undo_during_an_explosion_hides_no_marble(page, visit):
@@ -246,7 +177,7 @@ def test_undo_during_an_explosion_hides_no_marble(page, visit):
     page.click(legal("a5"))
     page.wait_for_function(CLICK_IN_A_BLAST, arg="#undo")
     page.wait_for_timeout(1600)
-    assert (page.evaluate(INVISIBLE), moves_of(session)) == (0, [])
+    assert (page.evaluate(INVISIBLE), session.moves) == (0, [])
 
 
 @pytest.mark.parametrize("button", ["#forward", "#back"])
@@ -290,28 +221,25 @@ def test_notices_outlast_hovering(page, visit, tmp_path):
     expect(page.locator("#notice")).to_be_hidden()
 
 
-def test_a_new_game_asks_first_and_forgets_an_automatic_mandragora(page, visit):
-    def start(*players, answer=None):
+def test_a_new_game_forgets_an_automatic_mandragora(page, visit):
+    def start(*players):
         page.click("#new")
         for seat, player in enumerate([*players, *["nobody"] * 4][:6]):
             page.locator("[name=seat]").nth(seat).select_option(label=player)
-        if answer:
-            page.once("dialog", lambda dialog: getattr(dialog, answer)())
         page.press("#start", "Enter")
 
     visit(Game(seed=0))
-    click(page, "draft 1")
-    with page.expect_event("dialog"):
-        start(*["human"] * 6, answer="dismiss")
-    page.click("#cancel")
-    expect(page.locator("#log")).to_contain_text("drafted")
-
-    start(*["human"] * 6, answer="accept")
+    start(*["human"] * 6)
     expect(page.locator("#others > *")).to_have_count(5)
     start("human", "human")
     expect(page.locator("#others > *")).to_have_count(1)
     expect(page.locator("[name=mandragora]")).not_to_be_checked()
     assert "green" not in page.inner_html("#dispenser")
+
+    page.click("#new")
+    page.check("[name=kind][value=love]")
+    page.click("#start")
+    expect(page.locator("#setup-error")).to_have_text("Tick at least six potions, or none.")
 
 
 def test_the_keyboard(page, visit):
@@ -326,7 +254,7 @@ def test_the_keyboard(page, visit):
     expect(page.locator(legal("end"))).to_be_focused()
     page.keyboard.press("u")
     expect(page.locator(legal("a1"))).to_be_visible()
-    assert moves_of(session) == []
+    assert session.moves == []
 
 
 def test_a_tie_break_is_shown(page, visit):
@@ -374,11 +302,102 @@ def test_a_replay_shows_the_better_turn_that_a_hint_would_have_given(page, visit
     assert page.inner_text("#status") == status
 
 
-def test_a_tab_saves_its_own_game_after_another_has_started_a_new_one(page, visit, tmp_path):
-    visit(Game(seed=0))
-    click(page, "draft 2")
-    page.request.post(f"{page.url}api/new", data={"seats": ["human"] * 3, "rules": {}})
-    page.click("#save")
-    expect(page.locator("#notice")).to_contain_text("Saved as")
-    [path] = tmp_path.glob("*.json")
-    assert [move.name for move in Record.load(path).moves] == ["draft 2"]
+def test_a_chosen_marble_shuts_the_holes_that_it_does_not_fit(page, visit):
+    burners = [{"tile": "wisdom-7", "needs": "RBBBBK"}, "balm-7"]  # a red is in, so no green
+    rules = {"ectoplasm": True, "mandragora": True}
+    session = visit(played(position(["Y"], {"brewing": burners, "held": "WG"}, rules=rules)))
+    click(page, "held green")
+    expect(page.locator(legal("burner 1 red"))).to_have_count(0)
+    page.locator("#desk [data-name='burner 1 red']").first.click()
+    settle(page)
+    assert session.moves == []
+    click(page, "burner 2 red")
+    assert session.moves == ["place green 2 red"]
+
+
+def test_a_hints_first_number_is_on_what_to_click_next(page, visit):
+    desk = {"brewing": [{"tile": "wisdom-7", "needs": "K"}]}
+    visit(played(position(["RYBK", "YBRY"], desk, countdown=0), "b1"))
+    page.click("#hint")
+    expect(page.locator("#choices [data-name=help] .badge")).to_have_text("1")
+    expect(page.locator("#dispenser .badge")).to_have_count(0)
+    click(page, "help")
+    expect(page.locator("#dispenser .badge")).to_have_text("1")
+
+
+@both_browsers
+def test_the_focus_stays_or_goes_to_what_must_be_done(page, visit):
+    def enter(selector):
+        page.press(selector, "Enter")
+        settle(page)
+
+    session = visit(played(position(FULL, TWO_TILES | {"completed": ["wisdom-4"]})))
+    page.keyboard.press("Tab")
+    for name in ("drink wisdom", "b1", "c1"):
+        enter(legal(name))
+    expect(page.locator(legal("burner 1 red")).first).to_be_focused()  # and not Little Help
+    enter("#undo")
+    enter(":focus")
+    expect(page.locator("#undo")).to_be_focused()
+    assert session.moves == ["drink wisdom"]
+    page.keyboard.press("h")
+    enter("#line-1")
+    expect(page.locator("#line-1[aria-pressed=true]")).to_be_focused()
+
+
+@both_sizes
+def test_long_messages_fit_and_what_lies_below_is_pointed_to(page, visit, size):
+    page.set_viewport_size(size)
+    visit(played(position(FULL, TWO_TILES)))
+    click(page, "c1")
+    overflows = """async (text) => {
+        (await import("./dom.js")).say(`${text} Tap again to play it.`);
+        return message.scrollHeight > message.clientHeight}"""
+    assert not [text for text in POTIONS.values() if page.evaluate(overflows, text)]
+    expect(page.locator("#more" if size is PHONE else "#log")).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_log_stays_put_for_someone_who_reads_back(page, visit):
+    game = Game(seed=1)
+    session = visit(game)
+    for _, action in zip(range(150), walk(game), strict=False):
+        session.play(game.action_names[action])
+    page.reload()
+    settle(page)
+    expect(page.locator("#log li").last).to_be_in_viewport()
+    page.evaluate("log.scrollTop = 30")
+    press(page, "#undo")
+    assert page.evaluate("log.scrollTop") == 30
+
+
+def test_a_review_of_four_seats(page, visit):
+    record = Record.load(DATA / "false-blunder.json").first(120)
+    visit(record)
+    for dot in page.locator("#chart circle").all():
+        title, box = dot.text_content(), dot.bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2 + 3, box["y"] + box["height"] / 2)
+        settle(page)
+        expect(page.locator("#status")).to_contain_text(f"Move {title.split()[-1]}:")
+        expect(page.locator("#log .current")).to_be_in_viewport()
+    expect(page.locator("#coach")).to_contain_text("Its luck was")
+    page.reload()
+    settle(page)
+    expect(page.locator("#log .current")).to_be_in_viewport()
+
+    page.locator("#log [role=button]").first.press("Enter")
+    expect(page.locator("#status")).to_contain_text("Move 1:")
+    expect(page.locator("#log .current")).to_be_focused()
+    dot.press("Enter")
+    expect(page.locator("#status")).to_contain_text(f"Move {title.split()[-1]}:")
+
+
+def test_a_replays_board_is_there_before_its_review(page, visit):
+    visit(recorded(played(position(FULL, TWO_TILES)), "a5", "help", "b1"))
+    held = []
+    page.route("**/api/judge", lambda route: held.append(route))
+    page.reload()
+    page.click("#forward")
+    expect(page.locator("#status")).to_contain_text("Move 2:")
+    expect(page.locator("#judging")).to_be_visible()
+    page.unroute("**/api/judge")
+    expect(page.locator("#chart svg")).to_be_visible()
