@@ -42,7 +42,7 @@ def launch():
 def page(launch, engine):
     with launch(engine).new_context(viewport=LAPTOP, has_touch=engine == "chromium") as context:
         problems = []
-        context.set_default_timeout(20_000)  # the first hint may have to compile
+        context.set_default_timeout(120_000)  # the first hint may have to compile
         context.on("weberror", lambda error: problems.append(error.error))
         context.on(
             "request",
