@@ -112,7 +112,8 @@ def _session(args: argparse.Namespace) -> Session:
             raise ValueError(f"{given[0]} has its own deal and rules, so --{flag} cannot apply")
         saved = position_or_record(Path(given.pop(0)).expanduser())
     else:
-        saved = Game(Rules(**{"players": max(2, len(given))} | options), seed=args.seed)
+        options.setdefault("players", max(2, len(given)))
+        saved = Game(Rules(**options), seed=args.seed)
     opening = Record(saved) if isinstance(saved, Game) else saved
     with also_valid(HUMAN):
         agents = [name for name in dict.fromkeys(given) if name != HUMAN]
