@@ -62,6 +62,7 @@ def row(label, records, workers):
     ]
     figures.append(f"{contradictions(records, review)} of {np.sum(turns.marked)}")
     print(f"| {label} | {len(records)} | {' | '.join(figures)} | {seconds:.0f} |", flush=True)
+    return turns.marked
 
 
 if __name__ == "__main__":
@@ -76,4 +77,7 @@ if __name__ == "__main__":
     for name, options in VARIANTS.items():
         records = [play(AGENTS[-1:], deal, **options) for deal in range(max(2, args.games // 2))]
         row(f"`{AGENTS[-1]}`, {name}", records, args.workers)
-    row("five agents, 2 to 4 players", list(map(mixed, range(args.games))), args.workers)
+    records = list(map(mixed, range(args.games)))
+    marked = row("five agents, 2 to 4 players", records, args.workers)
+    again = potion_agents.review(records, seed=1, workers=args.workers).to_pandas().grade != "good"
+    print(f"\nWith another seed, {again[marked].mean():.0%} of those turns are marked again.")

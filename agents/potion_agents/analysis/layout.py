@@ -31,7 +31,7 @@ def lines_text(game: Game, lines: Sequence[Line]) -> str:
     for rank, line in enumerate(lines, 1):
         figures = f"wins {line.win_chance:.1%} (standard error {line.error:.1%})"
         parts.append(
-            f"{rank}. {figures}, margin {line.margin:+.1f}\n"
+            f"{rank}. {figures}, margin {line.margin:+z.1f}\n"
             f"{_wrapped('   moves: ', _moves(line.moves, line.sequel))}\n"
             f"{_wrapped('   ', Advice(game, line.moves, line.sequel, seat_names(game)).text())}"
             + f"\n   {hope(line.gamble)}"
@@ -48,7 +48,7 @@ def _marked(turn: dict[str, Any]) -> str:
     return "\n".join(
         [
             plain(f"{when}, {who}: {turn['grade']}, lost {lost}"),
-            f"  chance: {chance:.1%} as it began, and {luck:+.1%} of luck",
+            f"  chance: {chance:.1%} as it began, and {luck:+z.1%} of luck",
             _wrapped("  played: ", ", ".join(turn["played"])),
             _wrapped("  better: ", _moves(turn["best"], turn["sequel"])),
             *[f"          {hope(turn['gamble'])}"] * bool(turn["gamble"]),
@@ -77,7 +77,7 @@ def one_game(review: dict[str, Any]) -> str:
             *_counts(s),
             f"{s['chance_lost']:.0%}",
             f"{s['points_lost']:.1f}",
-            f"{s['luck']:+.0%}",
+            f"{s['luck']:+z.0%}",
         ]
         for s in seats
     ]

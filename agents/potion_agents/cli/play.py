@@ -88,13 +88,17 @@ def _filled(seats: list[str], count: int) -> list[str]:
 
 
 def _seats_to_go_on(opening: Record, given: list[str], players: Players) -> list[str]:
-    """Those of the record, unless they are given. A lone agent takes every seat but a person's."""
+    """Those of the record, unless they are given. A lone agent takes the opponents' seats."""
+    if len(given) > len(opening.names):
+        raise ValueError(f"that game has {len(opening.names)} players, but {len(given)} are named")
     if len(given) > 1:
         return _filled(given, len(opening.names))
     seats = players.seats_in(opening)
     if HUMAN not in seats:
         seats = with_person_at(seats, opening.game.current_player)
     if given and given != [HUMAN]:
+        if set(seats) == {HUMAN}:
+            seats = with_person_at(given * len(seats), opening.game.current_player)
         return [seat if seat == HUMAN else given[0] for seat in seats]
     for seat, name in zip(seats, opening.names, strict=True):
         if seat != players.called(name):

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import os
 import re
 import secrets
 import time
@@ -20,6 +19,7 @@ from potion_env.utils.files import read_json
 from .seating import HUMAN
 
 FORMAT = 1
+UNREADABLE = OSError, ValueError, LookupError, TypeError  # what a missing or damaged file raises
 _LISTED = 20
 
 
@@ -37,12 +37,10 @@ def path_of(game: str) -> Path:
     return folder() / f"{game}.json"
 
 
-def read(game: str) -> dict[str, Any] | None:
-    if not os.path.isfile(path := path_of(game)):  # noqa: PTH113 (the folder may be unreadable)
-        return None
-    saved = read_json(path, MAX_MEGABYTES)
+def read(game: str) -> dict[str, Any]:
+    saved: dict[str, Any] = read_json(path := path_of(game), MAX_MEGABYTES)
     readable_format(saved["notes"]["kept"]["format"], str(path), FORMAT)
-    return saved  # type: ignore[no-any-return]
+    return saved
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,8 +53,8 @@ class Entry:
 def _entries() -> Iterator[Entry]:
     files = [(path.stat().st_mtime, path.stem) for path in folder().glob("*.json")]
     for changed, game in sorted(files, reverse=True):
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # a damaged one
-            saved = read(game) or {}
+        with contextlib.suppress(*UNREADABLE):
+            saved = read(game)
             notes, over = saved["notes"]["kept"], saved["result"] is not None
             if notes["played"]:
                 stage = "finished" if over else f"move {len(saved['moves']) + 1}"

@@ -98,12 +98,13 @@ class Routes:
         return session
 
     def _session(self, game: str) -> Session:
-        if game not in self._sessions or self._sessions[game].is_outdated:
-            self._sessions[game] = Session.resume(game, self._players)
+        known = self._sessions.get(game)
+        self._sessions[game] = known.up_to_date() if known else Session.resume(game, self._players)
         return self._sessions[game]
 
     def _as_shown(self, shown: Shown) -> Session:
-        if (session := self._session(shown.game)).moves != shown.moves:
+        (session := self._session(shown.game)).recover(shown.moves)
+        if session.moves != shown.moves:
             raise Behind(session)
         return session
 

@@ -1,5 +1,6 @@
 """A game between people and agents, for the page and for the terminal."""
 
+import contextlib
 import dataclasses
 import itertools
 import shlex
@@ -180,21 +181,34 @@ class Session:
             cause = f"cannot write to {kept.folder()} ({str(error.strerror or error).lower()})"
             self.warning = f"This game is not being kept, so save it before you stop: {cause}."
 
-    @property
-    def is_outdated(self) -> bool:
-        """Whether another command has since played on in this game."""
-        return kept.read(self.id) not in (None, self._on_disk)
+    def up_to_date(self) -> Self:
+        """Another command may have played on in this game. The next move mends a damaged file."""
+        with contextlib.suppress(*kept.UNREADABLE):
+            if kept.read(self.id) != self._on_disk:
+                return self.resume(self.id, self.players)
+        return self
+
+    def recover(self, moves: list[str]) -> None:
+        """Take up a page's further moves, which were played while the game could not be kept."""
+        if not self.can_redo and moves != self.moves == moves[: len(self.moves)]:
+            self._go_to(moves)
+            self.played = True
+            self.keep()
 
     @classmethod
     def resume(cls, game: str, players: Players) -> Self:
-        if (saved := kept.read(game)) is None:
-            raise ValueError(f"This game is not among those kept in {kept.folder()}.")
-        notes = saved["notes"]["kept"]
-        opening = Record(Game.from_dict(notes["start"]))
-        for move in notes["opening"]:
-            opening.play(Move(**move))
-        session = cls(opening, notes["seats"], players, names=saved["names"])
-        session.id, session._on_disk = game, saved
-        session._undone, session.played = notes["undone"], notes["played"]
+        try:
+            saved = kept.read(game)
+            notes = saved["notes"]["kept"]
+            opening = Record(Game.from_dict(notes["start"]))
+            for move in notes["opening"]:
+                opening.play(Move(**move))
+            session = cls(opening, notes["seats"], players, names=saved["names"])
+            session.id, session._on_disk = game, saved
+            session._undone, session.played = notes["undone"], notes["played"]
+        except OSError as error:
+            raise ValueError(f"This game is not among those kept in {kept.folder()}.") from error
+        except (LookupError, TypeError) as error:
+            raise ValueError(f"{kept.path_of(game)} is damaged") from error
         session._go_to([move.name for move in Record.from_dict(saved).moves])
         return session

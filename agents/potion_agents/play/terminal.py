@@ -29,6 +29,9 @@ def _ask(session: Session, folder: Path, offered: kept.Entry | None) -> Session 
     match line.lower():
         case "quit" | "exit":
             return None
+        case _ if (latest := session.up_to_date()) is not session:
+            print("This game has gone on elsewhere, so nothing was done.")
+            return latest.seat_agents()
         case "resume" if offered:
             return Session.resume(offered.game, session.players).seat_agents()
         case "hint":

@@ -122,3 +122,11 @@ def test_one_can_play_on_from_a_review(page, visit, tmp_path):
     assert saved(page, tmp_path) == ["c1", "end", "d1"]
     page.go_back()
     expect(page.locator("#status")).to_contain_text("Move 3:")
+
+
+def test_a_review_comes_back_after_a_restart(page, visit):
+    visit(recorded(played(position(FULL, TWO_TILES, TWO_TILES)), "c1", "end", "b1"))
+    visit.restart(Game(seed=1))
+    press(page, "#forward")
+    expect(page.locator("#coach")).to_contain_text("From a chance of")
+    expect(page.locator("#coach")).to_be_visible()

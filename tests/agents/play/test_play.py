@@ -18,6 +18,7 @@ from potion_agents.play import coaching, kept, views
 from potion_agents.play.seating import Players
 from potion_agents.play.server import make_app
 from potion_agents.play.session import Session
+from potion_agents.play.terminal import play_in_terminal
 from potion_env import Game, Record
 from support import (
     DATA,
@@ -149,6 +150,7 @@ def test_the_terminal(terminal):
         (["Player", "math:sqrt"], [], ["Player", "champion"]),
         (["planner", "greedy"], [], ["Player", "greedy"]),
         (["Player", "greedy"], ["random"], ["Player", "random"]),
+        (["Player 1", "Player 2"], ["random"], ["Player", "random"]),
         (["Player", "greedy"], ["human", "human"], ["Player 1", "Player 2"]),
     ],
 )
@@ -167,6 +169,11 @@ def test_a_saved_game_goes_on(terminal, tmp_path, names, given, seated):
 def test_a_saved_game_has_its_own_rules(flag, capsys):
     assert main(["play", str(DATA / "record-v1.json"), flag]) == 1
     assert f"{flag.partition('=')[0]} cannot apply" in capsys.readouterr().err
+
+
+def test_a_saved_game_takes_no_more_players_than_it_has(capsys):
+    assert main(["play", str(DATA / "loss-above-chance.json"), "human", "greedy", "greedy"]) == 1
+    assert "has 2 players, but 3 are named" in capsys.readouterr().err
 
 
 def test_the_terminal_saves_the_game_when_an_agent_fails(tmp_path, capsys):
@@ -263,6 +270,45 @@ def test_two_commands_on_one_game_do_not_overwrite_each_other():
     post(second, "move", shown, move="draft 2")
     answer = post(first, "move", shown, move="draft 3")
     assert (answer["behind"], answer["log"][-1]["move"]) == (True, "draft 2")
+
+
+def test_the_terminal_does_not_overwrite_what_a_page_has_played(monkeypatch, capsys, tmp_path):
+    client = client_for(session := session_at(Game(seed=0, players=3)))
+
+    def typing():
+        yield "draft 1"
+        post(client, "move", move="draft 2")
+        yield from ("draft 3", "draft 4", "quit")
+
+    lines = typing()
+    monkeypatch.setattr("builtins.input", lambda _: next(lines))
+    play_in_terminal(Session.resume(session.id, session.players), tmp_path)
+    assert "has gone on elsewhere" in capsys.readouterr().out
+    assert session.up_to_date().moves == ["draft 1", "draft 2", "draft 4"]
+
+
+@pytest.mark.parametrize("damage", ['{"format": 1, "no', '{"notes": {}}', "[]"])
+def test_a_damaged_file_does_not_stop_a_running_game(damage, tmp_path):
+    client = client_for(session := session_at(Game(seed=0)), tmp_path)
+    shown = post(client, "move", move="draft 1")
+    (path := kept.path_of(session.id)).write_text(damage)
+    assert str(path) in post(client_for(session_at(Game())), "undo", shown)["error"]
+    assert len(Record.load(post(client, "save")["path"]).moves) == 1
+    post(client, "move", move="draft 2")
+    assert len(Record.load(path).moves) == 2
+
+
+def test_a_page_brings_back_the_moves_that_could_not_be_kept():
+    client = client_for(session := session_at(Game(seed=0)))
+    post(client, "move", move="draft 1")
+    before = (path := kept.path_of(session.id)).read_bytes()
+    shown = post(client, "move", move="draft 2")
+    path.write_bytes(before)
+    restarted = client_for(session_at(Game()))
+    shown = post(restarted, "move", shown, move="draft 3")
+    assert [move.name for move in Record.load(path).moves] == ["draft 1", "draft 2", "draft 3"]
+    post(restarted, "undo", shown)
+    assert post(restarted, "move", shown, move="draft 4")["behind"]  # but none that was taken back
 
 
 def test_a_kept_game_is_a_record_and_loads_no_agent_by_itself():

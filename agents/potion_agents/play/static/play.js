@@ -171,9 +171,9 @@ async function startNew(setup) {
   follow(first);
 }
 
-async function offerLastGame({ game, played, log }) {
+async function offerLastGame({ game, played }) {
   const [last] = played ? [] : await ask(`others?game=${game}`).catch(() => []);
-  if (!last?.can_go_on || log.length) return;
+  if (!last?.can_go_on) return;
   const action = { label: "Go on with it", run: () => location.assign(addressOf(last.game)) };
   notify(`Your last game is unfinished. ${last.title}.`, { action, passing: true });
 }

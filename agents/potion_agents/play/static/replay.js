@@ -96,6 +96,7 @@ async function go(at) {
     if (mine !== epoch) return;
     clearPassing();
     show(isNextMove ? next : { ...next, rolls: {} });
+    if (!next.summary && $("judging").hidden) startJudging(); // a restarted server has no review yet
   } catch (error) {
     if (mine !== epoch) return;
     setRunning(false);
@@ -138,6 +139,7 @@ async function walkBetterTurn(event) {
 
 // The board can be stepped through meanwhile.
 async function judge() {
+  $("judging").hidden = false;
   for (;;) {
     const { done, total } = await ask("judge", reviewed);
     if (done === total) break;
