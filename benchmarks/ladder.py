@@ -17,8 +17,8 @@ BUDGETS = [
     "champion-v3:samples=4,width=32,plans=16,finalists=4",
     "champion-v3",
     "champion-v3:samples=60,width=360,plans=192,finalists=48",
-    "champion-v3:plans=128,finalists=32,replies=8",
 ]
+VARIANTS_SEED = 2030  # their games on SEED led to the champion's setting `expansions`
 CLOSE = "champion-v3", "champion-v2"  # so two players get three times the games
 # Player counts, and the agents with their anchors.
 TABLES = [
@@ -29,7 +29,7 @@ TABLES = [
     ([2], [(agent, "planner") for agent in ("mcts", *STYLES)]),
     ([2], [(agent, "champion-v2") for agent in BUDGETS]),
 ]
-IN_VARIANTS = [("ppo-v3", "planner"), ("champion-v3", "champion-v2")]  # with a fifth of the games
+IN_VARIANTS = [("ppo-v3", "planner"), ("champion-v3", "champion-v2")]
 VARIANTS = {
     "2 players, the other Skill rule": {"skills": "achievements"},
     "2 players, Ectoplasm": {"ectoplasm": True},
@@ -44,7 +44,7 @@ VARIANTS = {
 }  # fmt: skip
 
 
-def play(args, agent, anchor, games, **options):
+def play(args, agent, anchor, games, seed=SEED, **options):
     """The agent's win rate, and the time of each for a turn."""
     if agent.startswith(("gumbel", "champion")) and options.get("players", 2) > 2:
         games = min(games, SLOW_GAMES)
@@ -52,7 +52,7 @@ def play(args, agent, anchor, games, **options):
         games *= 3
     out = args.out / re.sub(r"\W+", "-", f"{agent} {anchor} {options}").strip("-")
     results = potion_agents.compare(
-        [agent, anchor], games, seed=SEED, workers=args.workers, out=out, **options
+        [agent, anchor], games, seed=seed, workers=args.workers, out=out, **options
     )
     rate, low, high = (100 * number for number in results.win_rate())
     times = (float(f"{each['ms_per_turn']:.2g}") for each in results.to_dict()["entrants"])
@@ -86,7 +86,9 @@ def main():
     if pairs := chosen(IN_VARIANTS):
         print_header("variant", *(f"`{agent}` against `{anchor}`" for agent, anchor in pairs))
         for name, options in VARIANTS.items():
-            print_row(name, *(play(args, *pair, args.games // 5, **options)[0] for pair in pairs))
+            games = args.games * 4 // 5 // options.get("players", 2)
+            played = (play(args, *pair, games, VARIANTS_SEED, **options) for pair in pairs)
+            print_row(name, *(f"{rate}, {times} ms" for rate, times in played))
 
 
 if __name__ == "__main__":

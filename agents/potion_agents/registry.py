@@ -59,14 +59,14 @@ AGENTS = MappingProxyType(
             "search.champion:Champion",
             weights="champion-v2",
             **_planner_v1(
-                samples=40, width=256, plans=80, replies=0, endgame=0, finalists=0
+                samples=40, width=256, plans=80, replies=0, endgame=0, expansions=1, finalists=0
             ).settings,
         ),
         "champion-v3": agent(
             "search.champion:Champion",
             weights="champion-v3",
             **_planner_v1(
-                samples=20, width=120, plans=64, replies=0, endgame=4, finalists=16
+                samples=20, width=120, plans=64, replies=0, endgame=4, expansions=2, finalists=16
             ).settings,
         ),
         "gumbel-v1": agent(

@@ -57,6 +57,7 @@ class Champion(Planner):
         samples: determinizations that the last few plans are averaged over.
         replies: determinizations in which the next player answers those plans, or 0 for none.
         endgame: how many times wider the beam is on a last turn; with 0 that is like any other.
+        expansions: how many times wider it is with an expansion, whose turns have more ways.
         finalists: how many plans that end differently get a closer look; with 0, a quarter of
             `plans` do, even if they end alike.
         seed, width, plans, help, value, evaluator, skills, big_tiles, deny: as for `Planner`.
@@ -71,6 +72,7 @@ class Champion(Planner):
         plans: int = 80,
         replies: int = 0,
         endgame: int = 0,
+        expansions: int = 1,
         finalists: int = 0,
         help: str = "free",
         value: Value | None = None,
@@ -85,6 +87,7 @@ class Champion(Planner):
         )  # fmt: skip
         self._replies = whole(replies, "replies", 0, 256)
         self._endgame = whole(endgame, "endgame", 0, 16)
+        self._expansions = whole(expansions, "expansions", 1, 4)
         self._distinct = whole(finalists, "finalists", 0, 256) > 0
         self._finalists = finalists or max(2, self._plans // 4)
         self._games_at_once = max(1, _PLANS // (4 * self._plans + self._samples + self._replies))
@@ -100,7 +103,8 @@ class Champion(Planner):
         return chosen["actions"][:, 0].tolist()
 
     def _screened(self, worlds: Worlds) -> Scored:
-        beam = self._width, self._plans, self._help_mode, self._hand_made
+        times = self._expansions if worlds.rules.ectoplasm or worlds.rules.mandragora else 1
+        beam = times * self._width, times * self._plans, self._help_mode, self._hand_made
         return worlds.screen(worlds.list_plans(*beam, endgame=self._endgame))
 
     def _choose(self, worlds: Worlds) -> Array:

@@ -86,6 +86,23 @@ def test_each_setting_takes_effect(setting):
     assert (moves[0] != moves[1]).any()
 
 
+@pytest.mark.parametrize(
+    ("options", "times"), [({}, 1), ({"ectoplasm": True}, 2), ({"players": 5}, 2)]
+)
+def test_its_beam_is_twice_as_wide_with_an_expansion(options, times):
+    game = Game(seed=3, **options)
+    batch = GameBatch.from_games(game.copy() for _ in itertools.islice(walk(game, greedy=1), 80))
+    moves = [
+        load("champion", seed=0, samples=2, **settings).act_batch(batch).tolist()
+        for settings in (
+            {"width": 2, "plans": 2},
+            {"width": 2 * times, "plans": 2 * times, "expansions": 1},
+            {"width": 4 // times, "plans": 4 // times, "expansions": 1},
+        )
+    ]
+    assert moves[0] == moves[1] != moves[2]
+
+
 @pytest.mark.parametrize("agent", ["champion-v2", "champion-v3"])
 def test_the_shipped_value_gives_the_same_outputs(agent):
     """The features are part of the weights format: this fails if one of them changes."""
