@@ -31,7 +31,11 @@ from .options import (
 
 def _add_serving(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="where records are saved (default: here)"
+        "--out",
+        type=Path,
+        default=Path(),
+        metavar="DIR",
+        help="where records are saved (default: here)",
     )
     parser.add_argument(
         "--port", type=int, metavar="N", help="on 127.0.0.1 (default: 8642, or any free one)"
@@ -77,7 +81,7 @@ def _server() -> ModuleType:
 
 def _refuse_with(args: argparse.Namespace, flag: str, *for_the_page: str) -> None:
     for name in for_the_page:
-        if getattr(args, flag) and getattr(args, name) is not None:
+        if getattr(args, flag) and getattr(args, name) not in (None, Path()):
             raise ValueError(f"--{name} is for the page, and --{flag} opens none")
 
 
@@ -131,7 +135,7 @@ def _session(args: argparse.Namespace) -> Session:
 
 def _serve(session: Session, args: argparse.Namespace, reviewing: bool) -> None:
     server = _server()
-    app = server.make_app(session, args.out or Path(), reviewing)
+    app = server.make_app(session, args.out, reviewing)
     with single_threaded():  # on a busy machine, more threads make a search ten times slower
         server.serve(app, args.port, not args.no_browser)
 
@@ -143,7 +147,7 @@ def run_play(args: argparse.Namespace) -> None:
         return _serve(_session(args), args, reviewing=False)
     session = _session(args)
     with single_threaded():
-        play_in_terminal(session, args.out or Path())
+        play_in_terminal(session, args.out)
 
 
 def run_replay(args: argparse.Namespace) -> None:
