@@ -4,8 +4,6 @@ import argparse
 import itertools
 import time
 
-import numpy as np
-
 import potion_agents
 from potion_agents.arena.report import with_interval
 from potion_agents.arena.statistics import mean_interval, written
@@ -18,9 +16,8 @@ VARIANTS = {
     "3 players": {"players": 3},
     "4 players": {"players": 4},
     "2 players, both expansions": {"ectoplasm": True, "mandragora": True},
-    "6 players, both expansions": {"ectoplasm": True, "players": 6},
 }
-ROUNDING = 0.002
+ROUNDING = 0.002  # of four figures with three digits each
 
 
 def play(names, deal, **options):
@@ -45,7 +42,7 @@ def contradictions(records, review):
         turns, [shares] = list(turns), GameBatch.from_games([records[number].game]).win_shares
         for turn, after in zip(turns, [*(turn.chances for turn in turns[1:]), shares], strict=True):
             fall = turn.chances[turn.seat] + turn.luck[turn.seat] - after[turn.seat]
-            count += turn.grade != "good" and turn.chance_lost > fall + ROUNDING
+            count += turn.grade != "good" and round(turn.chance_lost - fall, 3) > ROUNDING
     return count
 
 
@@ -60,9 +57,8 @@ def row(label, records, workers):
         with_interval(written(mean_interval(games[column].mean().to_numpy())), form)
         for column, form in forms.items()
     ]
-    figures.append(f"{contradictions(records, review)} of {np.sum(turns.marked)}")
     print(f"| {label} | {len(records)} | {' | '.join(figures)} | {seconds:.0f} |", flush=True)
-    return turns.marked
+    return review
 
 
 if __name__ == "__main__":
@@ -71,13 +67,15 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=1)
     args = parser.parse_args()
     header = "agent", "games", "points lost", "chance lost", "marked", "own luck"
-    print(f"| {' | '.join(header)} | contradictions | seconds a game |\n{'|---' * 8}|")
+    print(f"| {' | '.join(header)} | seconds a game |\n{'|---' * 7}|")
     for agent in AGENTS:
         row(f"`{agent}`", [play([agent], deal) for deal in range(args.games)], args.workers)
     for name, options in VARIANTS.items():
         records = [play(AGENTS[-1:], deal, **options) for deal in range(max(2, args.games // 2))]
         row(f"`{AGENTS[-1]}`, {name}", records, args.workers)
     records = list(map(mixed, range(args.games)))
-    marked = row("five agents, 2 to 4 players", records, args.workers)
-    again = potion_agents.review(records, seed=1, workers=args.workers).to_pandas().grade != "good"
-    print(f"\nWith another seed, {again[marked].mean():.0%} of those turns are marked again.")
+    first = row("five agents, 2 to 4 players", records, args.workers)
+    second = potion_agents.review(records, seed=1, workers=args.workers)
+    marked, again = (review.to_pandas().grade != "good" for review in (first, second))
+    print(f"\n{contradictions(records, first)} of {marked.sum()} marks contradict the chart.")
+    print(f"With another seed, {again[marked].mean():.0%} of those turns are marked again.")

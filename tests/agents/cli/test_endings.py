@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import os
 import resource
 import signal
@@ -109,8 +110,10 @@ def test_the_server_stops_though_an_agent_hangs():
     with started("play mine:hangs human --port 0 --no-browser") as run:
         address = urllib.parse.urlsplit(run.stdout.readline().split()[1])
         with contextlib.closing(http.client.HTTPConnection(address.netloc)) as page:
+            page.request("GET", "/api/state")
+            shown = {"game": json.load(page.getresponse())["game"], "moves": []}
             page.request(
-                "POST", "/api/move", '{"version": 0}', {"Content-Type": "application/json"}
+                "POST", "/api/move", json.dumps(shown), {"Content-Type": "application/json"}
             )
             wait_for(Path("called").exists)
             run.terminate()
