@@ -143,16 +143,16 @@ def _dask_client(scheduler: str) -> Iterator[Any]:
     with needs_extra("dask"):
         from distributed import Client  # noqa: PLC0415
 
-    def is_minor(record: logging.LogRecord) -> bool:
-        return record.levelno < logging.ERROR  # a lost cluster is reported in one line of ours
+    def drop(record: logging.LogRecord) -> bool:
+        return False  # Dask plays a lost chunk again, and we report a lost cluster in one line
 
     log = logging.getLogger("distributed.client")
-    log.addFilter(is_minor)
+    log.addFilter(drop)
     try:
         with Client(scheduler, timeout="10s", set_as_default=False) as client:  # type: ignore[no-untyped-call]
             yield client
     finally:
-        log.removeFilter(is_minor)
+        log.removeFilter(drop)
 
 
 @contextlib.contextmanager

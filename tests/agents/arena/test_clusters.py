@@ -1,5 +1,6 @@
 """Matches on a Dask cluster."""
 
+import logging
 import subprocess
 import sys
 import time
@@ -85,6 +86,22 @@ def test_a_result_counts_if_its_worker_goes_just_after_sending_it(address, monke
 
     monkeypatch.setattr(Client, "_gather", gather_and_lose)
     there = compare(["greedy", "random"], 8, scheduler=address)
+    assert games_of(there) == games_of(compare(["greedy", "random"], 8, workers=1))
+
+
+def test_a_result_that_is_fetched_at_the_second_try_prints_nothing(address, monkeypatch, caplog):
+    fetch = Client._gather_remote
+
+    async def miss_once(client, *args):
+        monkeypatch.setattr(Client, "_gather_remote", fetch)
+        return {"status": "error", "keys": list((await fetch(client, *args))["data"])}
+
+    monkeypatch.setattr(Client, "_gather_remote", miss_once)
+    log = logging.getLogger("distributed.client")
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    there = compare(["greedy", "random"], 8, scheduler=address)
+    assert Client._gather_remote is fetch
+    assert not [record for record in caplog.records if record.name == log.name]
     assert games_of(there) == games_of(compare(["greedy", "random"], 8, workers=1))
 
 
