@@ -1,5 +1,6 @@
 """The `potion` command."""
 
+import _thread
 import argparse
 import contextlib
 import faulthandler
@@ -42,6 +43,24 @@ def _stopping_as_for_ctrl_c() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def _repeating_lost_stops() -> Iterator[None]:
+    """Python drops a Ctrl-C that comes within a `__del__` or the callback of a weak reference."""
+    usual = sys.unraisablehook
+
+    def repeat(lost: "sys.UnraisableHookArgs") -> None:
+        if lost.exc_type is KeyboardInterrupt:  # later, or this hook would get it and drop it too
+            threading.Timer(0.05, _thread.interrupt_main, [signal.SIGTERM]).start()
+        else:
+            usual(lost)
+
+    sys.unraisablehook = repeat
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
 def _prepare_output() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -53,7 +72,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     _prepare_output()
     try:
-        with _stopping_as_for_ctrl_c(), warnings.catch_warnings(), noting_users_tracebacks():
+        with (
+            _stopping_as_for_ctrl_c(),
+            _repeating_lost_stops(),
+            warnings.catch_warnings(),
+            noting_users_tracebacks(),
+        ):
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
             args.run(args)
         sys.stdout.flush()

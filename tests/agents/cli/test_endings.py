@@ -20,7 +20,7 @@ from support import potion
 pytestmark = pytest.mark.slow
 
 AGENTS = """
-import ctypes, pathlib, time
+import ctypes, pathlib, signal, time
 
 def hangs(game):
     pathlib.Path("called").touch()
@@ -32,6 +32,16 @@ def crashes(game):
 def dawdles(game):
     time.sleep(0.01)
     return game.legal_actions()[0]
+
+class Litter:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def litters(game):
+    if not pathlib.Path("called").exists():
+        pathlib.Path("called").touch()
+        Litter()
+    return dawdles(game)
 """
 
 
@@ -103,6 +113,13 @@ def test_ctrl_c_names_an_agent_that_hangs(command):
     assert run.returncode == 130
     assert "The agent 'mine:hangs' has been busy" in errors
     assert "dawdles" not in errors
+
+
+def test_ctrl_c_is_not_lost_in_a_finalizer():
+    with started("arena mine:litters greedy --workers 1 --games 20 --quiet") as run:
+        errors = run.communicate(timeout=240)[1]
+    assert run.returncode == 130
+    assert "Stopped." in errors and "Exception ignored" not in errors
 
 
 @pytest.mark.extras
