@@ -62,7 +62,7 @@ $(VENV)/has-%: pyproject.toml constraints/main.txt | $(BIN)/pip
 
 $(VENV)-integrations/ready: pyproject.toml constraints/integrations.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --no-compile -c constraints/integrations.txt -e ".[integrations]"
+	$(@D)/bin/pip install --quiet --no-compile -c constraints/integrations.txt -e ".[integrations]" trl
 	touch $@
 
 $(VENV)-floors/ready: pyproject.toml

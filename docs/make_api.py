@@ -40,8 +40,9 @@ CONSTANTS = {
 }
 # Users never construct these.
 UNCONSTRUCTED = (
-    "Agent", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue", "Policy",
-    "Report", "Results", "Review", "Rollout", "Run", "Scores", "SharedScorerPolicy", "WrongVariant",
+    "Agent", "Costs", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue",
+    "OutOfCalls", "Policy", "Report", "Results", "Review", "Rollout", "Run", "Scores",
+    "SharedScorerPolicy", "WrongVariant",
 )  # fmt: skip
 
 

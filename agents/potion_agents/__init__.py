@@ -8,6 +8,7 @@ from .arena.dataset import dataset
 from .arena.results import Results
 from .arena.running import compare
 from .arena.statistics import Estimate
+from .benchmarking.costs import Costs, benchmark_costs
 from .benchmarking.running import benchmark
 from .benchmarking.scores import Scores
 from .evaluator import Evaluation, Evaluator
@@ -18,15 +19,22 @@ from .models.weights import WrongVariant
 from .search.beam import Planner
 from .search.gumbel import SearchResult, gumbel_search
 from .text.agent import TextAgent
+from .text.caller import OutOfCalls
+from .text.replies import read_moves
+from .text_training.env import TextEnv
+from .text_training.scoring import score_turn
+from .text_training.tasks import turn_tasks
 
 __all__ = [
     "BUILT_IN",
+    "Costs",
     "EntrantError",
     "Estimate",
     "Evaluation",
     "Evaluator",
     "HandMadeValue",
     "Line",
+    "OutOfCalls",
     "Planner",
     "Report",
     "Results",
@@ -34,14 +42,19 @@ __all__ = [
     "Scores",
     "SearchResult",
     "TextAgent",
+    "TextEnv",
     "Turn",
     "WrongVariant",
     "analyse",
     "benchmark",
+    "benchmark_costs",
     "compare",
     "dataset",
     "gumbel_search",
     "load",
+    "read_moves",
     "report",
     "review",
+    "score_turn",
+    "turn_tasks",
 ]

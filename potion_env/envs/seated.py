@@ -1,7 +1,7 @@
 """A batch of games seen from one seat each, with the other seats played by agents."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -60,7 +60,8 @@ class SeatedGames:
         self._forfeits = allows_forfeits(
             usual_illegal(reward) if illegal is None else illegal, reward
         )
-        self._warned = False
+        self.warns_of_forfeits = True
+        self.watch: Callable[[Array, Array], None] | None = None  # `(actions, active)`, before each
         self.dtype = observation_dtype(dtype)
         observation_size, self.num_actions = self.batch._widths
 
@@ -184,6 +185,8 @@ class SeatedGames:
 
     def _play(self, actions: Array, active: Array, learner: seated.Learner) -> None:
         """Play legal actions, and add to the learner's rewards."""
+        if self.watch:
+            self.watch(actions, active)
         if self.batch._reward_function:
             rewards = learner[-1]
             rewards += self.batch.play(actions, active)[self._rows, self.seats]
@@ -193,7 +196,7 @@ class SeatedGames:
     def _reply(self, among: Array) -> Array:
         """Let the opponents move until the learner is due; return the learner's rewards."""
         games, learner, opposition = self.batch._structs, self._learner(), self.opposition
-        if not self.batch._reward_function and (kernels := opposition.kernels()):
+        if not (self.batch._reward_function or self.watch) and (kernels := opposition.kernels()):
             kernels.replies(games, among, learner, self._dice)
         else:
             waiting = among.copy()
@@ -237,8 +240,8 @@ class SeatedGames:
         return offending
 
     def _forfeit(self, rows: Array, rewards: Array) -> None:
-        if not self._warned:
-            self._warned = True
+        if self.warns_of_forfeits:
+            self.warns_of_forfeits = False
             warnings.warn(
                 "an illegal action forfeits the game: choose from action_masks(), "
                 'or pass illegal="raise" to get an error',

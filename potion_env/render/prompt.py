@@ -10,7 +10,7 @@ from ..view import GameView
 from .rulebook import rulebook
 from .text import letters, status, table_lines
 
-_REPLY = """\
+HOW_TO_REPLY = """\
 You may reason first. End with one line that starts with "Move:" and then names one of the moves \
 that are listed below. You may add the rest of your turn after it, with commas between the moves. \
 You will be asked again if a tile or a marble that you could use comes into view on the way."""
@@ -41,8 +41,7 @@ def _kinds(counts: NDArray[np.int8]) -> str:
     return ", ".join(np.repeat(KINDS, counts).tolist()) or "-"
 
 
-def _progress(game: GameView) -> list[str]:
-    """What `print(game)` leaves out: how far the turn has got, and the way to Skill tokens."""
+def _towards_tokens(game: GameView) -> list[str]:
     fields = observation_layout(game.rules).split(game.observe(0))
     lines = []
     for seat in range(game.rules.players):
@@ -53,12 +52,22 @@ def _progress(game: GameView) -> list[str]:
         )
         if game.phase == "tiebreak" and (haul := fields[f"desk{seat}_tiebreak_haul"].item()):
             lines.append(f"player_{seat} took {haul} in the tie-break.")
+    return lines
+
+
+def _turn_so_far(game: GameView) -> list[str]:
+    fields, lines = observation_layout(game.rules).split(game.observe(0)), []
     if game.phase not in ("draft", "tiebreak", "over"):
         picked, helped = (
             "has" if fields[name].item() else "has not" for name in ("picked", "helped")
         )
         lines.append(f"This turn, the regular pick {picked} been made.")
         lines.append(f"This turn, Little Help {helped} been used.")
+    return lines
+
+
+def _effect_so_far(game: GameView) -> list[str]:
+    fields, lines = observation_layout(game.rules).split(game.observe(0)), []
     if game.marks:
         lines.append(f"Cells chosen so far: {', '.join(NAMES[cell] for cell in game.marks)}.")
     if game.phase == "prismatic":
@@ -73,24 +82,50 @@ def _explosions(game: GameView) -> list[str]:
     return [f"Picks that explode, as far as can be seen: {'; '.join(found)}."] * bool(found)
 
 
+def _heading(game: GameView) -> str:
+    last = " This is the last round." * game.is_last_round
+    return f"Round {game.round}, countdown {game.countdown}.{last} {status(game)}."
+
+
 def position(game: GameView) -> str:
     """All that the players know. Two games with the same text have the same legal moves."""
-    last = " This is the last round." * game.is_last_round
     lines = [
-        f"Round {game.round}, countdown {game.countdown}.{last} {status(game)}.",
+        _heading(game),
         "The dispenser, bottom first; row 9 is in brackets:",
         *_tracks(game.visible_tracks),
     ]
     if game.rules.dispensers == 2:
         lines += ["The other dispenser, without the Bell:", *_tracks(game.visible_other_tracks)]
-    return "\n".join([*lines, *table_lines(game), *_progress(game), *_explosions(game)])
+    lines += [*table_lines(game), *_towards_tokens(game), *_turn_so_far(game)]
+    return "\n".join([*lines, *_effect_so_far(game), *_explosions(game)])
+
+
+def _facts(game: GameView) -> list[str]:
+    """The lasting part of the position, in lines that each say what they are about."""
+    lines, owner = _tracks(game.visible_tracks), ""
+    if game.rules.dispensers == 2:
+        lines += [f"other dispenser: {line}" for line in _tracks(game.visible_other_tracks)]
+    for line in table_lines(game):
+        if line.startswith(" "):  # a part of a desk
+            lines.append(f"{owner} {line.lstrip()}")
+        else:
+            lines.append(line)
+            owner = line.partition(":")[0]
+    return lines + _towards_tokens(game)
+
+
+def changes(before: GameView, game: GameView) -> str:
+    """The position, for a reader who knows an earlier one: it leaves out what is the same."""
+    known = set(_facts(before))
+    facts = [line for line in _facts(game) if line not in known]
+    return "\n".join([_heading(game), *facts, *_effect_so_far(game), *_explosions(game)])
 
 
 def legal_moves(game: GameView) -> str:
     return ", ".join(NAMES[action] for action in game.legal_actions()) or "none"
 
 
-def prompt(game: GameView, rules: bool, feedback: str = "") -> str:
+def prompt(game: GameView, rules: bool, feedback: str = "", how: str = HOW_TO_REPLY) -> str:
     """`feedback` says what was wrong with an earlier reply."""
     opening = f"You are player_{game.current_player} of {game.rules.players} in Potion Explosion."
     sections = {
@@ -98,7 +133,7 @@ def prompt(game: GameView, rules: bool, feedback: str = "") -> str:
         "Legend": _legend(game),
         "Position": position(game),
         "Your last reply": feedback,
-        "How to reply": "" if game.is_over else _REPLY,
+        "How to reply": "" if game.is_over else how,
         "Legal moves": legal_moves(game),
     }
     parts = [f"## {title}\n{text}" for title, text in sections.items() if text]

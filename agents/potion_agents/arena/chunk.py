@@ -7,7 +7,7 @@ import json
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +22,9 @@ from potion_env.envs.table import Table
 
 from ..loading import warm_up
 from ..models.weights import WrongVariant
-from ..text.agent import COUNTS, TextAgent
+from ..text.agent import COUNTS, TextAgent, directly
+from ..text.caller import OutOfCalls
+from .calls import Ledger
 from .match import Match
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -78,8 +80,9 @@ class Chunk(Table):
         deals: range,
         some: list[tuple[int, ...]] | None = None,
         skipped: int = 0,
+        ledger: Ledger | None = None,
     ) -> None:
-        self.match = match
+        self.match, self._ledger = match, ledger
         seatings = np.array(some or list(match.seatings()))
         self.deal = match.deal_numbers(deals, slice(skipped, skipped + len(seatings)))
         self.number = np.arange(len(self.deal)) + deals.start * match.games_per_deal + skipped
@@ -95,6 +98,9 @@ class Chunk(Table):
         entrants = len(match.entrants)
         self.players = [Player(each.fresh_agent(), self.shown_games) for each in match.entrants]
         self._seconds, self._moves = np.zeros(entrants), np.zeros(entrants, np.int64)
+        agents = enumerate(player.agent for player in self.players)
+        self._text_agents = {n: agent for n, agent in agents if isinstance(agent, TextAgent)}
+        self._needs_call = np.zeros(len(self.batch), np.bool_)
         self._earlier_replies = self._replies()
         # By entrant, the games and the seed.
         self._last_asked: dict[int, tuple[NDArray[np.bool_], int]] = {}
@@ -102,9 +108,10 @@ class Chunk(Table):
 
     def _replies(self) -> NDArray[np.int64]:
         """(entrants, COUNTS) of the text agents, and 0 for the others."""
-        agents = (player.agent for player in self.players)
-        counts = (agent.counts if isinstance(agent, TextAgent) else {} for agent in agents)
-        return np.array([[own.get(name, 0) for name in COUNTS] for own in counts])
+        replies = np.zeros((len(self.players), len(COUNTS)), np.int64)
+        for index, agent in self._text_agents.items():
+            replies[index] = [agent.counts[name] for name in COUNTS]
+        return replies
 
     def record(self, row: int) -> Record:
         record = Record(self._start[row], self.match.record_names(self.seating[row]))
@@ -144,12 +151,40 @@ class Chunk(Table):
                 except (Exception, SystemExit):
                     raise self._crash(index, row, self.batch[row].determinize(0)) from None
 
+    @contextlib.contextmanager
+    def _routing_calls(self) -> Iterator[None]:
+        try:
+            for index, agent in self._text_agents.items():
+                if self._ledger:
+                    agent._route = self._ledger.route(index, self.number.tolist())
+            yield
+        finally:  # an agent that cannot be copied is the user's own
+            for agent in self._text_agents.values():
+                agent._route = directly
+
+    def _waiting_for(self, index: int) -> contextlib.AbstractContextManager[None]:
+        if self._ledger and index in self._text_agents:
+            return self._ledger.budget.waiting()
+        return contextlib.nullcontext()
+
+    def _moving_now(self, unfinished: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """A game that needs a call waits until all do, so that their calls are made together."""
+        due = self.seating[self._rows, self.batch.current_player]
+        for index, agent in self._text_agents.items():
+            new = unfinished & ~self._needs_call & (due == index)
+            if self.players[index].batched and new.any():
+                shown = self.shown_games.show(self.batch, new, 0)
+                self._needs_call[agent._rows_to_ask(shown, new)] = True
+        if not (unfinished & ~self._needs_call).any():
+            self._needs_call[:] = False
+        return unfinished & ~self._needs_call
+
     def ask(self, index: int, batch: GameBatch, active: NDArray[np.bool_]) -> NDArray[np.int64]:
         player, seed, started = self.players[index], draw_seed(self.rng), time.perf_counter()
         try:
-            with self.match.entrants[index].running():
+            with self.match.entrants[index].running(), self._waiting_for(index):
                 actions = player.choose(batch, active, seed)
-        except WrongVariant:
+        except (WrongVariant, OutOfCalls):
             raise
         except (Exception, SystemExit) as error:
             row = getattr(error, "failed_row", None) if player.batched else player.asked
@@ -170,9 +205,10 @@ class Chunk(Table):
             row = int(seats.any(axis=1).argmax())
             raise self._crash(index, row, self.batch[row].determinize(0)) from None
 
-    def _illegal_move(self, actions: NDArray[np.int64], due: NDArray[np.int64]) -> EntrantError:
+    def _illegal_move(self, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> EntrantError:
         """The error for the first game whose action is illegal."""
-        for row in (~self.batch.is_over).nonzero()[0].tolist():
+        due = self.seating[self._rows, self.batch.current_player]
+        for row in moving.nonzero()[0].tolist():
             try:
                 self.batch[row].play(int(actions[row]))
             except IllegalAction as error:
@@ -193,11 +229,13 @@ class Chunk(Table):
     def play(self, watch: Watcher | None = None) -> None:
         """Play to the end. `watch(batch, actions, moving)` is called before each step."""
         batch, rows = self.batch, np.arange(len(self.batch))
-        with single_threaded():
+        with single_threaded(), self._routing_calls():
             self._seat_players()
             listens = any(player.listens for player in self.players)
             seats, moving = batch.current_player, ~batch.is_over
             while np.count_nonzero(moving):  # on small arrays, it is faster than `any`
+                if self._text_agents:
+                    moving = self._moving_now(moving)
                 actions = self.choose(batch, moving)
                 if watch:
                     watch(batch, actions, moving)
@@ -205,7 +243,7 @@ class Chunk(Table):
                 try:
                     self.returns += batch.play(actions, moving)
                 except IllegalAction:
-                    raise self._illegal_move(actions, self.seating[rows, seats]) from None
+                    raise self._illegal_move(actions, moving) from None
                 self._history.append(actions.astype(np.int16))
                 self._chains[rows, seats, batch.explosions] += picking
                 seats, over = batch.current_player, batch.is_over
@@ -249,10 +287,12 @@ def reply_counts(columns: Columns, entrant: int) -> dict[str, int]:
     return dict(zip(COUNTS, totals, strict=True)) if any(totals) else {}
 
 
-def play_chunk(match: Match, deals: range) -> Columns:
+def play_chunk(match: Match, deals: range, ledger: Ledger | None = None) -> Columns:
     seatings, parts = match.seatings(), []
-    for skipped in range(0, match.games_per_deal, _MAX_SEATINGS):
-        chunk = Chunk(match, deals, list(itertools.islice(seatings, _MAX_SEATINGS)), skipped)
-        chunk.play()
-        parts.append(chunk.results())
+    with ledger.budget.playing if ledger else contextlib.nullcontext():
+        for skipped in range(0, match.games_per_deal, _MAX_SEATINGS):
+            some = list(itertools.islice(seatings, _MAX_SEATINGS))
+            chunk = Chunk(match, deals, some, skipped, ledger)
+            chunk.play()
+            parts.append(chunk.results())
     return joined(parts)

@@ -7,6 +7,7 @@ from potion_env.envs.player import copy_if_possible
 
 from ..loading import agent_maker
 from ..specs import split_import, split_settings
+from ..text.agent import TextAgent
 from ..user_code import identity
 from ..user_code.code import Code
 from ..user_code.parcel import NotSent, Parcel
@@ -25,6 +26,8 @@ class Copies:
             kept, made_as = None, identity.of_object(agent)
             if made_as == identity.of_object(again):  # and does not note the time, say
                 self._made_as = made_as
+        self.is_shared = kept is agent  # so it can play only one chunk at a time
+        self.concurrency = agent._caller.concurrency if isinstance(agent, TextAgent) else 0
         named = self._spec and split_import(split_settings(self._spec)[0])
         self._parcel = Parcel(kept, code, *named[:1] if named else ())
 

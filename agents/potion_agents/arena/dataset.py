@@ -37,16 +37,16 @@ def _decisions(match: Match, deals: range) -> Columns:
     def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
         games = batch.take(moving)
         seen = games.current_player, games.observe(), games.action_mask()
-        steps.append((moving.nonzero()[0], np.full(len(games), len(steps)), actions[moving], *seen))
+        steps.append((moving.nonzero()[0], actions[moving], *seen))
 
     chunk = Chunk(match, deals)
     chunk.play(watch)
     columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
     order = np.argsort(columns[0], kind="stable")
-    rows, step, action, seat, observation, mask = (column[order] for column in columns)
+    rows, action, seat, observation, mask = (column[order] for column in columns)
     return {
         "game": chunk.number[rows],
-        "step": step.astype(np.int32),
+        "step": (np.arange(len(rows)) - np.searchsorted(rows, rows)).astype(np.int32),
         "seat": seat.astype(np.int8),
         "entrant": chunk.seating[rows, seat].astype(np.int16),
         "observation": observation,

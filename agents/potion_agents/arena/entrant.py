@@ -81,6 +81,16 @@ class Entrant:
     def runs_users_code(self) -> bool:
         return self.code is not None
 
+    @property
+    def concurrency(self) -> int:
+        """How many calls it makes at once. It is 0 unless it is a `TextAgent`."""
+        return self.source.concurrency if isinstance(self.source, Copies) else 0
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether all chunks get the same object, since it cannot be copied."""
+        return isinstance(self.source, Copies) and self.source.is_shared
+
     @contextlib.contextmanager
     def _in_users_code(self, code: Code) -> Iterator[None]:
         with activity.running(self.name), code.in_use():

@@ -15,11 +15,11 @@ from potion_env.utils.memory import require_memory
 from . import statistics
 from .chunk import play_chunk
 from .entrant import Entrants, enter, same_agents
+from .hosting import workers_for
 from .match import Match
 from .results import Results
 from .scheduling import run_chunks
 from .store import Store, may_reuse_unverified
-from .workers import open_workers
 
 _SEAT_BYTES = 200  # of results, for one seat of one game, with the copies that are made of them
 _RECORD_BYTES = 40_000
@@ -40,6 +40,7 @@ def compare(
     anchor: str | None = None,
     out: FilePath | None = None,
     reuse_unverified: bool = False,
+    max_calls: int | None = None,
     records: int = 0,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -62,10 +63,11 @@ def compare(
         out: a folder for the results, from which the same call resumes.
         reuse_unverified: whether to take the saved games of your own agents on trust. Otherwise
             some are played again, and must come out the same.
+        max_calls: raise `OutOfCalls` once text agents have made so many calls. It needs `out`.
         records: keep the records of this many deals.
         workers, executor, scheduler: where to play: on so many local processes (by default one for
-            each core), on an `Executor`, or on the Dask cluster at an address. The results are the
-            same on all.
+            each core, or with a `TextAgent` only this one), on an `Executor`, or on the Dask
+            cluster at an address. The results are the same on all.
         allow_pickle: whether an entrant may be a Stable-Baselines3 zip, which can run code.
         allow_import: whether a weights file may have the module of its own network imported.
         progress: whether to show a progress bar.
@@ -89,8 +91,11 @@ def compare(
     chunks, advantages = [], np.empty(0)
     with contextlib.ExitStack() as stack:
         opened = stack.enter_context(
-            open_workers(executor, workers, scheduler, match.useful_workers)
-        )
+            workers_for(
+                match, executor, workers, scheduler,
+                useful=match.useful_workers, max_calls=max_calls, out=out, progress=progress,
+            )
+        )  # fmt: skip
         store = None if out is None else Store(out, match, trusting)
         if store:
             stack.enter_context(store.claimed())

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import sys
 import tempfile
@@ -9,7 +10,14 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +28,7 @@ from potion_env.envs.player import ShownGames
 
 from ..loading import warm_up
 from ..user_code import activity
+from .calls import Ledger
 from .chunk import Columns, EntrantError, Task, single_threaded
 from .entrant import Entrant
 from .match import Match
@@ -144,6 +153,16 @@ def _compile_here(match: Match, progress: bool) -> None:
                 warm_up(entrant.fresh_agent(), match.rules)
 
 
+def _ledger_for(workers: Workers, store: Store | None) -> Ledger | None:
+    if not workers.budget:
+        return None
+    if not store:
+        return workers.budget.open_ledger()
+    if store.has_games and not store.trusting:
+        workers.budget.warn_of_replays()
+    return workers.budget.open_ledger(store.replies, store.trusting)
+
+
 def run_chunks(
     task: Task,
     match: Match,
@@ -152,7 +171,9 @@ def run_chunks(
     progress: bool = False,
 ) -> Generator[Columns, None, None]:
     """Each chunk's result, in order, whichever worker finishes first."""
-    executor, window = workers.executor, workers.window
+    executor, window, ledger = workers.executor, workers.window, _ledger_for(workers, store)
+    if ledger:
+        task = functools.partial(task, ledger=ledger)  # type: ignore[call-arg]
     waiting, games = match.chunks(), match.games_per_deal
     running: collections.deque[tuple[range, Columns | Future[Timed[Columns]]]]
     running = collections.deque()
@@ -162,7 +183,7 @@ def run_chunks(
     try:
         with (
             explaining_stops(match.entrants, executor, store),
-            _naming_slow_agents(executor),
+            contextlib.nullcontext() if ledger else _naming_slow_agents(executor),
             single_threaded(),  # here too, or chunks on threads would restore each other's limits
             bar,
         ):
@@ -185,6 +206,12 @@ def run_chunks(
                 bar.update(len(deals) * games)
                 yield result
     finally:
+        if ledger:
+            ledger.close()
+            if not isinstance(sys.exception(), KeyboardInterrupt):  # a call may hang
+                wait(
+                    [each for _, each in running if isinstance(each, Future) and not each.cancel()]
+                )
         for deals, result in running:
             if isinstance(result, Future):
                 _abandon(deals, result, executor, store)

@@ -24,7 +24,7 @@ from .workers import Workers
 FORMAT = 1
 FAILURE = "failure.json"
 RESUME = "Repeat the command to resume."
-_MATCH = "match.json"
+_MATCH, _REPLIES = "match.json", "replies.jsonl"
 _MAX_MEGABYTES = 16
 
 
@@ -42,7 +42,8 @@ def may_reuse_unverified(given: bool, out: FilePath | None) -> bool:
 class Store:
     def __init__(self, folder: FilePath, match: Match, reuse_unverified: bool = False) -> None:
         self.folder, self._match = Path(folder).expanduser(), match
-        self._trusting = reuse_unverified
+        self.trusting = reuse_unverified
+        self.replies = self.folder / _REPLIES  # of text agents, until the match is finished
         self._path = self.folder / _MATCH
         self._settings = {"format": FORMAT} | match.to_dict()
         self._dependencies = [entrant.dependencies() for entrant in match.entrants]
@@ -50,21 +51,29 @@ class Store:
         self.reused = 0  # games
         self._replayed = False  # whether it took all the saved games to verify them
 
+    @property
+    def has_games(self) -> bool:
+        """Finished or not."""
+        return any(self._saved_deals()) or self.replies.exists()
+
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         self.read_settings()  # first, so that nothing is touched in a folder of something else
         with claim_folder(self.folder, "chunks", "records"):
             self.read_settings()
-            if not any(self._saved_deals()):
+            if not self._path.exists():  # they came after a Ctrl-C, and may be another agent's
+                self.replies.unlink(missing_ok=True)
+            if not self.has_games:
                 self._write_settings(self._dependencies)
             try:
                 yield
                 (self.folder / FAILURE).unlink(missing_ok=True)  # of an earlier try
+                self.replies.unlink(missing_ok=True)
             except KeyboardInterrupt as stop:
                 stop.add_note(RESUME)
                 raise
             finally:
-                if not (self.folder / "chunks").exists():  # leave it free for another match
+                if not self.has_games:  # leave it free for another match
                     self._path.unlink(missing_ok=True)
                 if self.reused:
                     print(f"Reused {self.reused:,} games saved in {self.folder}", file=sys.stderr)
@@ -77,7 +86,7 @@ class Store:
     def read_settings(self) -> None:
         """Refuse a folder that holds anything but this match."""
         if not self._path.exists():
-            require_empty(self.folder, FAILURE)
+            require_empty(self.folder, FAILURE, _REPLIES)
             return
         saved = self._saved = read_stored(self._path, FORMAT, _MAX_MEGABYTES)
         changed = [key for key, x in self._settings.items() if x != saved.get(key)]
@@ -110,13 +119,13 @@ class Store:
         """
         unchanged = self._saved.get("dependencies") == self._dependencies
         runs_users_code = any(entrant.runs_users_code for entrant in self._match.entrants)
-        if runs_users_code and not self._trusting:
+        if runs_users_code and not self.trusting:
             chunks = self._saved_chunks()
             self._replay(list(itertools.islice(chunks, 1)), task, workers)
             while not unchanged and (more := list(itertools.islice(chunks, workers.window))):
                 self._replay(more, task, workers)
                 self._replayed = True
-        known = unchanged or not (runs_users_code and self._trusting)
+        known = unchanged or not (runs_users_code and self.trusting)
         self._write_settings(self._dependencies if known else None)
 
     def _replay(self, chunks: list[tuple[range, Columns]], task: Task, workers: Workers) -> None:

@@ -27,6 +27,7 @@ from potion_env.utils.memory import processes_that_fit, require_memory
 from ..extras import needs_extra
 from ..user_code import activity
 from ..user_code.names import noting_users_tracebacks
+from .calls import Budget
 
 T = TypeVar("T")
 
@@ -53,6 +54,7 @@ class Workers:
     executor: Executor
     window: int  # how many chunks it is given at a time
     cpu_seconds: float = 0.0  # of the collected tasks that ran in other processes
+    budget: Budget | None = None  # if text agents play in this process
 
     def submit(self, task: Callable[..., T], *args: Any) -> Future[Timed[T]]:
         return self.executor.submit(_timed, task, *args)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,15 +37,24 @@ class Scores:
 
     Attributes:
         score: an `Estimate` from 0 to 100.
-        parts: one for each of "play", "generalisation" and "puzzles".
+        parts: one for each of "play", "generalisation" and "puzzles" that had a task.
+        is_partial: whether some tasks were left out. The others keep their weights among
+            themselves, and the score cannot be compared with a whole one.
         refused: for each task that the agent refused or played illegally in, why. Those score 0.
     """
 
-    def __init__(self, agent: Entrant, quick: bool, tasks: list[dict[str, Any]]) -> None:
+    def __init__(
+        self, agent: Entrant, quick: bool, tasks: list[dict[str, Any]], suite: list[str]
+    ) -> None:
+        """`suite` has the part of each task, played or not."""
         self._agent = {"name": agent.name, "identity": agent.identity}
         self._quick, self._tasks = quick, tasks
-        self.parts = {part: _part(tasks, part) for part in WEIGHTS}
-        self.score = weighted_sum(list(self.parts.values()), list(WEIGHTS.values()))
+        played = Counter(task["part"] for task in tasks)
+        self.is_partial, self._suite_size = len(tasks) < len(suite), len(suite)
+        self.parts = {part: _part(tasks, part) for part in WEIGHTS if played[part]}
+        weights = {part: WEIGHTS[part] * played[part] / suite.count(part) for part in self.parts}
+        self._weights = {part: own / sum(weights.values()) for part, own in weights.items()}
+        self.score = weighted_sum(list(self.parts.values()), list(self._weights.values()))
         self.refused = {task["name"]: task["refused"] for task in tasks if "refused" in task}
 
     def to_dict(self) -> dict[str, Any]:
@@ -54,6 +64,7 @@ class Scores:
             "version": __version__,
             "suite": VERSION,
             "quick": self._quick,
+            "partial": self.is_partial,
             "agent": self._agent,
             "score": written(self.score),
             "parts": {part: written(score) for part, score in self.parts.items()},
@@ -65,7 +76,8 @@ class Scores:
     def __repr__(self) -> str:
         rows = [["", "games", "score"]]
         for part, score in self.parts.items():
-            rows.append([f"{part} ({WEIGHTS[part]:.0%})", "", with_interval(written(score), ".1f")])
+            weight = self._weights[part]
+            rows.append([f"{part} ({weight:.0%})", "", with_interval(written(score), ".1f")])
             rows += [
                 [
                     f"- {task['name']}",
@@ -76,9 +88,16 @@ class Scores:
                 if task["part"] == part
             ]
         suite = f"suite {VERSION}" + ", quick" * self._quick
+        total = with_interval(written(self.score), ".1f")
+        some = f"{len(self._tasks)} of the {self._suite_size} tasks"
+        claim = (
+            f"has a partial score of {total} on {some} of"
+            if self.is_partial
+            else f"scores {total} on"
+        )
         lines = [
             plain("{name} ({identity})".format(**self._agent)),
-            f"scores {with_interval(written(self.score), '.1f')} on {suite}; 95% intervals\n",
+            f"{claim} {suite}; 95% intervals\n",
             aligned(rows),
         ]
         lines += [

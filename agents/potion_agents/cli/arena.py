@@ -19,6 +19,7 @@ from ..outputs import claim_file
 from .options import (
     AGENTS,
     add_command,
+    add_max_calls,
     add_permissions,
     add_reuse,
     add_rules,
@@ -56,6 +57,7 @@ def add_commands(commands: Any) -> None:
         "--records", type=int, default=0, metavar="N", help="save N deals' games in --out"
     )
     parser.add_argument("--stats", metavar="PARQUET", help="write a row for each seat of each game")
+    add_max_calls(parser)
     parser.set_defaults(run=run_arena)
 
     parser = _add_match(commands, "dataset", "write every decision of a match to Parquet")
@@ -88,6 +90,7 @@ def run_arena(args: argparse.Namespace) -> None:
                 until_significant=args.until_significant,
                 anchor=args.anchor,
                 records=args.records,
+                max_calls=args.max_calls,
                 **_shared(args),
             )
         except WorkersLost as error:

@@ -76,6 +76,15 @@ def add_reuse(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_max_calls(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-calls",
+        type=int,
+        metavar="N",
+        help="stop when text agents have made N calls in this run; it resumes from --out",
+    )
+
+
 def add_permissions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-pickle",

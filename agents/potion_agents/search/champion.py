@@ -107,15 +107,18 @@ class Champion(Planner):
         beam = times * self._width, times * self._plans, self._help_mode, self._hand_made
         return worlds.screen(worlds.list_plans(*beam, endgame=self._endgame))
 
-    def _choose(self, worlds: Worlds) -> Array:
-        """A plan for each game."""
+    def _best_plans(self, worlds: Worlds) -> Scored:
+        """The finalists of each game, with their endings."""
         best = self._screened(worlds)
         if self._distinct:
             best = best.best(_ALIKE * self._finalists)
             best = best.take(best.best_rows(1, worlds.outcomes(best.plans)))
-        finalists = worlds.with_endings(best.best(self._finalists).plans).best(self._finalists)
+        return worlds.with_endings(best.best(self._finalists).plans).best(self._finalists)
+
+    def _choose(self, worlds: Worlds) -> Array:
+        """A plan for each game."""
         judge = self._answer if self._replies else self._sample
-        return judge(worlds, finalists).best(1).plans
+        return judge(worlds, self._best_plans(worlds)).best(1).plans
 
     def _sample(self, worlds: Worlds, finalists: Scored) -> Scored:
         """Leave fewer plans while doubling their samples. Those left differ in their first move."""

@@ -1,11 +1,9 @@
 """An agent made from any function from text to text."""
 
-import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,31 +12,39 @@ from potion_env import BatchedAgent, Game, GameBatch, IllegalAction
 from potion_env.envs.player import NoMove
 from potion_env.render.prompt import prompt
 from potion_env.spaces.actions import NAMES
-from potion_env.utils.checks import brief, choice, flag, whole
+from potion_env.utils.checks import brief, choice, flag, real, whole
 
 from .answers import without_echo
-from .intentions import Intention, keys_without_tracks
+from .caller import Caller, Complete, Meter, call_threads
+from .intentions import Intention, keys_without_tracks, legal_names, with_forced_move
 from .replies import moves_in
 
 COUNTS = "calls", "bad_replies", "random_moves"
 
 _QUOTED = 300  # letters, from the end of a bad reply
 
+Route: TypeAlias = Callable[[Caller, int, str], str]  # gets the reply to a row's prompt
+
+
+def directly(caller: Caller, row: int, prompt: str) -> str:
+    return caller(prompt, Meter())
+
 
 @dataclasses.dataclass
-class _Question:
+class Question:
     """One game's decision. It may be settled in a thread of its own, so it counts for itself."""
 
     row: int
     game: Game
-    seed: int
+    key: int  # without the tracks
     moves: list[str]  # that are named, and not yet played
     intention: Intention | None = None  # if they were named at an earlier decision
+    seed: int = 0  # of a random move
     counts: Counter[str] = dataclasses.field(default_factory=Counter)
 
     @property
     def legal(self) -> list[str]:
-        return [NAMES[action] for action in self.game.legal_actions()]
+        return legal_names(self.game)
 
     def is_answered(self) -> bool:
         return bool(self.moves) and self.moves[0] in self.legal
@@ -52,44 +58,46 @@ class TextAgent(BatchedAgent):
     took or can still take.
 
     Args:
-        complete: a function from a prompt to a reply; None counts as a bad one. Copies of the
-            agent share it.
+        complete: a function, plain or async, from a prompt to a reply; None counts as a bad one.
+            Copies of the agent share it.
         on_illegal: once the retries are spent, "raise" an `IllegalAction` or play a "random" move.
         retries: how often a bad reply is answered with the reason, for one decision.
-        concurrency: how many games' calls may be in flight at once, each in a thread.
+        concurrency: how many calls are in flight at once, of this agent and all its copies.
+        attempts: how often a call that raises is made, before its exception is passed on.
+        wait: the seconds before the second attempt. They double with each one, up to a minute.
         rules: whether prompts explain the rules.
         seed: of the random moves.
 
     Attributes:
-        counts: "calls", "bad_replies" and "random_moves", since the agent was made.
+        counts: "calls" that were answered, "bad_replies" and "random_moves", since it was made.
     """
 
     def __init__(
         self,
-        complete: Callable[[str], str | None],
+        complete: Complete,
         on_illegal: str = "raise",
         *,
         retries: int = 2,
         concurrency: int = 8,
+        attempts: int = 7,
+        wait: float = 0.5,
         rules: bool = True,
         seed: int | None = None,
     ) -> None:
         super().__init__(seed)
         if not callable(complete):
             raise TypeError(f"complete must be a function from text to text, not {brief(complete)}")
-        self._complete = complete
+        self._caller = Caller(
+            complete,
+            whole(concurrency, "concurrency", 1, 1024),
+            whole(attempts, "attempts", 1, 100),
+            real(wait, "wait", 0, 60),
+        )
+        self._route: Route = directly
         self._on_illegal = choice(on_illegal, "on_illegal", ("raise", "random"))
         self._retries = whole(retries, "retries", 0, 100)
-        self._concurrency = whole(concurrency, "concurrency", 1, 1024)
         self._rules = flag(rules, "rules")
         self.counts = dict.fromkeys(COUNTS, 0)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A model or a client is large, or cannot be copied at all."""
-        twin = memo[id(self)] = copy.copy(self)
-        vars(twin).update(copy.deepcopy(vars(self) | {"_complete": None}, memo))
-        twin._complete = self._complete
-        return twin
 
     def reset(self, seat: int, seed: int | None) -> None:
         """Forget any unfinished turn, and seed the random moves."""
@@ -98,9 +106,10 @@ class TextAgent(BatchedAgent):
 
     def act_batch(self, batch: GameBatch, active: Any = None) -> NDArray[np.int64]:
         """(games,) actions; -1 for the games that are not to play."""
-        rows = self.to_play(batch, active).nonzero()[0].tolist()
-        keys = keys_without_tracks(batch).tolist()
-        questions = [self._question(row, batch[row], keys[row]) for row in rows]
+        questions = self._questions(batch, active)
+        for question in questions:
+            question.seed = self.next_seed()
+            self._intentions.pop((question.row, question.key), None)
         try:
             self._ask_all([question for question in questions if not question.is_answered()])
         finally:
@@ -117,34 +126,38 @@ class TextAgent(BatchedAgent):
                     self._intentions[question.row, key] = intention
         return actions
 
-    def _question(self, row: int, game: Game, key: int) -> _Question:
-        question = _Question(row, game, self.next_seed(), [])
-        intention = self._intentions.pop((row, key), None)
+    def _rows_to_ask(self, batch: GameBatch, active: Any) -> list[int]:
+        """Those for which `act_batch` would make a call."""
+        return [each.row for each in self._questions(batch, active) if not each.is_answered()]
+
+    def _questions(self, batch: GameBatch, active: Any) -> list[Question]:
+        rows = self.to_play(batch, active).nonzero()[0].tolist()
+        keys = keys_without_tracks(batch).tolist()
+        return [self._question(row, batch[row], keys[row]) for row in rows]
+
+    def _question(self, row: int, game: Game, key: int) -> Question:
+        question, intention = Question(row, game, key, []), self._intentions.get((row, key))
         if intention and not intention.is_outdated(game):
             question.moves, question.intention = intention.moves, intention
-        if len(question.legal) == 1 and not question.is_answered():
-            question.moves.insert(0, question.legal[0])
+        question.moves = with_forced_move(question.moves, game)
         return question
 
-    def _ask_all(self, questions: list[_Question]) -> None:
-        if len(questions) < 2 or self._concurrency == 1:
+    def _ask_all(self, questions: list[Question]) -> None:
+        if len(questions) < 2 or self._caller.concurrency == 1:
             for question in questions:
                 self._ask(question)
             return
-        threads = ThreadPoolExecutor(self._concurrency)
-        try:
+        with call_threads(self._caller.concurrency) as threads:
             list(threads.map(self._ask, questions))
-        finally:  # after a failure or Ctrl-C, make no more calls
-            threads.shutdown(wait=False, cancel_futures=True)
 
-    def _ask(self, question: _Question) -> None:
+    def _ask(self, question: Question) -> None:
         try:
             self._insist(question)
         except Exception as error:
             vars(error)["failed_row"] = question.row  # or the arena would find it by more calls
             raise
 
-    def _insist(self, question: _Question) -> None:
+    def _insist(self, question: Question) -> None:
         """Call until a reply starts with a legal move, or the retries are spent."""
         reason, reply, question.intention = "", "", None
         if question.moves:
@@ -169,12 +182,18 @@ class TextAgent(BatchedAgent):
         question.counts["random_moves"] += 1
         question.moves = [str(np.random.default_rng(question.seed).choice(question.legal))]
 
-    def _call(self, question: _Question, reason: str, last_reply: str) -> tuple[str, str]:
+    def _call(self, question: Question, reason: str, last_reply: str) -> tuple[str, str]:
         """The prompt, and the reply to it."""
         quoted = f"It ended {last_reply[-_QUOTED:]!r}\n" * bool(last_reply)
         feedback = f"{quoted}It could not be played: {reason}. Try again." * bool(reason)
+        asked = prompt(question.game, self._rules, feedback)
+        reply = self._reply_to(question, asked)
         question.counts["calls"] += 1
-        reply = self._complete(asked := prompt(question.game, self._rules, feedback))
-        if not isinstance(reply, str | None):  # APIs give None for a refusal, or only thoughts
-            raise TypeError(f"complete must return text, not {brief(reply)}")
-        return asked, reply or ""
+        return asked, reply
+
+    def _reply_to(self, question: Question, asked: str) -> str:
+        return self._route(self._caller, question.row, asked)
+
+    def _settings(self) -> list[object]:
+        """What tells it from other text agents. A client's counters and connections do not."""
+        return [self._on_illegal, self._retries, self._rules, *self._caller.description()]

@@ -21,6 +21,16 @@ def keys_without_tracks(games: GameBatch) -> NDArray[np.int64]:
     return games.keys()
 
 
+def legal_names(game: Game) -> list[str]:
+    return [NAMES[action] for action in game.legal_actions()]
+
+
+def with_forced_move(moves: list[str], game: Game) -> list[str]:
+    """A reply need not name a move that is the only legal one."""
+    legal = legal_names(game)
+    return legal + moves if len(legal) == 1 and moves[:1] != legal else moves
+
+
 def _can_use_new_marbles(game: Game) -> bool:
     """By the pick, Little Help or a potion."""
     legal = [game.actions[action] for action in game.legal_actions()]

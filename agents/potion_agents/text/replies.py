@@ -3,12 +3,12 @@
 import contextlib
 import re
 
-from potion_env import COLOURS, IllegalAction
+from potion_env import COLOURS, Game, IllegalAction
 from potion_env.render.text import letters
 from potion_env.spaces.actions import NAMES, action_number
 from potion_env.utils.checks import brief
 
-from .answers import final_answer
+from .answers import final_answer, without_echo
 
 # A label starts a line or a clause. "Alternative move:" and "Legal moves:" are none.
 _LEAD = r"(?:^ *|[.!?,;])[^\w\n]{0,9}(?:(?:so|thus|therefore|my|the|final|best|chosen) ){0,4}"
@@ -128,3 +128,23 @@ def moves_in(reply: str) -> list[str]:
     if _DOUBT.search(answer) or set(_OTHER_MOVE.findall(answer)) - set(moves):
         raise IllegalAction("it has second thoughts after its move")
     return moves
+
+
+def as_reply(reply: object, source: str = "a reply must be") -> str:
+    if not isinstance(reply, str | None):  # APIs give None for a refusal, or for only thoughts
+        raise TypeError(f"{source} text, not {brief(reply)}")
+    return reply or ""
+
+
+def read_moves(reply: str | None, game: Game) -> list[str]:
+    """The names of the moves in a model's reply, as `TextAgent` reads them.
+
+    They need not be legal. If the reply names none, an `IllegalAction` says why.
+
+    Args:
+        reply: it may begin with the prompt, and hold thoughts.
+        game: the one that the model was asked about.
+    """
+    if not isinstance(game, Game):
+        raise TypeError(f"read_moves needs a Game, not {brief(game)}")
+    return moves_in(without_echo(as_reply(reply), game.prompt()))

@@ -17,6 +17,7 @@ import numpy as np
 from potion_env import Agent, BatchedAgent
 from potion_env.envs.player import copy_if_possible
 
+from ..text.agent import TextAgent
 from .names import is_users
 
 _DEPTH = 6  # enough to reach the weights inside a planner's value
@@ -162,7 +163,8 @@ def of_value(thing: object) -> str:
 
 def of_object(agent: Agent) -> str:
     """Its class, and a digest of its attributes and weights."""
-    return f"{type(agent).__qualname__} {of_value(_unseeded(agent))}"
+    traits = agent._settings() if type(agent) is TextAgent else _unseeded(agent)
+    return f"{type(agent).__qualname__} {of_value(traits)}"
 
 
 def of_dependencies(thing: Any, constants: bool = False) -> tuple[str, list[types.FunctionType]]:

@@ -15,7 +15,7 @@ from potion_agents.arena.entrant import enter_one
 from potion_agents.arena.statistics import rate_interval
 from potion_agents.benchmarking import suite
 from potion_agents.benchmarking.puzzles import given_away, puzzles
-from potion_agents.benchmarking.running import _matches
+from potion_agents.benchmarking.running import matches_of
 from potion_agents.benchmarking.scores import weighted_sum
 from potion_agents.cli import main
 from potion_env import Game, IllegalAction
@@ -39,7 +39,9 @@ def test_version_1_is_frozen():
     """If this fails, undo the change, and make a suite with a new version instead."""
     tasks = [dataclasses.replace(task, options=task.rules().to_dict()) for task in suite.TASKS]
     sizes = suite.SEED, suite.QUICK, suite.PUZZLES, suite.QUICK_PUZZLES, dict(suite.WEIGHTS)
-    matches = [each[2] for quick in (False, True) for each in _matches(enter_one("random"), quick)]
+    matches = [
+        each[2] for quick in (False, True) for each in matches_of(enter_one("random"), quick)
+    ]
     chunks = [(match.seed, match.deals, match.chunk_deals) for match in matches]
     text = json.dumps(
         [[*map(dataclasses.astuple, tasks)], sizes, chunks, puzzles()], sort_keys=True
@@ -95,6 +97,19 @@ def test_the_score_weighs_its_parts(small_suite):
     summary = scores.to_dict()
     assert (summary["suite"], summary["agent"]) == (1, {"name": "greedy", "identity": "greedy-v1"})
     assert [task["games"] for task in summary["tasks"]] == [40, 20, 20, 20]
+
+
+def test_some_tasks_give_a_partial_score_and_count_toward_the_whole(small_suite, tmp_path, capsys):
+    scores = benchmark("greedy", tasks=["Base", "generalisation"], workers=1, out=tmp_path)
+    assert (scores.is_partial, scores.score.value) == (True, 75)  # each has a quarter of the suite
+    assert "partial score of 75.0" in str(scores) and "2 of the 4 tasks" in str(scores)
+    assert json.loads((tmp_path / "partial-results.json").read_text())["partial"]
+    assert not (tmp_path / "results.json").exists()
+    whole = benchmark("greedy", tasks=list(suite.WEIGHTS), workers=1, out=tmp_path)
+    assert (whole.is_partial, whole.score.value) == (False, 62.5)
+    assert capsys.readouterr().err.count("Reused") == 2
+    with pytest.raises(ValueError, match="did you mean 'puzzles'"):
+        benchmark("greedy", tasks="puzzle")
 
 
 def test_a_task_that_is_refused_or_played_illegally_is_lost_and_listed(small_suite, tmp_path):

@@ -321,8 +321,10 @@ def test_a_failure_names_its_game_and_costs_no_further_call(tmp_path):
         return 1 / 0 if prompt == fourth else last_legal(prompt)
 
     with pytest.raises(EntrantError, match=r"(?s)in game 6 failed.*ZeroDivisionError") as caught:
-        compare([TextAgent(failing, concurrency=1), "greedy"], 10, workers=1, out=tmp_path)
-    assert len(calls) == 4
+        compare(
+            [TextAgent(failing, concurrency=1, attempts=1), "greedy"], 10, workers=1, out=tmp_path
+        )
+    assert len(calls) == 7
     assert Game.from_dict(caught.value.record.notes["shown"]).prompt() == fourth
 
 
