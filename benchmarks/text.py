@@ -1,6 +1,7 @@
 """The figures of docs/language-models.md. Built-in agents answer in place of a model."""
 
 import argparse
+import asyncio
 import functools
 import json
 import time
@@ -90,11 +91,37 @@ def turns(count):
     print(f"{GROUP * count / seconds:.0f} replies scored a second, in groups of {GROUP}")
 
 
-PARTS = {"calls": (calls, 40), "episodes": (episodes, 100), "turns": (turns, 300)}
+def flight(concurrency):
+    def row(games):
+        rng, spans = np.random.default_rng(SEED), []
+
+        async def complete(prompt):
+            started = time.perf_counter()
+            await asyncio.sleep(rng.lognormal(0, 0.4))  # about a second
+            spans.append((started, time.perf_counter()))
+            return f"Move: {rng.choice(prompt.splitlines()[-1].split(', '))}"
+
+        agent = potion_agents.TextAgent(complete, concurrency=concurrency)
+        potion_agents.compare([agent, "planner-v1"], games, seed=SEED)
+        starts, ends = np.array(spans).T
+        in_flight = np.arange(1, len(spans) + 1) - np.searchsorted(ends, np.sort(starts))
+        mean = (ends - starts).sum() / (ends.max() - starts.min())
+        return [str(games), str(in_flight.max()), f"{mean:.0f}"]
+
+    heads = ["games", "most calls in flight", "on average"]
+    table(heads, (row(times * concurrency) for times in (1, 4, 8)))
+
+
+PARTS = {
+    "calls": (calls, 40),
+    "episodes": (episodes, 100),
+    "turns": (turns, 300),
+    "flight": (flight, 64),
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("part", choices=PARTS)
-parser.add_argument("--size", type=int, help="games or tasks")
+parser.add_argument("--size", type=int, help="games, tasks or calls at once")
 args = parser.parse_args()
 measure, size = PARTS[args.part]
 measure(args.size or size)
