@@ -15,7 +15,14 @@ from potion_env import Game, GameBatch
 
 SEED = 2031
 AGENTS = "random-v1", "greedy-v1", "planner-v1", "champion-v3"
+COPIER = "the largest pick alone"
 GROUP = 8  # replies to one task
+
+
+def largest_pick(game):
+    """The prompt lists it, so a model needs no skill to find it."""
+    cells = [game.action_names[n] for n in game.legal_actions() if game.actions[n].cell]
+    return f"Move: {max(cells, key=lambda cell: game.preview(cell).sum(), default='end')}"
 
 
 def table(heads, rows):
@@ -68,14 +75,17 @@ def turns(count):
         return [task["position"] for task in found]
 
     def mean_score(name, level):
-        adviser = potion_agents.load(name, seed=0)
-        replies = [reply_like(adviser, Game.from_dict(json.loads(x))) for x in tasks(level)]
+        games = [Game.from_dict(json.loads(position)) for position in tasks(level)]
+        if name == COPIER:
+            replies = map(largest_pick, games)
+        else:
+            replies = map(functools.partial(reply_like, potion_agents.load(name, seed=0)), games)
         scores = np.array(list(map(potion_agents.score_turn, tasks(level), replies)))
         return "{:.2f} ({:.2f}-{:.2f})".format(*mean_interval(scores))
 
-    levels = None, "easy", "medium", "hard"
-    rows = ([level or "all", *(mean_score(name, level) for name in AGENTS)] for level in levels)
-    table(["tasks", *(f"`{name}`" for name in AGENTS)], rows)
+    levels, names = (None, "easy", "medium", "hard"), (COPIER, *AGENTS)
+    rows = ([level or "all", *(mean_score(name, level) for name in names)] for level in levels)
+    table(["tasks", *names], rows)
 
     started, fresh = time.perf_counter(), potion_agents.turn_tasks(count, SEED + 1)
     print(f"{count / (time.perf_counter() - started):.0f} tasks made a second")

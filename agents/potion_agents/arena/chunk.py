@@ -24,7 +24,7 @@ from ..loading import warm_up
 from ..models.weights import WrongVariant
 from ..text.agent import COUNTS, TextAgent, directly
 from ..text.caller import OutOfCalls
-from .calls import Ledger
+from .calls import Ledger, OtherReplies
 from .match import Match
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -184,7 +184,7 @@ class Chunk(Table):
         try:
             with self.match.entrants[index].running(), self._waiting_for(index):
                 actions = player.choose(batch, active, seed)
-        except (WrongVariant, OutOfCalls):
+        except (WrongVariant, OutOfCalls, OtherReplies):
             raise
         except (Exception, SystemExit) as error:
             row = getattr(error, "failed_row", None) if player.batched else player.asked
@@ -289,7 +289,10 @@ def reply_counts(columns: Columns, entrant: int) -> dict[str, int]:
 
 def play_chunk(match: Match, deals: range, ledger: Ledger | None = None) -> Columns:
     seatings, parts = match.seatings(), []
-    with ledger.budget.playing if ledger else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if ledger:
+            stack.enter_context(ledger.budget.playing)
+            stack.enter_context(ledger.failing_together())
         for skipped in range(0, match.games_per_deal, _MAX_SEATINGS):
             some = list(itertools.islice(seatings, _MAX_SEATINGS))
             chunk = Chunk(match, deals, some, skipped, ledger)

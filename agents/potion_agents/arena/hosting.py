@@ -10,10 +10,12 @@ from tqdm import tqdm
 from potion_env.utils.checks import whole
 from potion_env.utils.files import FilePath
 
-from ..text.caller import call_threads
+from ..text.threads import CallThreads
 from .calls import REUSE, Budget
 from .chunk import EntrantError
+from .entrant import Entrant
 from .match import Match
+from .store import RESUME
 from .workers import Inline, Workers, open_workers
 
 # A chunk's games all wait for the slowest of their calls, and some games end early.
@@ -33,6 +35,12 @@ def _require_countable(max_calls: int, has_text: bool, is_here: bool, out: objec
         raise ValueError("--max-calls needs --out, or all that was paid for is lost when it stops")
 
 
+def _plays_side_by_side(entrant: Entrant) -> bool:
+    """In several chunks, on threads. Other agents of a user's may be tied to one thread, or keep
+    something in a global."""
+    return (entrant.concurrency > 1 and not entrant.is_shared) or not entrant.runs_users_code
+
+
 @contextlib.contextmanager
 def workers_for(
     match: Match,
@@ -44,8 +52,9 @@ def workers_for(
     max_calls: int | None,
     out: FilePath | None,
     progress: bool,
+    sequential: bool = False,
 ) -> Iterator[Workers]:
-    """For this match, and for any others like it."""
+    """For this match, and for any others like it. A `sequential` one may end after any chunk."""
     concurrency = sum(entrant.concurrency for entrant in match.entrants)
     alone = workers is None or whole(workers, "workers", 1) == 1
     is_here = alone and executor is None and scheduler is None
@@ -56,18 +65,20 @@ def workers_for(
             yield stack.enter_context(open_workers(executor, workers, scheduler, useful))
             return
         bar = tqdm(total=max_calls, unit=" calls", disable=not progress, leave=False)
-        opened = Workers(
-            Inline(), 1, budget=(budget := Budget(max_calls, stack.enter_context(bar)))
-        )
-        not_for_threads = (each.concurrency == 1 or each.is_shared for each in match.entrants)
-        if not any(not_for_threads):
+        budget = Budget(max_calls, stack.enter_context(bar))
+        opened = Workers(Inline(), 1, budget=budget)
+        if not sequential and all(map(_plays_side_by_side, match.entrants)):
             games = match.chunk_deals * match.games_per_deal
             chunks = 1 + math.ceil(_GAMES_FOR_A_CALL * concurrency / games)
-            opened.executor, opened.window = stack.enter_context(call_threads(chunks)), 2 * chunks
+            opened.executor, opened.window = stack.enter_context(CallThreads(chunks)), 2 * chunks
         stack.callback(budget.close)
         try:
             yield opened
+        except FileExistsError:  # the folder may be another model's
+            budget.discard_new_replies()
+            raise
         except (KeyboardInterrupt, EntrantError) as stop:
             if out is not None and not getattr(stop, "illegal", False):
-                stop.add_note(REUSE)
+                notes = getattr(stop, "__notes__", ())
+                stop.__notes__ = [*(note for note in notes if note != RESUME), REUSE]
             raise

@@ -94,6 +94,7 @@ def compare(
             workers_for(
                 match, executor, workers, scheduler,
                 useful=match.useful_workers, max_calls=max_calls, out=out, progress=progress,
+                sequential=until_significant,
             )
         )  # fmt: skip
         store = None if out is None else Store(out, match, trusting)

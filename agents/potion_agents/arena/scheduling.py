@@ -28,7 +28,6 @@ from potion_env.envs.player import ShownGames
 
 from ..loading import warm_up
 from ..user_code import activity
-from .calls import Ledger
 from .chunk import Columns, EntrantError, Task, single_threaded
 from .entrant import Entrant
 from .match import Match
@@ -49,9 +48,9 @@ def _calls(executor: Executor) -> list[activity.Call]:
 
 
 @contextlib.contextmanager
-def _naming_slow_agents(executor: Executor) -> Iterator[None]:
+def _naming_slow_agents(executor: Executor, named: set[str]) -> Iterator[None]:
     """A hang looks like a slow search, so the agent is named once and the match goes on."""
-    finished, named = threading.Event(), set()
+    finished = threading.Event()
 
     def watch() -> None:
         while not finished.wait(_SLOW_CALL / 10):
@@ -153,16 +152,6 @@ def _compile_here(match: Match, progress: bool) -> None:
                 warm_up(entrant.fresh_agent(), match.rules)
 
 
-def _ledger_for(workers: Workers, store: Store | None) -> Ledger | None:
-    if not workers.budget:
-        return None
-    if not store:
-        return workers.budget.open_ledger()
-    if store.has_games and not store.trusting:
-        workers.budget.warn_of_replays()
-    return workers.budget.open_ledger(store.replies, store.trusting)
-
-
 def run_chunks(
     task: Task,
     match: Match,
@@ -171,8 +160,10 @@ def run_chunks(
     progress: bool = False,
 ) -> Generator[Columns, None, None]:
     """Each chunk's result, in order, whichever worker finishes first."""
-    executor, window, ledger = workers.executor, workers.window, _ledger_for(workers, store)
-    if ledger:
+    executor, window, ledger = workers.executor, workers.window, None
+    if workers.budget:
+        saved_in = (store.replies, store.trusting) if store else (None, False)
+        ledger = workers.budget.open_ledger(*saved_in)
         task = functools.partial(task, ledger=ledger)  # type: ignore[call-arg]
     waiting, games = match.chunks(), match.games_per_deal
     running: collections.deque[tuple[range, Columns | Future[Timed[Columns]]]]
@@ -183,7 +174,7 @@ def run_chunks(
     try:
         with (
             explaining_stops(match.entrants, executor, store),
-            contextlib.nullcontext() if ledger else _naming_slow_agents(executor),
+            _naming_slow_agents(executor, workers.named_slow),
             single_threaded(),  # here too, or chunks on threads would restore each other's limits
             bar,
         ):

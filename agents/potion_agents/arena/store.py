@@ -43,7 +43,7 @@ class Store:
     def __init__(self, folder: FilePath, match: Match, reuse_unverified: bool = False) -> None:
         self.folder, self._match = Path(folder).expanduser(), match
         self.trusting = reuse_unverified
-        self.replies = self.folder / _REPLIES  # of text agents, until the match is finished
+        self.replies = self.folder / _REPLIES  # of text agents
         self._path = self.folder / _MATCH
         self._settings = {"format": FORMAT} | match.to_dict()
         self._dependencies = [entrant.dependencies() for entrant in match.entrants]
@@ -68,7 +68,6 @@ class Store:
             try:
                 yield
                 (self.folder / FAILURE).unlink(missing_ok=True)  # of an earlier try
-                self.replies.unlink(missing_ok=True)
             except KeyboardInterrupt as stop:
                 stop.add_note(RESUME)
                 raise

@@ -55,6 +55,7 @@ class Workers:
     window: int  # how many chunks it is given at a time
     cpu_seconds: float = 0.0  # of the collected tasks that ran in other processes
     budget: Budget | None = None  # if text agents play in this process
+    named_slow: set[str] = dataclasses.field(default_factory=set)  # agents, so it is said once
 
     def submit(self, task: Callable[..., T], *args: Any) -> Future[Timed[T]]:
         return self.executor.submit(_timed, task, *args)

@@ -25,7 +25,7 @@ from ..arena.store import Store, may_reuse_unverified
 from ..arena.workers import Inline, Workers
 from ..models.weights import WrongVariant
 from ..outputs import claim_folder, require_empty
-from ..text.caller import call_threads
+from ..text.threads import CallThreads
 from . import suite
 from .puzzles import PuzzleMatch, given_away
 from .scores import FORMAT, Scores
@@ -126,16 +126,16 @@ def _results(
         task = {"name": entry.name, "part": entry.part, "games": entry.games}
         return task | _attempt(entry.match, entry.judge, workers, stores.get(entry.key))
 
-    if not workers.budget or isinstance(workers.executor, Inline):
+    if not (budget := workers.budget) or isinstance(workers.executor, Inline):
         yield map(result, entries)
         return
     # One task has too few games to keep many calls in flight.
     with (
         single_threaded(),
-        call_threads(len(entries)) as threads,
-        contextlib.closing(workers.budget),
+        CallThreads(len(entries)) as threads,
+        contextlib.closing(budget),
     ):
-        yield threads.map(result, entries)
+        yield threads.map(budget.failing_together()(result), entries)
 
 
 def _require_own(folder: Path, wanted: dict[str, Any]) -> None:

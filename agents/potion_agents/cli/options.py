@@ -63,7 +63,12 @@ def require_replaceable(flag: str, path: str, suffix: str) -> None:
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workers", type=int, metavar="N", help="processes (default: all cores)")
+    parser.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="processes (default: all cores, or one for a text agent)",
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
 
@@ -72,7 +77,7 @@ def add_reuse(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reuse-unverified",
         action="store_true",
-        help="take the saved games of your own agents on trust, and play none of them again",
+        help="take the saved games and replies of your own agents on trust, and repeat none",
     )
 
 
@@ -81,7 +86,7 @@ def add_max_calls(parser: argparse.ArgumentParser) -> None:
         "--max-calls",
         type=int,
         metavar="N",
-        help="stop when text agents have made N calls in this run; it resumes from --out",
+        help="stop when text agents have made N calls in this run; go on with --reuse-unverified",
     )
 
 

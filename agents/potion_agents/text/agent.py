@@ -15,9 +15,10 @@ from potion_env.spaces.actions import NAMES
 from potion_env.utils.checks import brief, choice, flag, real, whole
 
 from .answers import without_echo
-from .caller import Caller, Complete, Meter, call_threads
+from .caller import Caller, Complete, Meter
 from .intentions import Intention, keys_without_tracks, legal_names, with_forced_move
 from .replies import moves_in
+from .threads import CallThreads
 
 COUNTS = "calls", "bad_replies", "random_moves"
 
@@ -147,13 +148,13 @@ class TextAgent(BatchedAgent):
             for question in questions:
                 self._ask(question)
             return
-        with call_threads(self._caller.concurrency) as threads:
+        with CallThreads(self._caller.concurrency) as threads:
             list(threads.map(self._ask, questions))
 
     def _ask(self, question: Question) -> None:
         try:
             self._insist(question)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             vars(error)["failed_row"] = question.row  # or the arena would find it by more calls
             raise
 
@@ -194,6 +195,6 @@ class TextAgent(BatchedAgent):
     def _reply_to(self, question: Question, asked: str) -> str:
         return self._route(self._caller, question.row, asked)
 
-    def _settings(self) -> list[object]:
-        """What tells it from other text agents. A client's counters and connections do not."""
-        return [self._on_illegal, self._retries, self._rules, *self._caller.description()]
+    def _settings(self) -> tuple[str, Complete]:
+        """Those that can change its games."""
+        return f"{self._on_illegal} {self._retries} {self._rules}", self._caller.complete

@@ -35,9 +35,8 @@ def without_echo(reply: str, prompt: str) -> str:
     """`transformers` returns the prompt, and then the model's own words."""
     if "#" not in reply:  # a prompt has headings
         return reply
-    ending = prompt[-_QUOTED - len(prompt.rpartition("\n")[2]) :]
-    if echo := re.search(_loosely(ending), reply):
-        reply = reply[echo.end() :]
+    ending = prompt[prompt.rindex("## ") :]  # the legal moves, with which all our prompts end
+    reply = re.split(_loosely(ending), reply)[-1]
     if re.search(_loosely(prompt[:_QUOTED]), reply):
         raise IllegalAction("it repeats the prompt")
     return reply

@@ -1,15 +1,13 @@
 """Calling a model's function: so many calls at once, and again after a failure."""
 
 import asyncio
-import contextlib
 import functools
 import inspect
 import logging
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable
 from typing import Any, Self, TypeAlias
 
 import tenacity
@@ -36,20 +34,6 @@ class Meter:
         time.sleep(seconds)
 
 
-@contextlib.contextmanager
-def call_threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """However it ends, no more tasks start. Those that run are waited for, as their calls are paid
-    for already; but not after Ctrl-C, since one may hang."""
-    threads, patient = ThreadPoolExecutor(count), True
-    try:
-        yield threads
-    except KeyboardInterrupt:
-        patient = False
-        raise
-    finally:
-        threads.shutdown(wait=patient, cancel_futures=True)
-
-
 @functools.cache
 def _event_loop(process: int) -> asyncio.AbstractEventLoop:
     """One for all calls, since an API's client is tied to the loop that it was first used in."""
@@ -59,12 +43,18 @@ def _event_loop(process: int) -> asyncio.AbstractEventLoop:
 
 
 def _awaited(pending: Awaitable[Any]) -> Any:
-    async def result() -> Any:
-        return await pending
+    async def outcome() -> tuple[Any, BaseException | None]:
+        try:
+            return await pending, None
+        except BaseException as error:  # a `sys.exit` would end the loop, and all would wait on
+            return None, error
 
     with _starting:
         loop = _event_loop(os.getpid())  # a forked process has lost its parent's threads
-    return asyncio.run_coroutine_threadsafe(result(), loop).result()
+    result, error = asyncio.run_coroutine_threadsafe(outcome(), loop).result()
+    if error:
+        raise error
+    return result
 
 
 def _report_failure(state: tenacity.RetryCallState) -> None:
@@ -91,17 +81,6 @@ class Caller:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Caller, (self.complete, self.concurrency, self._attempts, self._wait)
-
-    def description(self) -> list[object]:
-        """The function's name, and the text that it was set up with, such as a model's name."""
-        function: Any = self.complete
-        given = []
-        if isinstance(function, functools.partial):
-            given = [*function.args, *function.keywords.values()]
-            function = function.func
-        given += getattr(getattr(function, "__self__", function), "__dict__", {}).values()
-        name = getattr(function, "__qualname__", type(function).__qualname__)
-        return [name, *(value for value in given if isinstance(value, str))]
 
     def _attempt(self, prompt: str, meter: Meter) -> object:
         with self._slots:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from potion_env import Game, GameBatch
 from potion_env.batch import structs_of
 from potion_env.engine.api import BELL, REACH, SEEN, SEEN_ROWS
-from potion_env.spaces.actions import NAMES
+from potion_env.spaces.actions import ACTIONS, NAMES
 
 _GUESSES = 8  # at the buried tiles, and at where returned marbles land
 _REACHING_UP = {"wisdom", "magnetism", "balm", "lavamancing"}  # to where new marbles roll in
@@ -44,13 +44,14 @@ def _can_use_new_marbles(game: Game) -> bool:
 class Intention:
     moves: list[str]
     expected: GameBatch  # guesses at the game, with only the marbles that the model was shown
+    full_tracks: NDArray[np.bool_]  # those that might have had more marbles
     rows: int = SEEN  # in which a new marble is news
 
     @classmethod
     def of(cls, game: Game, moves: list[str]) -> Self:
         expected = GameBatch.from_games([game] * _GUESSES).determinize(0)
         structs_of(expected)["tracks"][:, BELL] &= SEEN_ROWS
-        return cls(moves, expected)
+        return cls(moves, expected, game.visible_tracks[:, -1] >= 0)
 
     def advance(self, move: str) -> int | None:
         """The key, without the tracks, that a move should lead to.
@@ -69,6 +70,10 @@ class Intention:
         return int(keys[0]) if (goes_on & (keys == keys[0])).all() else None
 
     def is_outdated(self, game: Game) -> bool:
-        """Whether marbles have come into view that the player can still use."""
+        """Whether marbles have come into view that the player can still use, or none has
+        where the next move counted on one."""
+        cell = ACTIONS[NAMES.index(self.moves[0])].cell
+        if cell and self.full_tracks[cell[0]] and game.visible_tracks[cell] < 0:
+            return True
         differences = self.expected.visible_tracks != game.visible_tracks
         return bool(differences[..., : self.rows].any()) and _can_use_new_marbles(game)

@@ -28,10 +28,16 @@ _WORST_TURN = 100.0  # points; a turn is never charged more
 _PENALTIES = {"win": 1.0, "margin": 100.0, "turn": _WORST_TURN}
 _EXTRA_TURNS = 3  # beside one in each round: two in the draft, and the tie-break
 
+_GOALS = {
+    "win": "Your reward is 1 for a win, and less than 0 for a loss.",
+    "margin": "Your reward is your score, less the mean of the others' scores.",
+    "turn": "Your reward is minus the points that each turn loses against the best one.",
+}
 _TERMS = """\
-A reply with no move, or with one that is not legal, costs {penalty:g}, and you are asked again. \
-After {tries} in a row with no legal move, you lose the game. Later messages show only the lines \
-of the position that have changed."""
+Say done only if more could be chosen. {goal} A reply with no move, or with one that is not legal, \
+takes {penalty:g} from it, and you are asked again. After {tries} in a row with no legal move, you \
+lose the game. Later messages leave out those lines about the dispenser, the stacks and the \
+players that have not changed."""
 
 
 class TextEnv:
@@ -99,7 +105,9 @@ class TextEnv:
         self._moves: list[tuple[int, str]] = []  # by whom and which, since the last prompt
         self._games.reset(seed, options)
         self._shown, self._turn, self._misses = self.game, Record(self.game), 0
-        terms = _TERMS.format(penalty=self._penalty, tries=1 + self._retries)
+        terms = _TERMS.format(
+            goal=_GOALS[self._reward], penalty=self._penalty, tries=1 + self._retries
+        )
         self._prompt = prompt(self._shown, True, how=f"{HOW_TO_REPLY} {terms}")
         self._playing = True
         return self._prompt, self._info("")
@@ -144,6 +152,7 @@ class TextEnv:
             move, *moves = moves
             if move not in legal_names(game):
                 return f"{move!r} is not legal now"
+            intention.moves = moves
             expected = intention.advance(move) if moves else None
             game = self._play(move)
             [key] = keys_without_tracks(GameBatch.from_games([game]))

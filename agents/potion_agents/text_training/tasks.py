@@ -31,7 +31,8 @@ _DRINKS = np.array([action.verb == "drink" for action in ACTIONS])
 _HOW = """\
 You may reason first. End with one line that starts with "Move:" and then names all the moves of \
 your turn, with commas between them. The first must be one of those that are listed below. You \
-will not be asked again: your turn counts up to its first move that cannot be played."""
+will not be asked again: your turn counts up to its first move that cannot be played, so say done \
+only if more could be chosen. If you make no regular pick, a poor one is made for you."""
 
 
 def _turns(rules: Rules, rng: np.random.Generator) -> list[list[tuple[Game, int]]]:

@@ -48,7 +48,7 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, type | types.ModuleType | logging.Logger):
         return []
     if isinstance(thing, functools.partial):
-        return [thing.func, thing.args, sorted(thing.keywords.items())]
+        return [thing.func, thing.args, tuple(sorted(thing.keywords.items()))]
     if isinstance(thing, types.MethodType):
         return [thing.__self__]
     if isinstance(thing, Mapping):  # keys other than text are often ids, which differ between runs
@@ -120,9 +120,12 @@ def variables(owner: object) -> list[tuple[str, Any]]:
 class _Walk:
     followed: dict[int, object] | None = None  # the code that it has entered; None to enter none
     constants: bool = False  # whether to pass over what can change in place
+    unused: bool = False  # whether to pass over counters and logs, which grow with use
 
     def traits(self, thing: Any, depth: int = _DEPTH) -> Any:
         """Names and values that are the same each time a script builds this object."""
+        if self.unused and isinstance(thing, int | list | set | collections.deque):
+            return None
         if isinstance(thing, enum.Enum):
             return thing.name
         if isinstance(thing, str | bytes | int | float | np.generic | PurePath | None):
@@ -163,8 +166,9 @@ def of_value(thing: object) -> str:
 
 def of_object(agent: Agent) -> str:
     """Its class, and a digest of its attributes and weights."""
-    traits = agent._settings() if type(agent) is TextAgent else _unseeded(agent)
-    return f"{type(agent).__qualname__} {of_value(traits)}"
+    if type(agent) is TextAgent:  # its copies share a client, which is in use between two runs
+        return f"TextAgent {digest(repr(_Walk(unused=True).traits(agent._settings())).encode())}"
+    return f"{type(agent).__qualname__} {of_value(_unseeded(agent))}"
 
 
 def of_dependencies(thing: Any, constants: bool = False) -> tuple[str, list[types.FunctionType]]:

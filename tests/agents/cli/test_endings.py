@@ -42,6 +42,9 @@ def litters(game):
         pathlib.Path("called").touch()
         Litter()
     return dawdles(game)
+
+import potion_agents
+silent = potion_agents.TextAgent(hangs)
 """
 
 
@@ -113,6 +116,16 @@ def test_ctrl_c_names_an_agent_that_hangs(command):
     assert run.returncode == 130
     assert "The agent 'mine:hangs' has been busy" in errors
     assert "dawdles" not in errors
+
+
+@pytest.mark.parametrize("command", ["arena mine:silent greedy", "benchmark mine:silent --quick"])
+def test_ctrl_c_ends_a_command_whose_calls_hang(command):
+    with started(f"{command} --out run") as run:
+        wait_for(Path("called").exists)
+        run.send_signal(signal.SIGINT)
+        errors = run.communicate(timeout=60)[1]
+    assert run.returncode == 130
+    assert "--reuse-unverified" in errors and "Traceback" not in errors
 
 
 def test_ctrl_c_is_not_lost_in_a_finalizer():

@@ -4,11 +4,13 @@ import asyncio
 import functools
 import json
 import shutil
+import sys
 import threading
 
 import pytest
 
 from potion_agents import EntrantError, OutOfCalls, TextAgent, benchmark, benchmark_costs, compare
+from potion_agents.arena.entrant import enter_one
 from potion_agents.benchmarking import suite
 from potion_agents.cli import main
 from potion_agents.text import caller
@@ -119,16 +121,45 @@ def test_waiting_for_calls_changes_no_game_against_a_searching_agent():
     assert text | {"replies": None} == plain | {"replies": None}
 
 
-def test_opponents_are_asked_one_at_a_time():
-    busy = threading.Lock()
+def test_an_opponent_of_the_users_stays_on_the_users_thread():
+    threads = set()
 
-    def touchy(game):
-        assert busy.acquire(blocking=False)
-        threading.Event().wait(0.001)
-        busy.release()
+    def opponent(game):
+        threads.add(threading.get_ident())
         return game.legal_actions()[0]
 
-    assert compare([TextAgent(last_legal, concurrency=64), touchy], 64, max_rounds=1).games == 64
+    compare([TextAgent(last_legal), opponent], 40, max_rounds=1)
+    assert threads == {threading.get_ident()}
+
+
+def test_an_exit_in_an_async_function_is_reported():
+    async def keyless(prompt):
+        sys.exit("set the key")
+
+    with pytest.raises(EntrantError, match="set the key"):
+        compare([TextAgent(keyless), "random"], 2)
+    TextAgent(Crowd(1)).act(Game(seed=0))  # the loop lives on
+
+
+def test_a_match_that_is_settled_pays_for_no_further_game():
+    model = Model()
+    results = compare([TextAgent(model, concurrency=64), "greedy"], until_significant=True)
+    assert results.to_dict()["entrants"][0]["calls"] == len(model.prompts)
+
+
+def test_a_failure_in_the_last_task_stops_the_others(small_suite):
+    others = []
+
+    def complete(prompt):
+        if "last round" in prompt:
+            raise ConnectionError("overloaded")
+        others.append(prompt)
+        threading.Event().wait(0.5)
+        return last_legal(prompt)
+
+    with pytest.raises(EntrantError, match="overloaded"):
+        benchmark(TextAgent(complete, concurrency=64, attempts=1))
+    assert len(others) < 60  # of about 150
 
 
 def test_a_failing_call_is_tried_again_after_a_growing_wait(monkeypatch, caplog):
@@ -172,7 +203,6 @@ def test_a_match_stops_at_its_budget_and_pays_for_nothing_twice(concurrency, tmp
         assert len(model.prompts) == 25 * (run + 1)
     assert games_of(play(reuse_unverified=True)) == games_of(expected)
     assert stops > 1 and sorted(model.prompts) == sorted(whole.prompts)
-    assert not (tmp_path / "replies.jsonl").exists()
 
 
 def test_failed_calls_count_toward_the_budget(tmp_path):
@@ -195,27 +225,45 @@ def test_an_outage_loses_no_reply(tmp_path):
     assert len(model.prompts) == len(whole.prompts) + 1
 
 
-def test_saved_replies_are_for_one_model_and_are_taken_only_on_trust(tmp_path, capsys):
-    def play(model, **more):
-        return compare([TextAgent(model), "greedy"], out=tmp_path, **SHORT, **more)
+def test_saved_replies_are_for_one_model(tmp_path):
+    def play(complete, **more):
+        return compare([TextAgent(complete), "greedy"], 40, max_rounds=1, out=tmp_path, **more)
+
+    def of(move):
+        return lambda prompt: f"Move: {prompt.splitlines()[-1].split(', ')[move]}"
 
     with pytest.raises(OutOfCalls):
-        play(Model(), max_calls=20)
-    with pytest.raises(FileExistsError, match="other entrants"):
-        play(Model("large"), reuse_unverified=True)
-    assert play(again := Model()).to_dict()["entrants"][0]["calls"] == len(again.prompts)
-    assert "played again, with new calls" in capsys.readouterr().err
+        play(of(-1), max_calls=20)
+    saved = (tmp_path / "replies.jsonl").read_bytes()
+    with pytest.raises(FileExistsError, match=r"did not reply as in.*--reuse-unverified"):
+        play(of(0))
+    assert (tmp_path / "replies.jsonl").read_bytes() == saved
+    assert play(of(-1)).games == 40
+
+
+def test_a_model_is_known_by_its_settings_and_not_by_its_use():
+    def known_as(complete, **settings):
+        return enter_one(TextAgent(complete, **settings)).identity
+
+    used = Model()
+    used(Game(seed=0).prompt())
+    assert known_as(used, concurrency=2) == known_as(Model())
+    others = Model("large"), Model({"name": "a"}), Model({"name": "b"}), Model(0.2), Model(0.7)
+    names = [*map(known_as, others), known_as(used), known_as(used, retries=0)]
+    assert len(set(names)) == len(names)
 
 
 def test_the_replies_of_format_1(tmp_path):
-    folder, model = shutil.copytree(DATA / "arena-v1-replies", tmp_path / "run"), Model()
-    play = functools.partial(compare, [TextAgent(model), "greedy-v1"], 2, max_rounds=1, out=folder)
+    folder = shutil.copytree(DATA / "arena-v1-replies", tmp_path / "run")
+    entrants = [TextAgent(last_legal), "greedy-v1"]
+    play = functools.partial(compare, entrants, 2, max_rounds=1, out=folder)
     saved = (folder / "replies.jsonl").read_text()
     (folder / "replies.jsonl").write_text(saved.replace('"format": 1', '"format": 2'))
     with pytest.raises(ValueError, match="upgrade potion-env"):
         play(reuse_unverified=True)
     (folder / "replies.jsonl").write_text(saved)
-    assert play(reuse_unverified=True).to_dict()["entrants"][0]["calls"] == len(model.prompts) + 5
+    calls = play(out=None).to_dict()["entrants"][0]["calls"]
+    assert play(reuse_unverified=True, max_calls=calls - 5).games == 2
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`TextEnv`, with built-in agents that stand in for a model."""
 
 import json
+import re
 
 import pytest
 
@@ -21,6 +22,11 @@ def episode(env, seed=0, adviser="greedy", **reset):
         yield env.step(reply_like(agent, env.game))
 
 
+def by_subject(lines):
+    """A later line on the same track, stack or part of a desk replaces an earlier one."""
+    return {re.match(r"(other dispenser: )?[^:=]*", line)[0]: line for line in lines}
+
+
 def at(start, **settings):
     env = TextEnv(**{"opponents": "greedy"} | settings)
     env.reset(seed=0, options={"position": start})
@@ -29,16 +35,15 @@ def at(start, **settings):
 
 @pytest.mark.parametrize("variant", SLOW_VARIANTS)
 def test_the_prompts_of_a_game_add_up_to_its_position(variant):
-    env, told = TextEnv(opponents="greedy", reward="margin", countdown=2, **VARIANTS[variant]), ""
-    steps = []
+    env = TextEnv(opponents="greedy", reward="margin", countdown=2, **VARIANTS[variant])
+    steps, told = [], {}
     for step in episode(env):
+        lines = step[0].splitlines()
+        told |= by_subject(lines if steps else _facts(env.game))  # the first has headings
         steps.append(step)
-        told += step[0]
-        if len(steps) == 1:
-            told += "\n".join(_facts(env.game))  # it has them under headings
-        assert all(fact in told for fact in _facts(env.game))
-        assert step[0].splitlines()[-1] == (", ".join(step[-1]["legal_moves"]) or "none")
-    assert told.count("## Rules") == 1
+        assert by_subject(_facts(env.game)).items() <= told.items()
+        assert lines[-1] == (", ".join(step[-1]["legal_moves"]) or "none")
+    assert sum("## Rules" in step[0] for step in steps) == 1
     assert [step[2] for step in steps[1:]] == [False] * (len(steps) - 2) + [True]
     penalties = 100 * sum(bool(step[-1]["bad_reply"]) for step in steps)
     assert sum(step[1] for step in steps[1:]) + penalties == pytest.approx(steps[-1][-1]["margin"])
@@ -103,7 +108,7 @@ def test_it_asks_when_a_text_agent_would():
 
 def test_a_bad_reply_gets_its_reason_and_costs_the_stated_penalty():
     env = TextEnv(penalty=0.25, opponents="greedy")
-    assert "costs 0.25" in env.reset(options={"position": position(FULL)})[0]
+    assert "takes 0.25 from it" in env.reset(options={"position": position(FULL)})[0]
     key = env.game.key()
     for reply, reason in ((None, "does not end with"), ("Move: draw 1", "'draw 1' is not legal")):
         prompt, reward, terminated, _, info = env.step(reply)
@@ -112,6 +117,13 @@ def test_a_bad_reply_gets_its_reason_and_costs_the_stated_penalty():
     prompt, reward, terminated, _, _ = env.step("Move: help, end")
     assert (reward, terminated) == (-0.25, False) and "You played: help." in prompt
     assert [env.step("")[2] for _ in range(3)] == [False, False, True]
+
+
+def test_a_move_that_counted_on_a_hidden_marble_is_no_bad_reply():
+    def paid(track):
+        return at(position([track, "BKYR"])).step("Move: a2, help, a7")[1]
+
+    assert (paid("RBRKYBKYB"), paid("RBRKYBKY")) == (0, -1)  # the second had no ninth row
 
 
 @pytest.mark.parametrize("reward", ["win", "margin", "turn"])
@@ -138,6 +150,16 @@ def test_the_turn_reward_is_what_the_review_says():
         rewards.append(reward)
     [turn] = review(record, workers=1).turns
     assert rewards == [0] * (len(rewards) - 1) + [-turn.points_lost] and turn.points_lost > 0
+
+
+def test_a_reply_may_begin_with_the_whole_conversation():
+    env = TextEnv(opponents="greedy", max_rounds=3)
+    chat, info = env.reset(seed=0)
+    while info["legal_moves"]:
+        chat += f"\nMove: {info['legal_moves'][0]}\n"
+        prompt, *_, info = env.step(chat)
+        assert not info["bad_reply"]
+        chat += prompt
 
 
 def test_an_episode_is_short():

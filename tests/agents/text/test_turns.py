@@ -95,6 +95,12 @@ def test_a_reply_counts_up_to_its_first_move_that_cannot_be_played():
     assert [score(reply) for reply in (None, "", "Move: end", "Move: place green 1 red")] == [0] * 4
 
 
+def test_a_reply_may_begin_with_its_prompt():
+    task = tasks(70)[0]
+    score = functools.partial(score_turn, task["position"])
+    assert score(f"{task['prompt']}\nMove: c4") == score("Move: c4") > score(task["prompt"]) == 0
+
+
 def test_a_forced_move_need_not_be_named():
     score = functools.partial(
         score_turn, position(["RBKYRBKY"], {"completed": ["love-4"]}, {"held": "YY"})
