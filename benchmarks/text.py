@@ -83,7 +83,7 @@ def turns(count):
         scores = np.array(list(map(potion_agents.score_turn, tasks(level), replies)))
         return "{:.2f} ({:.2f}-{:.2f})".format(*mean_interval(scores))
 
-    levels, names = (None, "easy", "medium", "hard"), (COPIER, *AGENTS)
+    levels, names = (None, "easy", "medium", "hard"), (AGENTS[0], COPIER, *AGENTS[1:])
     rows = ([level or "all", *(mean_score(name, level) for name in names)] for level in levels)
     table(["tasks", *names], rows)
 

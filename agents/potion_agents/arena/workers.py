@@ -25,6 +25,7 @@ from potion_env.utils.checks import whole
 from potion_env.utils.memory import processes_that_fit, require_memory
 
 from ..extras import needs_extra
+from ..text.threads import result_of
 from ..user_code import activity
 from ..user_code.names import noting_users_tracebacks
 from .calls import Budget
@@ -61,7 +62,7 @@ class Workers:
         return self.executor.submit(_timed, task, *args)
 
     def collect(self, future: Future[Timed[T]]) -> T:
-        timed = future.result()
+        timed = result_of(future)
         self.cpu_seconds += timed.cpu_seconds * (timed.process != _PROCESS)
         return timed.result
 

@@ -135,7 +135,7 @@ def _results(
         CallThreads(len(entries)) as threads,
         contextlib.closing(budget),
     ):
-        yield threads.map(budget.failing_together()(result), entries)
+        yield threads.results(budget.failing_together()(result), entries)
 
 
 def _require_own(folder: Path, wanted: dict[str, Any]) -> None:

@@ -149,7 +149,7 @@ class TextAgent(BatchedAgent):
                 self._ask(question)
             return
         with CallThreads(self._caller.concurrency) as threads:
-            list(threads.map(self._ask, questions))
+            list(threads.results(self._ask, questions))
 
     def _ask(self, question: Question) -> None:
         try:

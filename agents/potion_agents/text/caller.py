@@ -13,6 +13,7 @@ from typing import Any, Self, TypeAlias
 import tenacity
 
 from .replies import as_reply
+from .threads import result_of
 
 Complete: TypeAlias = Callable[[str], str | Awaitable[str | None] | None]
 
@@ -51,7 +52,7 @@ def _awaited(pending: Awaitable[Any]) -> Any:
 
     with _starting:
         loop = _event_loop(os.getpid())  # a forked process has lost its parent's threads
-    result, error = asyncio.run_coroutine_threadsafe(outcome(), loop).result()
+    result, error = result_of(asyncio.run_coroutine_threadsafe(outcome(), loop))
     if error:
         raise error
     return result

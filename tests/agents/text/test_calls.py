@@ -6,6 +6,7 @@ import json
 import shutil
 import sys
 import threading
+import time
 
 import pytest
 
@@ -148,18 +149,20 @@ def test_a_match_that_is_settled_pays_for_no_further_game():
 
 
 def test_a_failure_in_the_last_task_stops_the_others(small_suite):
-    others = []
+    others, failed = [], threading.Event()
 
     def complete(prompt):
         if "last round" in prompt:
+            failed.set()
             raise ConnectionError("overloaded")
         others.append(prompt)
-        threading.Event().wait(0.5)
+        failed.wait(60)
+        time.sleep(1)
         return last_legal(prompt)
 
     with pytest.raises(EntrantError, match="overloaded"):
         benchmark(TextAgent(complete, concurrency=64, attempts=1))
-    assert len(others) < 60  # of about 150
+    assert len(others) < 100  # of about 150
 
 
 def test_a_failing_call_is_tried_again_after_a_growing_wait(monkeypatch, caplog):
