@@ -18,6 +18,7 @@ from ..text.caller import Caller, Meter, OutOfCalls
 from ..user_code.identity import digest
 
 FORMAT = 1  # of a line of saved replies
+_LINE_START = '{"format":'
 REUSE = (
     "To go on without paying again for any reply, repeat the command with --reuse-unverified "
     "(in Python, reuse_unverified=True)."
@@ -97,12 +98,16 @@ class Budget(_Switch):
 
 
 def _saved_replies(data: bytes, file: Path | None) -> Iterator[tuple[str, str]]:
-    for line in data.splitlines():
+    for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
         try:
             saved = json.loads(line)
             version, key, reply = saved["format"], saved["key"], saved["reply"]
-        except (ValueError, KeyError, TypeError):  # a kill cut it short: that call is made again
-            continue
+        except (ValueError, KeyError, TypeError):
+            if _LINE_START.startswith(line.strip()[: len(_LINE_START)]):
+                continue  # it is empty, or a kill cut it short: then that call is made again
+            raise ValueError(
+                f"line {number} of {file} is no saved reply: undo any edit, or remove that line"
+            ) from None
         readable_format(version, str(file), FORMAT)
         yield str(key), str(reply)
 

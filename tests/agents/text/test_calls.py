@@ -264,7 +264,10 @@ def test_the_replies_of_format_1(tmp_path):
     (folder / "replies.jsonl").write_text(saved.replace('"format": 1', '"format": 2'))
     with pytest.raises(ValueError, match="upgrade potion-env"):
         play(reuse_unverified=True)
-    (folder / "replies.jsonl").write_text(saved)
+    (folder / "replies.jsonl").write_text(saved, "utf-16")
+    with pytest.raises(ValueError, match=r"line 1 of .* is no saved reply"):
+        play(reuse_unverified=True)
+    (folder / "replies.jsonl").write_text(saved, "utf-8-sig", newline="\r\n")
     calls = play(out=None).to_dict()["entrants"][0]["calls"]
     assert play(reuse_unverified=True, max_calls=calls - 5).games == 2
 
