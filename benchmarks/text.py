@@ -1,4 +1,4 @@
-"""The figures of docs/language-models.md. Built-in agents answer in place of a model."""
+"""The figures of the manual's pages on language models. Built-in agents stand in for a model."""
 
 import argparse
 import asyncio

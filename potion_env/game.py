@@ -12,7 +12,7 @@ from .engine.state import Array
 from .formats import position as positions
 from .render import board, shapes
 from .render.prompt import prompt
-from .render.text import describe
+from .render.text import describe, legal_names
 from .rules import Rules, blank_structs, resolve
 from .spaces.actions import NAMES, Action, IllegalAction, action_number
 from .utils.checks import flag, seed_bits
@@ -66,7 +66,7 @@ class Game(GameView):
     def _refusal(self, cause: str) -> IllegalAction:
         if self.is_over:
             return IllegalAction(f"{cause}: the game is over")
-        moves = ", ".join(NAMES[action] for action in self.legal_actions())
+        moves = ", ".join(legal_names(self))
         return IllegalAction(f"{cause}; the legal moves of seat {self.current_player} are: {moves}")
 
     # Showing

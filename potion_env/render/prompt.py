@@ -8,7 +8,9 @@ from ..spaces.actions import NAMES, TRACK_NAMES
 from ..spaces.layout import observation_layout
 from ..view import GameView
 from .rulebook import rulebook
-from .text import letters, status, table_lines
+from .text import legal_names, letters, status, table_lines
+
+Fields = dict[str, NDArray[np.int8]]  # of an observation
 
 HOW_TO_REPLY = """\
 You may reason first. End with one line that starts with "Move:" and then names one of the moves \
@@ -41,8 +43,11 @@ def _kinds(counts: NDArray[np.int8]) -> str:
     return ", ".join(np.repeat(KINDS, counts).tolist()) or "-"
 
 
-def _towards_tokens(game: GameView) -> list[str]:
-    fields = observation_layout(game.rules).split(game.observe(0))
+def _fields(game: GameView) -> Fields:
+    return observation_layout(game.rules).split(game.observe(0))
+
+
+def _towards_tokens(game: GameView, fields: Fields) -> list[str]:
     lines = []
     for seat in range(game.rules.players):
         spare, triples = (_kinds(fields[f"desk{seat}_{name}"]) for name in ("spare", "triples"))
@@ -55,8 +60,8 @@ def _towards_tokens(game: GameView) -> list[str]:
     return lines
 
 
-def _turn_so_far(game: GameView) -> list[str]:
-    fields, lines = observation_layout(game.rules).split(game.observe(0)), []
+def _turn_so_far(game: GameView, fields: Fields) -> list[str]:
+    lines = []
     if game.phase not in ("draft", "tiebreak", "over"):
         picked, helped = (
             "has" if fields[name].item() else "has not" for name in ("picked", "helped")
@@ -67,11 +72,11 @@ def _turn_so_far(game: GameView) -> list[str]:
 
 
 def _effect_so_far(game: GameView) -> list[str]:
-    fields, lines = observation_layout(game.rules).split(game.observe(0)), []
+    lines = []
     if game.marks:
         lines.append(f"Cells chosen so far: {', '.join(NAMES[cell] for cell in game.marks)}.")
     if game.phase == "prismatic":
-        lines.append(f"Marbles placed so far with prismatic: {fields['placed'].item()}.")
+        lines.append(f"Marbles placed so far with prismatic: {_fields(game)['placed'].item()}.")
     return lines
 
 
@@ -96,7 +101,8 @@ def position(game: GameView) -> str:
     ]
     if game.rules.dispensers == 2:
         lines += ["The other dispenser, without the Bell:", *_tracks(game.visible_other_tracks)]
-    lines += [*table_lines(game), *_towards_tokens(game), *_turn_so_far(game)]
+    fields = _fields(game)
+    lines += [*table_lines(game), *_towards_tokens(game, fields), *_turn_so_far(game, fields)]
     return "\n".join([*lines, *_effect_so_far(game), *_explosions(game)])
 
 
@@ -111,7 +117,7 @@ def _facts(game: GameView) -> list[str]:
         else:
             lines.append(line)
             owner = line.partition(":")[0]
-    return lines + _towards_tokens(game)
+    return lines + _towards_tokens(game, _fields(game))
 
 
 def changes(before: GameView, game: GameView) -> str:
@@ -122,7 +128,7 @@ def changes(before: GameView, game: GameView) -> str:
 
 
 def legal_moves(game: GameView) -> str:
-    return ", ".join(NAMES[action] for action in game.legal_actions()) or "none"
+    return ", ".join(legal_names(game)) or "none"
 
 
 def prompt(game: GameView, rules: bool, feedback: str = "", how: str = HOW_TO_REPLY) -> str:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..desks import Burner, Desk
 from ..engine.state import LETTERS, REACH, SEEN, TRACKS
-from ..spaces.actions import TRACK_NAMES
+from ..spaces.actions import NAMES, TRACK_NAMES
 from ..tiles import Tile
 from ..view import GameView
 
@@ -26,6 +26,10 @@ _TASKS = {
 
 def seat_names(game: GameView) -> list[str]:
     return [f"player_{seat}" for seat in range(game.rules.players)]
+
+
+def legal_names(game: GameView) -> list[str]:
+    return [NAMES[action] for action in game.legal_actions()]
 
 
 def status(game: GameView, names: Sequence[str] | None = None) -> str:

@@ -22,7 +22,7 @@ from ..search import plans
 from ..search.beam import Planner
 from ..search.beam_kernels import FREE
 from ..search.champion import Sampled
-from ..search.worlds import Floats, Scored, Worlds
+from ..search.worlds import Floats, Scored, Worlds, actions_of
 from .story import TurnId, action_named
 
 ADVISER = "champion"
@@ -64,10 +64,6 @@ def _plans_of(*turns: Sequence[int]) -> Array:
         actions = actions[: plans.MAX_ACTIONS]
         plan["length"], plan["actions"][: len(actions)] = len(actions), actions
     return found
-
-
-def _actions_of(plan: Array) -> list[int]:
-    return plan["actions"][: plan["length"]].tolist()  # type: ignore[no-any-return]
 
 
 def _every_way(game: Game) -> Iterator[list[int]]:
@@ -234,5 +230,5 @@ class Decision:
             value = advisers_value()._given(correction[None])
             chances, centred = value.estimate(batch_of(rules, leaves))
             margins = margin(centred, 0, rules.players)
-            candidates.append(Candidate(_actions_of(plan), chances, margins))
+            candidates.append(Candidate(actions_of(plan), chances, margins))
         return sorted(candidates, key=lambda each: each.standing(self.seat), reverse=True)

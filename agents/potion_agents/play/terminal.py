@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from potion_env.render.text import legal_names
+
 from ..analysis.advice import Advice, hope
 from ..analysis.decision import ADVISER
 from ..analysis.lines import analyse
@@ -61,7 +63,7 @@ def play_in_terminal(session: Session, folder: Path) -> None:
             print(f"player_{move.seat} ({session.record.names[move.seat]}): {move.name}")
             continue
         if shown != game.key():
-            shown, moves = game.key(), ", ".join(game.action_names[a] for a in game.legal_actions())
+            shown, moves = game.key(), ", ".join(legal_names(game))
             print(f"\n{game}\nMoves: {moves}; {_COMMANDS}")
             if session.warning:
                 print(session.warning)

@@ -22,6 +22,10 @@ _HOPE = 0.8
 Floats = NDArray[np.float64]
 
 
+def actions_of(plan: Array) -> list[int]:
+    return plan["actions"][: plan["length"]].tolist()
+
+
 class Scored(NamedTuple):
     """Plans for several games, each with its value for the player to move."""
 

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from potion_env import BatchedAgent, Game, GameBatch, IllegalAction
 from potion_env.envs.player import NoMove
 from potion_env.render.prompt import prompt
+from potion_env.render.text import legal_names
 from potion_env.spaces.actions import NAMES
 from potion_env.utils.checks import brief, choice, flag, real, whole
 
 from .answers import without_echo
 from .caller import Caller, Complete, Meter
-from .intentions import Intention, keys_without_tracks, legal_names, with_forced_move
+from .intentions import Intention, keys_without_tracks, with_forced_move
 from .replies import moves_in
 from .threads import CallThreads
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from potion_env import Game, GameBatch
 from potion_env.batch import structs_of
 from potion_env.engine.api import BELL, REACH, SEEN, SEEN_ROWS
+from potion_env.render.text import legal_names
 from potion_env.spaces.actions import ACTIONS, NAMES
 
 _GUESSES = 8  # at the buried tiles, and at where returned marbles land
@@ -19,10 +20,6 @@ def keys_without_tracks(games: GameBatch) -> NDArray[np.int64]:
     games = games.copy()
     structs_of(games)["tracks"] = 0
     return games.keys()
-
-
-def legal_names(game: Game) -> list[str]:
-    return [NAMES[action] for action in game.legal_actions()]
 
 
 def with_forced_move(moves: list[str], game: Game) -> list[str]:

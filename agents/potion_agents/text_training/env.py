@@ -11,16 +11,18 @@ from potion_env import Game, GameBatch, IllegalAction, Record, Rules
 from potion_env.envs.opposition import Opponents
 from potion_env.envs.seated import SeatedGames
 from potion_env.render.prompt import HOW_TO_REPLY, changes, legal_moves, prompt
+from potion_env.render.text import legal_names
 from potion_env.rules import resolve
 from potion_env.spaces.actions import NAMES
 from potion_env.tasks import GivenStarts
 from potion_env.utils.checks import choice, real, whole
+from potion_env.view import ONLY
 
 from ..analysis.judging import judge
 from ..analysis.story import TurnId
 from ..arena.chunk import single_threaded
 from ..text.answers import without_echo
-from ..text.intentions import Intention, keys_without_tracks, legal_names, with_forced_move
+from ..text.intentions import Intention, keys_without_tracks, with_forced_move
 from ..text.replies import as_reply, moves_in
 
 _WORST_TURN = 100.0  # points; a turn is never charged more
@@ -161,11 +163,11 @@ class TextEnv:
         return ""
 
     def _play(self, move: str) -> Game:
-        turn = TurnId.of(self.game)
         paid = self._games.step([NAMES.index(move)]).rewards[0]
         if self._reward != "turn":
             self._earned += float(paid)
             return self.game
+        turn = TurnId.of(self._turn.game)
         self._turn.play(move)
         if TurnId.of(self._turn.game) != turn:
             with single_threaded():
@@ -194,6 +196,6 @@ class TextEnv:
         game = self.game
         info = {"seat": self.seat, "legal_moves": legal_names(game), "bad_reply": fault}
         if game.is_over:
-            results = self._games.results(np.zeros(1, np.int64))
+            results = self._games.results(ONLY)
             info |= {name: results[name].item() for name in ("win", "score", "margin", "forfeit")}
         return info

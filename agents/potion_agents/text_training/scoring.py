@@ -21,7 +21,7 @@ from ..loading import load_built_in
 from ..models.value_network import LearnedValue
 from ..search import plans
 from ..search.champion import Champion
-from ..search.worlds import Worlds
+from ..search.worlds import Worlds, actions_of
 from ..text.replies import read_moves
 
 JUDGE = "champion-v3"
@@ -66,7 +66,7 @@ class _Position:
         if not self._is_turn:
             return max(self.margin_after([action]) for action in self.game.legal_actions())
         found = _champion()._best_plans(self._worlds).plans
-        turns = [plan["actions"][: plan["length"]].tolist() for plan in found]
+        turns = [actions_of(plan) for plan in found]
         turns.sort(key=lambda turn: -self.margin_after(turn, _FEW_DEALS))
         return max(self.margin_after(turn) for turn in turns[:_RIVALS])
 
