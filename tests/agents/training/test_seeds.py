@@ -141,8 +141,11 @@ def test_stopped_seeds_leave_no_process_and_all_resume(stop, tmp_path):
     _, alive = psutil.wait_procs(children, 10)
     assert children and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
     assert "left out: seed-2" in str(report(tmp_path))
-    resume(tmp_path, steps=512, workers=2, progress=False)
-    assert log(tmp_path / "seed-2")[-1]["steps"] == "512"
+    # It trained on until the signal came, and its checkpoint may be a row ahead of its log.
+    steps = int(log(tmp_path / "seed-1")[-1]["steps"]) + 512
+    resume(tmp_path, steps=steps, workers=2, progress=False)
+    assert {log(run)[-1]["steps"] for run in tmp_path.glob("seed-*")} == {str(steps)}
+    assert log(tmp_path / "seed-2")
     assert not list(tmp_path.glob(".*"))
 
 
