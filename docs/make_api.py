@@ -40,9 +40,9 @@ CONSTANTS = {
 }
 # Users never construct these.
 UNCONSTRUCTED = (
-    "Agent", "Costs", "EntrantError", "Evaluator", "IllegalAction", "Layout", "LearnedValue",
-    "OutOfCalls", "Policy", "Report", "Results", "Review", "Rollout", "Run", "Scores",
-    "SharedScorerPolicy", "WrongVariant",
+    "Agent", "Costs", "Difference", "EntrantError", "Evaluator", "IllegalAction", "Layout",
+    "LearnedValue", "OutOfCalls", "Policy", "Report", "Results", "Review", "Rollout", "Run",
+    "Scores", "SharedScorerPolicy", "WrongVariant",
 )  # fmt: skip
 
 

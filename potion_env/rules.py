@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -22,6 +23,8 @@ PROFESSORS = ("explosiwa", "thriftymind")  # all that can be chosen
 # Stored files name this pair even for the base game, so it stays as it is when one is added.
 DEFAULT_PROFESSORS = ("explosiwa", "thriftymind")
 BEGINNER_KINDS = KINDS[:KINDS_IN_PLAY]
+# Stored rules that do not state these options have the rulebook's values.
+PRINTED_POINTS = {"help_cost": state.HELP_COST, "skill_points": state.SKILL_POINTS}
 
 R = TypeVar("R")
 
@@ -36,7 +39,8 @@ def _keeping_automatic(rules: type[R]) -> type[R]:
 
     @functools.wraps(initialise)
     def initialise_afresh(self: R, *args: Any, **options: Any) -> None:
-        if options.get("_automatic") and list(options)[-2:] == ["_automatic", "mandragora"]:
+        is_old = ("_automatic", "mandragora") in itertools.pairwise(options)
+        if is_old and options["_automatic"]:
             options["mandragora"] = None
         initialise(self, *args, **options)
 
@@ -61,6 +65,8 @@ class Rules:
         ectoplasm: whether to add white marbles and the Cauldron.
         professors: with ectoplasm: "explosiwa", "thriftymind" or both.
         mandragora: whether to add green marbles; by default only with five or six players.
+        help_cost: the points that Little Help costs, from 0 to 99.
+        skill_points: the points that a Skill token is worth, from 0 to 99.
     """
 
     players: int = 2
@@ -75,6 +81,8 @@ class Rules:
     # Whether `mandragora` was left to the number of players. Only `dataclasses.replace` passes it.
     _automatic: dataclasses.InitVar[bool] = dataclasses.field(default=False, kw_only=True)
     mandragora: bool | None = None
+    help_cost: int = state.HELP_COST
+    skill_points: int = state.SKILL_POINTS
 
     def __post_init__(self, _automatic: bool) -> None:
         def settle(name: str, value: object) -> None:
@@ -94,6 +102,8 @@ class Rules:
         if self.mandragora is None:
             settle("mandragora", self.dispensers == 2)
         settle("mandragora", flag(self.mandragora, "mandragora"))
+        settle("help_cost", whole(self.help_cost, "help_cost", 0, state.MAX_POINTS))
+        settle("skill_points", whole(self.skill_points, "skill_points", 0, state.MAX_POINTS))
 
         if self.professors != DEFAULT_PROFESSORS and not self.ectoplasm:
             raise ValueError("professors: they come with ectoplasm=True")
@@ -237,6 +247,8 @@ def _blank(rules: Rules) -> Array:
     game["named_kinds"] = sum(1 << KINDS.index(kind) for kind in named)
     game["tokens"] = rules.countdown or rules.players + 2
     game["achievements"] = rules.skills == "achievements"
+    game["extra_help_cost"] = rules.help_cost - state.HELP_COST
+    game["extra_skill_points"] = rules.skill_points - state.SKILL_POINTS
     game["offer"] = game["desks"]["tile"] = state.NO_TILE
     game["round"] = 1
     game["designs"][: len(rules.table)] = [

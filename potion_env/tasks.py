@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,7 +18,7 @@ from .engine.state import Array
 from .game import Game
 from .rules import Rules, difference
 from .utils.checks import brief, choice
-from .utils.files import FilePath, read_json
+from .utils.files import FilePath, parse_json, read_json
 
 Start: TypeAlias = Game | Mapping[str, Any]
 GivenStarts: TypeAlias = (
@@ -51,12 +52,14 @@ def call_reward(function: RewardFunction, before: BatchView, after: BatchView) -
 
 
 def read_starts(given: Any) -> Any:
-    """A list with its files read; a file holds one position or a list. Anything else as it is."""
+    """A list with its files and JSON text read. Anything else as it is."""
     if not isinstance(given, str | os.PathLike | list | tuple):
         return given
-    starts = []
+    starts: list[Any] = []
     for each in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(each, str | os.PathLike):
+        if isinstance(each, str) and re.match(r'\s*{\s*"', each):  # as `turn_tasks` gives
+            starts.append(parse_json(each, f"starts[{len(starts)}]"))
+        elif isinstance(each, str | os.PathLike):  # it holds one position, or a list
             if not Path(each).expanduser().exists():
                 raise FileNotFoundError(f"starts: there is no file {each}")
             read = read_json(each, _STARTS_MEGABYTES)
@@ -66,7 +69,7 @@ def read_starts(given: Any) -> Any:
     return starts
 
 
-def _game_of(start: object, rules: Rules) -> Game:
+def game_of(start: object, rules: Rules) -> Game:
     if isinstance(start, Mapping):
         return Game.from_dict(start, 0, rules=rules)
     if not isinstance(start, Game):
@@ -109,7 +112,7 @@ class Starts:
 
     def _struct(self, start: object, name: str) -> Array:
         try:
-            _require_fit(game := _game_of(start, self._rules), self._rules)
+            _require_fit(game := game_of(start, self._rules), self._rules)
         except ValueError as error:
             raise ValueError(f"{name} cannot start a game: {error}") from None
         struct = state.clone(game._structs)

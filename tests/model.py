@@ -90,8 +90,8 @@ class Model:
     def scores(self):
         return [
             sum(int(self.tiles[tile]["points"]) for tile in desk["completed"])
-            + 4 * desk["skills"]
-            - 2 * desk["helps"]
+            + self.rules.get("skill_points", 4) * desk["skills"]
+            - self.rules.get("help_cost", 2) * desk["helps"]
             for desk in self.desks
         ]
 

@@ -5,6 +5,7 @@ from .analysis.lines import Line, analyse
 from .analysis.reviewing import Review, review
 from .arena.chunk import EntrantError
 from .arena.dataset import dataset
+from .arena.means import Difference
 from .arena.results import Results
 from .arena.running import compare
 from .arena.statistics import Estimate
@@ -28,6 +29,7 @@ from .text_training.tasks import turn_tasks
 __all__ = [
     "BUILT_IN",
     "Costs",
+    "Difference",
     "EntrantError",
     "Estimate",
     "Evaluation",

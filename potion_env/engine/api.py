@@ -35,7 +35,7 @@ from .state import PHASES, DRAFT, TURN, MARKING, PLACING_FREELY, THRIFTYMIND, DR
 from .state import TIEBREAK, OVER
 from .state import EFFECTS, MARKING_EFFECTS, HELP, LAVAMANCING, LOVE, PRISMATIC, SANDS
 from .state import ABYSSAL, BALM, MAGNETISM, WISDOM, HELP_COST, PRISMATIC_LIMIT
-from .variants import has_two_dispensers, has_wilds
+from .variants import has_two_dispensers, has_wilds, help_cost, skill_points
 
 # Bags, sets and bytes. `overwrite` copies one struct over another.
 from . import bag

@@ -3,8 +3,8 @@
 from . import bag
 from .bits import count_bits, has, spread
 from .jit import kernel, routine
-from .state import ALL_KINDS, SKILL_POINTS, Struct
-from .variants import has_two_dispensers
+from .state import ALL_KINDS, Struct
+from .variants import has_two_dispensers, skill_points
 
 ALIKE, DIFFERENT, TENTH = 3, 5, 10
 
@@ -75,5 +75,5 @@ def form_sets(game: Struct, desk: Struct) -> int:
 def take_skill_tokens(game: Struct, desk: Struct) -> None:
     earned = form_sets(game, desk)
     desk.skills += earned
-    desk.score += SKILL_POINTS * earned
+    desk.score += skill_points(game) * earned
     game.countdown = max(0, game.countdown - earned)

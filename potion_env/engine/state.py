@@ -37,7 +37,7 @@ CAPACITY = TRACKS * ROWS
 BELL, OTHER = 0, 1  # the dispensers; with up to four players only the first is used
 STACKS, BURNERS, POOL = 5, 2, 3
 BASE_PLAYERS, MAX_PLAYERS = 4, 6
-SKILL_POINTS, HELP_COST = 4, 2
+SKILL_POINTS, HELP_COST = 4, 2  # as printed; `variants.py` gives those in force
 NO_TILE = -1
 
 # What the struct can hold.
@@ -91,6 +91,8 @@ GAME = np.dtype(
         ("explosiwa", "?"),
         ("thriftymind", "?"),
         ("mandragora", "?"),
+        ("extra_help_cost", "i1"),  # over the printed values, so that a zeroed struct has those
+        ("extra_skill_points", "i1"),
         # The marbles and the tiles.
         ("rng", "i8"),
         ("marks", "i8"),  # set of cells

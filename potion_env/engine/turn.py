@@ -38,7 +38,6 @@ from .state import (
     DRAWING,
     EXPLOSIWA,
     HELP,
-    HELP_COST,
     LAVAMANCING,
     LOVE,
     MARKING,
@@ -58,6 +57,7 @@ from .state import (
     TURN,
     Struct,
 )
+from .variants import help_cost
 
 EXPLOSIWA_HAUL = 8
 
@@ -90,7 +90,7 @@ def _regular_pick(game: Struct, desk: Struct, cell: int) -> None:
 @kernel
 def _ask_help(game: Struct, desk: Struct) -> None:
     desk.helps += 1
-    desk.score -= HELP_COST
+    desk.score -= help_cost(game)
     game.helped, game.phase, game.effect = True, MARKING, HELP
 
 

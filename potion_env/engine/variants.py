@@ -1,4 +1,4 @@
-"""What the options imply: the colours, the actions and the observation's fields.
+"""What the options imply: the points, the colours, the actions and the observation's fields.
 
 `options` is a game's struct in compiled code, and a `Rules` in Python.
 """
@@ -8,7 +8,17 @@ from typing import Any
 from . import fields
 from .jit import kernel
 from .numbering import ALL_ACTIONS, BASE_ACTIONS
-from .state import ALL_COLOURS, BASE_COLOURS, BASE_PLAYERS
+from .state import ALL_COLOURS, BASE_COLOURS, BASE_PLAYERS, HELP_COST, SKILL_POINTS, Struct
+
+
+@kernel
+def help_cost(game: Struct) -> int:
+    return HELP_COST + int(game.extra_help_cost)
+
+
+@kernel
+def skill_points(game: Struct) -> int:
+    return SKILL_POINTS + int(game.extra_skill_points)
 
 
 @kernel

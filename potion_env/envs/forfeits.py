@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..engine import state
 from ..engine.cpu import calls
 from ..engine.ending import MARGIN, WIN
-from ..engine.state import HELP_COST, SKILL_POINTS, Array
+from ..engine.state import Array
 from ..rules import Rules
 from ..tasks import RewardFunction, read_reward
 from ..utils.checks import choice
@@ -32,7 +32,7 @@ def usual_illegal(reward: str | RewardFunction) -> str:
 
 def _most_points(rules: Rules) -> int:
     """All that a game could give: every tile, each with a Skill token."""
-    return sum((tile.points + SKILL_POINTS) * tile.copies for tile in rules.table)
+    return sum((tile.points + rules.skill_points) * tile.copies for tile in rules.table)
 
 
 def forfeit(structs: Array, row: int, rules: Rules, reward_mode: int) -> NDArray[np.float64]:
@@ -47,7 +47,7 @@ def forfeit(structs: Array, row: int, rules: Rules, reward_mode: int) -> NDArray
     if reward_mode == WIN:
         calls.standings(state.take(structs, [row]), WIN, rewards)
         return rewards.ravel()
-    loss, others = float(HELP_COST * rounds), rules.players - 1
+    loss, others = float(rules.help_cost * rounds), rules.players - 1
     if reward_mode == MARGIN:
         loss += _most_points(rules) / others
         rewards += loss / others  # margins add up to zero

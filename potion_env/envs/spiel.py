@@ -13,7 +13,7 @@ from ..engine.ending import WIN
 from ..engine.state import MAX_HOLES, MAX_PLAYERS, MAX_TILES, REACH
 from ..game import Game
 from ..render.prompt import legal_moves, position
-from ..rules import Rules
+from ..rules import PRINTED_POINTS, Rules
 from ..spaces.actions import NAMES
 from ..spaces.layout import observation_size
 
@@ -25,6 +25,7 @@ _PARAMETERS = {
     "auto_place": True,
     "max_rounds": Rules.max_rounds,
     "ectoplasm": False,
+    **PRINTED_POINTS,
     **_UNSET,
 }
 # These would break a game's string, so in the path of a tile table they are written as in a URL.

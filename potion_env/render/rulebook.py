@@ -1,7 +1,8 @@
 """The rules of one variant in words, for a language model. docs/rules.md has them for people."""
 
-from ..engine.state import HELP_COST, POOL, SKILL_POINTS
+from ..engine.state import POOL
 from ..view import GameView
+from .words import points
 
 _POTIONS = {
     "wisdom": "take any one marble",
@@ -15,7 +16,7 @@ _POTIONS = {
     "lavamancing": "return up to five marbles of one colour from one track; they need not touch",
 }
 
-_TURN = f"""\
+_TURN = """\
 You brew potions by filling the coloured holes of tiles with marbles. The highest score wins.
 
 The dispenser has five tracks, a to e. Row 1 is the bottom. You can take marbles from rows 1 to \
@@ -27,7 +28,7 @@ The game opens with a draft: in seat order and then in reverse, each player take
 - One regular pick, by naming a cell (c4). It is required unless the dispenser is empty. If the \
 two marbles that then collide are alike, their whole run explodes and you take it too. The next \
 collision may explode again, even through the hidden rows. Nothing else causes explosions.
-- Little Help, at most once, for a cost of {HELP_COST} points: help, and then the cell of one \
+- Little Help, at most once, for a cost of {help_cost}: help, and then the cell of one \
 marble.
 - Drinking any of your ready potions (drink, and its kind). Each works once, and keeps its \
 points.
@@ -90,8 +91,8 @@ def _expansions(game: GameView) -> list[str]:
 def rulebook(game: GameView) -> str:
     rules = game.rules
     skills = (
-        f"At the end of your turn you earn a Skill token, worth {SKILL_POINTS} points, for three "
-        f"potions of one kind (once for each kind), and {_SKILLS[rules.skills]}. "
+        f"At the end of your turn you earn a Skill token, worth {points(rules.skill_points)}, "
+        f"for three potions of one kind (once for each kind), and {_SKILLS[rules.skills]}. "
         "Drunk potions count."
     )
     end = (
@@ -100,10 +101,11 @@ def rulebook(game: GameView) -> str:
         "and whoever takes the most marbles wins; those who are level again pick again. Nobody "
         f"wins a game that is still going after round {rules.max_rounds}."
     )
+    turn = _TURN.format(help_cost=points(rules.help_cost))
     potions = [f"- {kind}: {_POTIONS[kind]}." for kind in game.kinds]
     return "\n\n".join(
         [
-            _TURN + f" {_AUTO_PLACE}" * rules.auto_place,
+            turn + f" {_AUTO_PLACE}" * rules.auto_place,
             _ENDING,
             "\n".join([_MARKING, *potions]),
             *_expansions(game),

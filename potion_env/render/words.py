@@ -1,4 +1,6 @@
-"""What the potions do, for people."""
+"""What the potions and Little Help do, for people."""
+
+from ..rules import Rules
 
 POTIONS = {
     "wisdom": "Wisdom: take any one marble.",
@@ -10,4 +12,12 @@ POTIONS = {
     "balm": "Balm of Stickiness: take two or more neighbours of one colour in one track.",
     "lavamancing": "Lavamancing: return up to five marbles of one colour from one track.",
 }
-LITTLE_HELP = "Little Help: take any one marble, with no explosion, at a cost of 2 points."
+
+
+def points(count: int) -> str:
+    return "1 point" if count == 1 else f"{count} points"
+
+
+def little_help(rules: Rules) -> str:
+    cost = points(rules.help_cost)
+    return f"Little Help: take any one marble, with no explosion, at a cost of {cost}."

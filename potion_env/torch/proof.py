@@ -18,10 +18,10 @@ from .games import TensorGames
 
 _GAMES, _STEPS = 37, 250  # some blocks of threads are then only partly in use
 _TRIALS: list[dict[str, Any]] = [
-    {"countdown": 1},
+    {"countdown": 1, "help_cost": 3, "skill_points": 5},
     {"players": 4, "skills": "achievements", "auto_place": False, "max_rounds": 3},
     {"players": 3, "ectoplasm": True, "mandragora": True, "countdown": 1, "reward": "margin"},
-    {"players": 6, "ectoplasm": True, "max_rounds": 4, "reward": "score"},
+    {"players": 6, "ectoplasm": True, "max_rounds": 4, "reward": "score", "help_cost": 1},
 ]
 
 

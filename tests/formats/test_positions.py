@@ -69,7 +69,7 @@ def test_a_typed_draft():
         ([], "must be an object"),
         ({"tracks": [""] * 5}, "'stacks' is missing"),
         (position([], track=[]), "unknown key 'track'"),
-        (position([], format=2), "format 2.*upgrade"),
+        (position([], format=3), "format 3.*upgrade"),
         (position([], rules={"player": 2}), "rules: unknown key 'player'"),
         (position([]) | {"rules": {"players": 3}}, "desks has 2 entries"),
         (position([]) | {"tracks": ["R"]}, "tracks must have 5"),

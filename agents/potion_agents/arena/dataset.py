@@ -8,63 +8,28 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 from numpy.typing import NDArray
 
-from potion_env import GameBatch, Rules
+from potion_env import Rules
 from potion_env.rules import resolve
+from potion_env.tasks import GivenStarts
 from potion_env.utils.files import FilePath, replacing
 from potion_env.utils.memory import require_memory
 
 from ..extras import needs_extra
 from ..outputs import claim_file
-from .chunk import Chunk, Columns
+from .chunk import Columns
+from .decisions import play_decisions, rows_of
 from .entrant import Entrants, enter, same_agents
 from .match import Match
 from .scheduling import run_chunks
 from .store import Store, may_reuse_unverified
 from .workers import open_workers
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "potion-env"
 _CHUNK_GAMES = 32  # with the executor's window, this bounds the memory in use
 _SEAT_BYTES = 600_000  # of decisions, for one seat of one game, with the copies that are made
-
-
-def _decisions(match: Match, deals: range) -> Columns:
-    steps: list[tuple[NDArray[Any], ...]] = []
-
-    def watch(batch: GameBatch, actions: NDArray[np.int64], moving: NDArray[np.bool_]) -> None:
-        games = batch.take(moving)
-        seen = games.current_player, games.observe(), games.action_mask()
-        steps.append((moving.nonzero()[0], actions[moving], *seen))
-
-    chunk = Chunk(match, deals)
-    chunk.play(watch)
-    columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
-    order = np.argsort(columns[0], kind="stable")
-    rows, action, seat, observation, mask = (column[order] for column in columns)
-    return {
-        "game": chunk.number[rows],
-        "step": (np.arange(len(rows)) - np.searchsorted(rows, rows)).astype(np.int32),
-        "seat": seat.astype(np.int8),
-        "entrant": chunk.seating[rows, seat].astype(np.int16),
-        "observation": observation,
-        "mask": mask,
-        "action": action.astype(np.int16),
-        "outcome": chunk.returns[rows, seat],
-        "score": chunk.batch.scores[rows, seat],
-    }
-
-
-def _without_repeats(chunk: Columns) -> Columns:
-    """Two entrants that play alike make the same game of a deal, whichever has which seat."""
-    games: dict[bytes, NDArray[np.intp]] = {}
-    for rows in np.split(np.arange(len(chunk["game"])), np.diff(chunk["game"]).nonzero()[0] + 1):
-        deal = chunk["observation"][rows[0]]
-        games.setdefault(deal.tobytes() + chunk["action"][rows].tobytes(), rows)
-    kept = np.concatenate(list(games.values()))
-    return chunk if len(kept) == len(chunk["game"]) else {k: x[kept] for k, x in chunk.items()}
 
 
 def _require_new(path: Path) -> None:
@@ -78,6 +43,7 @@ def dataset(
     games: int = 1000,
     *,
     rules: Rules | None = None,
+    starts: GivenStarts | None = None,
     seed: int = 0,
     reuse_unverified: bool = False,
     workers: int | None = None,
@@ -93,7 +59,7 @@ def dataset(
     Args:
         entrants: as for `compare`. A lone entrant plays itself.
         out: a new file. An interrupted call resumes.
-        games, rules, seed, reuse_unverified, workers, executor, scheduler, allow_pickle,
+        games, rules, starts, seed, reuse_unverified, workers, executor, scheduler, allow_pickle,
             allow_import, progress, options: as for `compare`.
     """
     with needs_extra("data"):
@@ -101,12 +67,14 @@ def dataset(
         import pyarrow.parquet as pq  # noqa: PLC0415
     path = Path(out).expanduser()
     _require_new(path)
-    rules, trusting = resolve(rules, options, dataset), may_reuse_unverified(reuse_unverified, out)
+    in_force = resolve(rules, options, dataset)
+    trusting = may_reuse_unverified(reuse_unverified, out)
     entered = enter(entrants, allow_pickle, allow_import)
-    match = Match(entered, rules, games, seed, _CHUNK_GAMES, same_as=same_agents(entered))
+    match = Match(entered, in_force, games, seed, _CHUNK_GAMES, same_as=same_agents(entered))
+    match = match.starting_from(starts, options if rules is None else None)
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
-    size = match.games_per_deal * rules.players * _SEAT_BYTES
+    size = match.games_per_deal * match.rules.players * _SEAT_BYTES
     require_memory(size, f"one deal's {match.games_per_deal:,} games", "use fewer entrants")
     names = pa.array([entrant.name for entrant in match.entrants])
     metadata = {METADATA_KEY: json.dumps({"format": FORMAT} | match.to_dict())}
@@ -119,7 +87,7 @@ def dataset(
     def write(chunks: Iterator[Columns], file: BinaryIO) -> int:
         rows, writer = 0, None
         with ExitStack() as stack:
-            for chunk in map(_without_repeats, chunks):
+            for chunk in (rows_of(match, played) for played in chunks):
                 table = pa.table({key: column(key, chunk[key]) for key in chunk}, metadata=metadata)
                 writer = writer or stack.enter_context(
                     pq.ParquetWriter(file, table.schema, compression="zstd")
@@ -133,7 +101,7 @@ def dataset(
         _require_new(path)  # again: another run may have finished it since
         with (
             store.claimed(),
-            closing(run_chunks(_decisions, match, opened, store, progress)) as chunks,
+            closing(run_chunks(play_decisions, match, opened, store, progress)) as chunks,
             replacing(path) as partial,
             partial.open("wb") as file,  # pyarrow would take some paths for URIs
         ):

@@ -5,17 +5,19 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env.formats.record import MAX_NAME
+from potion_env.tasks import GivenStarts
 from potion_env.utils.checks import whole
 
 from .entrant import Entrant
+from .starts import MatchStarts, draw_starts, find_starts, rules_of_starts
 
 MAX_GAMES = 10**9
 
@@ -34,6 +36,8 @@ class Match:
 
     Two seatings may put the same agents in the same seats. On one deal they would play the same
     game twice, so the later one is dealt a spare deal in its place.
+
+    With starts, the deals go through them in turn, and each gets as many.
     """
 
     entrants: tuple[Entrant, ...]
@@ -43,15 +47,42 @@ class Match:
     chunk_games: int = 256  # at most; part of the match, since agents are seeded by chunk
     recorded_deals: int = 0
     same_as: tuple[int, ...] = ()  # for each entrant, the first that is the same agent
+    starts: MatchStarts | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "games", whole(self.games, "games", 1, MAX_GAMES))
         object.__setattr__(self, "seed", whole(self.seed, "seed", 0))
         object.__setattr__(self, "recorded_deals", whole(self.recorded_deals, "records", 0))
 
+    def starting_from(self, given: GivenStarts | None, options: Mapping[str, Any] | None) -> Self:
+        """`options` are the keywords of a call that gave no `Rules`: the starts settle the rest."""
+        if given is None:
+            return self
+        given = find_starts(given)
+        rules = self.rules if options is None else rules_of_starts(given, self.seed, options)
+        match = dataclasses.replace(self, rules=rules)
+        if callable(given):
+            given = draw_starts(given, self.seed, match.deals)
+        return dataclasses.replace(match, starts=MatchStarts.checked(given, rules))
+
     def start(self, deals: NDArray[Any]) -> GameBatch:
         """A new game for each of these deals."""
-        return GameBatch.from_deals(deals, seed=self.seed, rules=self.rules, autoreset=False)
+        dealt = GameBatch.from_deals(deals, seed=self.seed, rules=self.rules, autoreset=False)
+        return self.starts.in_place_of(dealt, self.start_numbers(deals)) if self.starts else dealt
+
+    @property
+    def start_count(self) -> int:
+        return self.starts.count if self.starts else 0
+
+    def start_numbers(self, deals: ArrayLike) -> NDArray[np.int64]:
+        """The start of each deal. A spare deal has that of the deal that it stands in for."""
+        return np.asarray(deals, np.int64) % MAX_GAMES % self.start_count
+
+    def for_chunk(self, deals: range) -> Self:
+        """What a worker is sent: of a long list of starts, only those that it plays."""
+        if not self.starts:
+            return self
+        return dataclasses.replace(self, starts=self.starts.only(self.start_numbers(deals)))
 
     def seatings(self) -> Iterator[tuple[int, ...]]:
         """The entrant in each seat, for each game of one deal."""
@@ -90,7 +121,8 @@ class Match:
 
     @property
     def deals(self) -> int:
-        return math.ceil(self.games / self._rotations)
+        starts = self.start_count or 1
+        return starts * math.ceil(self.games / (self._rotations * starts))
 
     @property
     def chunk_deals(self) -> int:
@@ -120,4 +152,5 @@ class Match:
             "games": self.games,
             "seed": self.seed,
             "records": self.recorded_deals,
+            "starts": self.starts and self.starts.to_dict(),
         }

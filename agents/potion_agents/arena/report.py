@@ -9,6 +9,7 @@ from ..text.agent import COUNTS
 from .statistics import EVEN
 
 _SWEEP = "Some entrants always finished ahead of the rest, so the true gap may be any size."
+MOST_STARTS = 20  # that are printed one by one
 _MOST_IN_FULL = 5  # entrants, above which the pairs' intervals would make the lines too long
 
 
@@ -86,14 +87,32 @@ def _verdict(sequential: dict[str, Any]) -> str:
     return f"Sequential test: {found}. All the intervals allow for the early stop."
 
 
+def _starts(summary: dict[str, Any]) -> str:
+    names = [entrant["name"] for entrant in summary["entrants"]]
+    if "by_start" not in summary or len(names) > _MOST_IN_FULL:
+        return "The results of each start are in --json, or to_dict()."
+    rows = [["win rate", *names, "seat 0"]]
+    for number, start in enumerate(summary["by_start"]):
+        rates = *start["win_rates"].values(), start["seats"][0]
+        rows.append([f"start {number}", *(with_interval(rate, ".1%") for rate in rates)])
+    return aligned(rows)
+
+
+def _heading(summary: dict[str, Any]) -> str:
+    starts, deals = int(summary.get("starts", 0)), f"{summary['deals']:,} deals"
+    if starts:
+        deals += f" of {starts:,} starts" if starts > 1 else " of one start"
+    return (
+        f"{summary['games']:,} games on {deals}, {len(summary['seats'])} players, "
+        f"seed {summary['seed']}; 95% intervals" + " over the starts" * (starts > 1)
+    )
+
+
 def report(summary: dict[str, Any]) -> str:
     seats = [[f"seat {n}", with_interval(rate, ".1%")] for n, rate in enumerate(summary["seats"])]
-    parts = [
-        f"{summary['games']:,} games on {summary['deals']:,} deals, {len(seats)} players, "
-        f"seed {summary['seed']}; 95% intervals",
-        _entrants(summary),
-        aligned([["", "win rate"], *seats]),
-    ]
+    parts = [_heading(summary), _entrants(summary), aligned([["", "win rate"], *seats])]
+    if summary.get("starts", 0) > 1:
+        parts.append(_starts(summary))
     if lines := [f"{plain(e['name'])}: {replies(e)}" for e in summary["entrants"] if "calls" in e]:
         parts.append("\n".join(lines))
     if summary["unfinished"]:

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from potion_env import KINDS, Record, __version__
 from potion_env.engine.api import margin
+from potion_env.utils.checks import brief
 
 from ..extras import needs_extra
 from . import plots, statistics
 from .chunk import Columns, joined, reply_counts
 from .match import Match
-from .report import report
+from .means import Difference, Means
+from .report import MOST_STARTS, report
 from .statistics import Estimate, written
 
 if TYPE_CHECKING:
@@ -26,10 +28,10 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 
-class Results:
+class Results(Means):
     """What `compare` returns. Print it, or read it with these methods.
 
-    An `entrant` is given by its name, or by its place in the list.
+    An `entrant` is given by its name, or by its place in the list; a `start` by its place.
 
     Attributes:
         names: of the entrants.
@@ -45,51 +47,75 @@ class Results:
         reused: int = 0,
         anchor: int | None = None,
     ) -> None:
-        self._match, self._sequential, self._anchor = match, sequential, anchor
+        super().__init__(match)
+        self._sequential, self._anchor = sequential, anchor
         self._alpha = statistics.alpha_at_look(len(chunks)) if sequential else statistics.ALPHA
         self.reused = reused  # games that were read from `out`, and not played by this call
         self._columns = joined(chunks)
-        self.names = [entrant.name for entrant in match.entrants]
         self.games = len(self._columns["deal"])
         self._deals = self.games // match.games_per_deal
-
-    def _index(self, entrant: str | int) -> int:
-        if entrant not in self.names and entrant not in range(len(self.names)):
-            raise ValueError(f"no entrant {entrant!r} (valid: {', '.join(self.names)})")
-        return self.names.index(entrant) if isinstance(entrant, str) else entrant
-
-    def _by_deal(self, values: NDArray[Any], entrant: str | int) -> NDArray[Any]:
-        """The mean over an entrant's seats, for each deal."""
-        own = values[self._columns["entrant"] == self._index(entrant)]
-        return own.reshape(self._deals, -1).mean(axis=1)  # type: ignore[no-any-return]
 
     @property
     def _margins(self) -> NDArray[Any]:
         scores = self._columns["score"]
         return margin(scores, scores.sum(axis=1, keepdims=True), scores.shape[1])  # type: ignore[no-any-return]
 
-    def win_rate(self, entrant: str | int = 0) -> Estimate:
-        """An entrant's share of wins in the seats that it held. Shared wins are split."""
-        interval = statistics.anytime_interval if self._sequential else statistics.rate_interval
-        return interval(self._by_deal(self._columns["win"], entrant))
+    def _by_seat(self, figure: str) -> NDArray[Any]:
+        """(games, players) one of `FIGURES`."""
+        match figure:
+            case "margin":
+                return self._margins
+            case "potions":
+                return self._columns["completed"].sum(axis=2)  # type: ignore[no-any-return]
+            case "turns":
+                return np.repeat(self._columns["turns"][:, None], self._match.rules.players, 1)
+        return self._columns[figure]
 
-    def margin(self, entrant: str | int = 0) -> Estimate:
-        """Its score less the mean of the others in its game."""
-        return statistics.mean_interval(self._by_deal(self._margins, entrant), self._alpha)
+    def _by_deal(self, figure: str, entrant: str | int | None, seat: int | None) -> NDArray[Any]:
+        values, entrants = self._by_seat(figure), self._columns["entrant"]
+        if seat is not None:
+            values, entrants = values[:, seat], entrants[:, seat]
+        if entrant is not None:
+            values = values[entrants == self._index(entrant)]
+        return values.reshape(self._deals, -1).mean(axis=1)  # type: ignore[no-any-return]
 
-    def seat_win_rate(self, seat: int) -> Estimate:
-        """A seat's share of wins, whoever held it."""
-        wins = self._columns["win"][:, seat].reshape(self._deals, -1)
-        return statistics.rate_interval(wins.mean(axis=1), self._alpha)
+    def _interval(self, figure: str, values: NDArray[Any], of_entrant: bool) -> Estimate:
+        if figure != "win":
+            return statistics.mean_interval(values, self._alpha)
+        if self._sequential and of_entrant:
+            return statistics.anytime_interval(values)
+        return statistics.rate_interval(values, self._alpha)
+
+    def minus(self, baseline: "Results") -> Difference:
+        """How these differ from another match's, deal by deal, or start by start.
+
+        Luck that a pair has in common cancels out, so give both matches the same seed.
+        """
+        if not isinstance(baseline, Results):
+            raise TypeError(f"minus takes the results of a match, not {brief(baseline)}")
+        if self._sequential or baseline._sequential:
+            raise ValueError("a match with until_significant cannot be paired: give it `games`")
+        for what, count in self._shape().items():
+            if count != (other := baseline._shape()[what]):
+                raise ValueError(f"the matches cannot be paired: {count:,} and {other:,} {what}")
+        return Difference(self, baseline, self._match)
+
+    def _shape(self) -> dict[str, int]:
+        return {
+            "players": self._match.rules.players,
+            "entrants": len(self.names),
+            "starts": self._match.start_count,
+            "deals": self._deals,
+        }
 
     def _advantages(self) -> NDArray[Any]:
         """By deal, the first entrant against the second: a half is level."""
-        first, second = (self._by_deal(self._columns["win"], index) for index in (0, 1))
+        first, second = (self._by_deal("win", index, None) for index in (0, 1))
         return (1 + first - second) / 2  # type: ignore[no-any-return]
 
     @functools.cached_property
     def _wins(self) -> NDArray[Any]:
-        """(deal, A, B): how often A finished ahead of B in one game, ties counting half.
+        """(unit, A, B): how often A finished ahead of B in one game, ties counting half.
 
         In a game that nobody won, all tie.
         """
@@ -100,12 +126,21 @@ class Results:
         deals = np.arange(self.games)[:, None, None] // self._match.games_per_deal
         wins = np.zeros((self._deals, count, count))
         np.add.at(wins, (deals, entrants[:, :, None], entrants[:, None, :]), ahead)
-        return wins * (1 - np.eye(count))
+        return self._by_unit(wins).sum(axis=0) * (1 - np.eye(count))  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def _turns_played(self) -> NDArray[Any]:
+        """(games,) without those that came before a start."""
+        turns, match = self._columns["turns"], self._match
+        if match.starts:
+            earlier = np.array([game.round - 1 for game in match.starts.games.values()])
+            turns = turns - earlier[match.start_numbers(self._columns["deal"])]
+        return turns
 
     def _entrant(self, index: int) -> dict[str, Any]:
         columns = self._columns
         seats = columns["entrant"] == index
-        turns = int((seats.sum(axis=1) * columns["turns"]).sum())
+        turns = int((seats.sum(axis=1) * self._turns_played).sum())
         milliseconds = 1000 * float(columns["seconds"][:, index].sum())
         entrant = self._match.entrants[index]
         return {
@@ -143,8 +178,31 @@ class Results:
             "cycles": [[names[each] for each in cycle] for cycle in statistics.cycles(settled)],
         }
 
+    def _each_start(self) -> list[dict[str, Any]]:
+        count, seats = self._match.start_count, range(self._match.rules.players)
+
+        def each(figure: str, entrant: str | None = None, seat: int | None = None) -> list[Any]:
+            by_start = self._by_deal(figure, entrant, seat).reshape(-1, count).T
+            return [written(self._interval(figure, x, entrant is not None)) for x in by_start]
+
+        rates = {name: each("win", name) for name in self.names}
+        margins = {name: each("margin", name) for name in self.names}
+        seat_rates = [each("win", seat=seat) for seat in seats]
+        return [
+            {
+                "games": self.games // count,
+                "win_rates": {name: rates[name][start] for name in self.names},
+                "margins": {name: margins[name][start] for name in self.names},
+                "seats": [seat_rates[seat][start] for seat in seats],
+            }
+            for start in range(count)
+        ]
+
     def to_dict(self) -> dict[str, Any]:
-        """Everything that printing shows, as JSON values."""
+        """Everything that printing shows, and the results of every start, as JSON values."""
+        return self._summary() | ({"by_start": self._each_start()} if self._match.starts else {})
+
+    def _summary(self) -> dict[str, Any]:
         match, names = self._match, self.names
         summary = {
             "format": FORMAT,
@@ -153,6 +211,7 @@ class Results:
             "seed": int(match.seed),
             "games": self.games,
             "deals": len(np.unique(self._columns["deal"])),
+            **({"starts": match.start_count} if match.starts else {}),
             "unfinished": int((self._columns["win"].sum(axis=1) == 0).sum()),
             "entrants": [self._entrant(index) for index in range(len(names))],
             "seats": [written(self.seat_win_rate(seat)) for seat in range(match.rules.players)],
@@ -166,15 +225,15 @@ class Results:
         return summary
 
     def __repr__(self) -> str:
-        return report(self.to_dict())
+        return report(self.to_dict() if self._match.start_count <= MOST_STARTS else self._summary())
 
     def plot_ratings(self) -> "Figure":
         """The ratings with their intervals; those of a run's snapshots against their steps."""
-        return plots.ratings_figure(self.to_dict() | self._field)
+        return plots.ratings_figure(self._summary() | self._field)
 
     def plot_cross_play(self) -> "Figure":
         """A heat map of how often each entrant finished ahead of each other one."""
-        return plots.cross_play_figure(self.to_dict() | self._field)
+        return plots.cross_play_figure(self._summary() | self._field)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each seat of each game."""
@@ -190,6 +249,8 @@ class Results:
             "turns": np.repeat(columns["turns"], players),
             **{key: columns[key].ravel() for key in ("win", "score", "helps", "skills")},
         }
+        if self._match.starts:
+            data["start"] = self._match.start_numbers(data["deal"])
         for length in range(columns["chains"].shape[-1]):
             data[f"chain_{length}"] = columns["chains"][..., length].ravel()
         for key in ("completed", "drunk"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from potion_env import Rules
 from potion_env.rules import resolve
+from potion_env.tasks import GivenStarts
 from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath, write_json
 from potion_env.utils.memory import require_memory
@@ -35,6 +36,7 @@ def compare(
     games: int | None = None,
     *,
     rules: Rules | None = None,
+    starts: GivenStarts | None = None,
     seed: int = 0,
     until_significant: bool = False,
     anchor: str | None = None,
@@ -56,7 +58,9 @@ def compare(
         entrants: what `load` takes, agents, or functions of the game; as a list or a dict by name.
             `run@all` stands for every snapshot of a run.
         games: for each line-up, 1,000 by default. With `until_significant`, the most to play.
-        rules: the options; by default the base game for two.
+        rules: the options; by default the base game for two, or those of the starts.
+        starts: positions to play from, as for `GameBatch`. `games` is rounded up so that each gets
+            as many, and the start is the unit of the intervals. A function makes one for each deal.
         seed: of the deals, and of the agents.
         until_significant: whether to stop once it is settled which of two entrants is better.
         anchor: the name of the entrant that is rated 0. By default the ratings have mean 0.
@@ -76,8 +80,12 @@ def compare(
     games = (20_000 if until_significant else 1000) if games is None else games
     chunk_games = 32 if until_significant else Match.chunk_games
     trusting = may_reuse_unverified(reuse_unverified, out)
-    entered, rules = enter(entrants, allow_pickle, allow_import), resolve(rules, options, compare)
-    match = Match(entered, rules, games, seed, chunk_games, records, same_agents(entered))
+    entered = enter(entrants, allow_pickle, allow_import)
+    in_force = resolve(rules, options, compare)
+    match = Match(entered, in_force, games, seed, chunk_games, records, same_agents(entered))
+    match = match.starting_from(starts, options if rules is None else None)
+    if until_significant and match.start_count > 1:
+        raise ValueError("until_significant takes at most one start: it would leave some unplayed")
     if len(entered) < 2 or (until_significant and len(entered) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(entered)}")

@@ -183,7 +183,8 @@ def run_chunks(
             while True:
                 for deals in itertools.islice(waiting, window - len(running)):
                     saved = store.read(deals) if store else None
-                    running.append((deals, saved or workers.submit(task, match, deals)))
+                    result = saved or workers.submit(task, match.for_chunk(deals), deals)
+                    running.append((deals, result))
                 if not running:
                     return
                 deals, result = running[0]

@@ -1,4 +1,4 @@
-"""Intervals and tests. The unit is the deal, because games on one deal are not independent."""
+"""Intervals and tests. The unit is a deal or a start, since its games are not independent."""
 
 import itertools
 import math
@@ -58,6 +58,13 @@ def rate_interval(rates: NDArray[Any], alpha: float = ALPHA) -> Estimate:
     """For values from 0 to 1. A lost and a won deal are added, so that it never has width 0."""
     rate, (_, low, high) = float(rates.mean()), mean_interval(np.append(rates, [0, 1]), alpha)
     return Estimate(rate, max(0.0, min(low, rate)), min(1.0, max(high, rate)))
+
+
+def rate_difference_interval(differences: NDArray[Any]) -> Estimate:
+    """Likewise for values from -1 to 1."""
+    _, low, high = rate_interval((1 + differences) / 2)
+    value = float(differences.mean())
+    return Estimate(value, min(2 * low - 1, value), max(2 * high - 1, value))
 
 
 def anytime_interval(rates: NDArray[Any]) -> Estimate:

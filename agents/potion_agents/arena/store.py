@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from potion_env import __version__
+from potion_env.rules import PRINTED_POINTS
 from potion_env.utils.checks import flag, keyed
 from potion_env.utils.files import FilePath, read_stored, replacing, write_json
 
@@ -21,7 +22,7 @@ from .chunk import Columns, Task
 from .match import Match
 from .workers import Workers
 
-FORMAT = 1
+FORMAT = 2
 FAILURE = "failure.json"
 RESUME = "Repeat the command to resume."
 _MATCH, _REPLIES = "match.json", "replies.jsonl"
@@ -45,7 +46,7 @@ class Store:
         self.trusting = reuse_unverified
         self.replies = self.folder / _REPLIES  # of text agents
         self._path = self.folder / _MATCH
-        self._settings = {"format": FORMAT} | match.to_dict()
+        self._settings = match.to_dict()
         self._dependencies = [entrant.dependencies() for entrant in match.entrants]
         self._saved: dict[str, Any] = {}
         self.reused = 0  # games
@@ -79,7 +80,8 @@ class Store:
 
     def _write_settings(self, dependencies: list[str | None] | None) -> None:
         """`dependencies` are those of the agents that played all the saved games, if known."""
-        self._saved = self._settings | {"version": __version__, "dependencies": dependencies}
+        about = {"version": __version__, "dependencies": dependencies}
+        self._saved = {"format": FORMAT} | self._settings | about
         write_json(self._path, self._saved)
 
     def read_settings(self) -> None:
@@ -88,6 +90,8 @@ class Store:
             require_empty(self.folder, FAILURE, _REPLIES)
             return
         saved = self._saved = read_stored(self._path, FORMAT, _MAX_MEGABYTES)
+        if isinstance(saved.get("rules"), dict):
+            saved["rules"] = PRINTED_POINTS | saved["rules"]
         changed = [key for key, x in self._settings.items() if x != saved.get(key)]
         if "entrants" in changed:
             changed.remove("entrants")
@@ -129,7 +133,7 @@ class Store:
 
     def _replay(self, chunks: list[tuple[range, Columns]], task: Task, workers: Workers) -> None:
         match = self._match
-        futures = [workers.submit(task, match, deals) for deals, _ in chunks]
+        futures = [workers.submit(task, match.for_chunk(deals), deals) for deals, _ in chunks]
         for future, (_, saved) in zip(futures, chunks, strict=True):
             if not _same_games(saved, workers.collect(future)):
                 suspects = " or ".join(repr(e.name) for e in match.entrants if e.runs_users_code)
@@ -164,8 +168,9 @@ class Store:
         except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
             return None
         columns.pop("allow_pickle", None)  # a stray array from release 0.1.0 on NumPy 2.0 and 2.1
-        dealt = self._match.deal_numbers(deals)  # up to 0.2.0, a game could be in it twice
-        return columns if np.array_equal(columns.get("deal", dealt), dealt) else None
+        # Up to 0.2.0, a game could be in it twice, and a data set's parts had fewer columns.
+        dealt = self._match.deal_numbers(deals)
+        return columns if np.array_equal(columns.get("deal", ()), dealt) else None
 
     def write(self, deals: range, columns: dict[str, Any]) -> None:
         with replacing(self._chunk_path(deals)) as partial, partial.open("wb") as file:

@@ -27,7 +27,7 @@ def weighted_sum(estimates: Sequence[Estimate], weights: Sequence[float]) -> Est
     return Estimate(value, value - below, value + above)
 
 
-def _part(tasks: list[dict[str, Any]], part: str) -> Estimate:
+def part_score(tasks: list[dict[str, Any]], part: str) -> Estimate:
     scores = [Estimate(**task["score"]) for task in tasks if task["part"] == part]
     return weighted_sum(scores, [1 / len(scores)] * len(scores))
 
@@ -51,7 +51,7 @@ class Scores:
         self._quick, self._tasks = quick, tasks
         played = Counter(task["part"] for task in tasks)
         self.is_partial, self._suite_size = len(tasks) < len(suite), len(suite)
-        self.parts = {part: _part(tasks, part) for part in WEIGHTS if played[part]}
+        self.parts = {part: part_score(tasks, part) for part in WEIGHTS if played[part]}
         weights = {part: WEIGHTS[part] * played[part] / suite.count(part) for part in self.parts}
         self._weights = {part: own / sum(weights.values()) for part, own in weights.items()}
         self.score = weighted_sum(list(self.parts.values()), list(self._weights.values()))

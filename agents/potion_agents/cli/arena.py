@@ -24,6 +24,7 @@ from .options import (
     add_reuse,
     add_rules,
     add_workers,
+    given_permissions,
     given_rules,
     require_replaceable,
 )
@@ -35,6 +36,11 @@ def _add_match(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
     parser.add_argument("--games", type=int, metavar="N", help="for each line-up (default: 1000)")
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="of the deals (default: 0)"
+    )
+    parser.add_argument(
+        "--starts",
+        metavar="POSITIONS",
+        help="positions to play from: a JSON file, or a list or function as module:attribute",
     )
     add_reuse(parser)
     add_workers(parser)
@@ -66,9 +72,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _shared(args: argparse.Namespace) -> dict[str, Any]:
-    names = ("games", "seed", "workers", "scheduler", "allow_pickle", "allow_import", "out")
+    names = ("games", "seed", "starts", "workers", "scheduler", "out")
     return (
         {name: getattr(args, name) for name in names}
+        | given_permissions(args)
         | {"progress": not args.quiet, "reuse_unverified": args.reuse_unverified}
         | given_rules(args)
     )

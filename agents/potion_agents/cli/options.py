@@ -49,6 +49,12 @@ def add_rules(parser: argparse.ArgumentParser, several: bool = False) -> None:
         "--professors", choices=(*PROFESSORS, "both"), help="with --ectoplasm (default: both)"
     )
     group.add_argument("--mandragora", action="store_true", help="add green marbles")
+    group.add_argument(
+        "--help-cost", type=int, metavar="N", help="points that Little Help costs (default: 2)"
+    )
+    group.add_argument(
+        "--skill-points", type=int, metavar="N", help="points for a Skill token (default: 4)"
+    )
 
 
 def given_rules(args: argparse.Namespace) -> dict[str, Any]:

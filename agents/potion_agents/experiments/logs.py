@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from potion_env.utils.checks import brief, listed, tidy
+from potion_env.rules import PRINTED_POINTS
+from potion_env.utils.checks import brief, keyed, listed, tidy
 from potion_env.utils.files import read_stored, read_text
 
 FORMAT = 3  # of a run folder
@@ -158,6 +159,7 @@ class RunLog:
             if not isinstance(settings.get(name), int | float | None):
                 raise ValueError(f"{file}: {name} must be a number, not {brief(settings[name])}")
         rules = listed(saved.get("rules"), f"{file}: rules", 10_000, 1)
+        rules = [PRINTED_POINTS | keyed(each, f"{file}: rules", each) for each in rules]
         opponent = str(settings.get("opponent"))
         columns = _read_progress(progress, opponent) if progress.exists() else {}
         if saved["format"] == 1:

@@ -35,6 +35,7 @@ from potion_env.engine.api import (
     refresh_previews,
     routine,
     share_of_win,
+    skill_points,
     spare_tiles,
     triple_is_open,
     wants,
@@ -50,6 +51,7 @@ COEFFICIENTS = np.dtype([("skills", "f8"), ("big_tiles", "f8"), ("deny", "f8")])
 MARBLE = 1.4  # what filling a hole is worth
 _POOLED, _WILD, _WIN = 0.7, 1.2, 20.0
 _POTIONS = np.array([2.2, 2.6, 3.0, 2.0, 2.8, 3.0, 2.4, 1.2])  # while ready, by kind
+# Progress toward a Skill token of the printed value.
 _TOWARD_FIVE = np.array([0.0, 0.3, 0.7, 1.3, 2.2])
 _TOWARD_TRIPLE = np.array([0.0, 0.3, 1.4])
 
@@ -65,6 +67,11 @@ def best_pick(game: Struct, wanted: int) -> int:
 
 
 @kernel
+def _token_scale(game: Struct) -> float:
+    return skill_points(game) / SKILL_POINTS
+
+
+@kernel
 def _tokens(game: Struct, desk: Struct, spare: int, discount: float) -> float:
     """The tokens that spare tiles earn at the turn's end, plus discounted progress toward more."""
     points, triples = 0.0, new_triples(desk, spare)
@@ -77,7 +84,7 @@ def _tokens(game: Struct, desk: Struct, spare: int, discount: float) -> float:
         points += SKILL_POINTS
     elif five_is_open(game, desk):
         points += discount * _TOWARD_FIVE[count_bits(bag.items(spare))]
-    return points
+    return points * _token_scale(game)
 
 
 @routine
@@ -105,9 +112,8 @@ def _value_filling(
         else:
             kind = kind_of(game, tile)
             useful = bag.count(spare, kind) == 0 or triple_is_open(desk, kind)
-            tile_value += _POTIONS[kind] + coefficients.skills * 0.4 * useful * (
-                1 + (bag.count(spare, kind) == ALIKE - 1)
-            )
+            step = coefficients.skills * 0.4 * useful * (1 + (bag.count(spare, kind) == ALIKE - 1))
+            tile_value += _POTIONS[kind] + step * _token_scale(game)
             points += discount * (0.9 * tile_value - 0.8 - MARBLE * left)
     for kind in range(ALL_KINDS):
         points += discount * _POTIONS[kind] * bag.count(ready, kind)
@@ -118,7 +124,7 @@ def _value_filling(
     return (
         points
         + coefficients.skills * _tokens(game, desk, spare, discount)
-        + (coefficients.skills - 1) * SKILL_POINTS * desk.skills
+        + (coefficients.skills - 1) * skill_points(game) * desk.skills
     )
 
 

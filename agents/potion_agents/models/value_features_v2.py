@@ -14,7 +14,6 @@ from potion_env.engine.api import (
     BELL,
     BURNERS,
     GREEN,
-    HELP_COST,
     LAVAMANCING,
     LOVE,
     MAGNETISM,
@@ -25,7 +24,6 @@ from potion_env.engine.api import (
     PRISMATIC_LIMIT,
     SANDS,
     SEEN_ROWS,
-    SKILL_POINTS,
     STACKS,
     TENTH,
     TRACKS,
@@ -40,6 +38,7 @@ from potion_env.engine.api import (
     entry,
     has_two_dispensers,
     height,
+    help_cost,
     kernel,
     kind_of,
     offsets,
@@ -47,6 +46,7 @@ from potion_env.engine.api import (
     recipe_of,
     routine,
     seat_after,
+    skill_points,
     spare_tiles,
     stack_top,
     wants,
@@ -245,8 +245,8 @@ def _write_potion_goals(game: Struct, seat: int, near: int, notes: Struct, out: 
             lack = _lack_with_potions(desk, notes, set_ups, goal, potions, pool)
             _write_short(lack, out[start + SHORT.size * goal :])
             if lack <= 0:
-                points += SKILL_POINTS * v1.earns_token(game, desk, kinds)
-                gain = max(gain, points - HELP_COST * set_ups)
+                points += skill_points(game) * v1.earns_token(game, desk, kinds)
+                gain = max(gain, points - help_cost(game) * set_ups)
     return gain
 
 

@@ -236,7 +236,7 @@ class Weights:
     def check_rules(self, rules: Rules) -> None:
         """Refuse other expansions; warn of other options, under which it can still play."""
         require_variant(rules, self.trained_on, self.source)
-        for option in ("players", "skills", "auto_place", "tiles"):
+        for option in ("players", "skills", "auto_place", "tiles", "help_cost", "skill_points"):
             if all(getattr(rules, option) != getattr(each, option) for each in self.trained_on):
                 given = (
                     "this tile table"

@@ -6,7 +6,7 @@ from typing import Any
 from potion_env import COLOURS, Action, Game
 from potion_env.explosions import blasts
 from potion_env.render import pieces
-from potion_env.render.words import LITTLE_HELP, POTIONS
+from potion_env.render.words import POTIONS, little_help
 from potion_env.spaces.actions import TRACK_NAMES
 
 from ..analysis.narration import victim_of
@@ -59,7 +59,7 @@ def _wording(game: Game, action: Action, names: Sequence[str]) -> tuple[list[str
         case "cell" if game.effect is None:
             return [], f"{action.name} takes {pieces.in_words(game.preview(action).tolist())}."
         case "help":
-            return ["Little Help (-2)"], LITTLE_HELP
+            return [f"Little Help ({-game.rules.help_cost or 'free'})"], little_help(game.rules)
         case "drink":
             return [], POTIONS[action.kind or ""]
         case "done":
@@ -101,7 +101,7 @@ def choices(game: Game, names: Sequence[str]) -> list[dict[str, Any]]:
 
 def instruction(game: Game) -> str:
     if game.effect or game.phase in ("love", "sands"):
-        return POTIONS.get(game.effect or game.phase, LITTLE_HELP)
+        return POTIONS.get(game.effect or game.phase, little_help(game.rules))
     verbs = {action.verb for action in _legal(game)}
     if game.phase == "prismatic":
         return "Prismatic Joy: choose a held marble and a hole of any colour, up to three times."

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from potion_env import COLOURS, Game, Record
-from potion_env.engine.api import HELP_COST, REACH, SEEN, SKILL_POINTS
+from potion_env.engine.api import REACH, SEEN
 from potion_env.render import board, pieces, text
 from potion_env.render.shapes import Drawing, to_svg
-from potion_env.render.words import POTIONS
+from potion_env.render.words import POTIONS, points
 
 from ..analysis.narration import Words
 from ..analysis.story import Story, action_named
@@ -49,6 +49,8 @@ def board_state(game: Game, names: Sequence[str], offer_moves: bool) -> dict[str
         "instruction": instruction(game) if offered else "",
         "choices": choices(game, names) if offered else [],
         "potions": [POTIONS[kind] for kind in game.kinds],
+        "help_cost": points(game.rules.help_cost),
+        "skill_points": points(game.rules.skill_points),
         "marbles": MARBLES,
         "over": game.is_over,
     }
@@ -71,8 +73,8 @@ def _result(game: Game, story: Story) -> list[dict[str, Any]]:
     return [
         {
             "potions": sum(tile.points for tile in desk.completed),
-            "skills": SKILL_POINTS * desk.skills,
-            "helps": -HELP_COST * desk.helps,
+            "skills": game.rules.skill_points * desk.skills,
+            "helps": -game.rules.help_cost * desk.helps,
             "score": desk.score,
             "hauls": hauls[seat],
             "won": seat in game.winners,

@@ -102,6 +102,28 @@ def _outcome_columns(path: Path) -> Iterator[list[NDArray[Any]]]:
             yield [piece[name].to_numpy(zero_copy_only=False) for name in names]
 
 
+def _has_shares(file: Any) -> bool:
+    """Format 1 has none, and nor have its rows if they were joined to later ones."""
+    if "win_shares" not in file.schema_arrow.names:
+        return False
+    pieces = file.iter_batches(columns=["win_shares"], use_threads=False)
+    return not any(piece["win_shares"].null_count for piece in pieces)
+
+
+def _stated_shares(
+    column: Any, seats: NDArray[Any], players: NDArray[Any], most: int
+) -> NDArray[np.float32]:
+    """(rows, most) from each row's seat on; -1 for no seat. Where nobody won, all share alike."""
+    values = column.flatten().to_numpy(zero_copy_only=False)
+    players, places = players[:, None].astype(np.int64), np.arange(most)
+    if len(values) != players.sum() or not ((values >= 0) & (values <= 1)).all():
+        raise ValueError("win_shares must have a share from 0 to 1 for each seat")
+    firsts = players.cumsum(axis=0) - players
+    shares = values[firsts + (seats[:, None].astype(np.int64) + places) % players]
+    shares = np.where(shares.any(axis=1, keepdims=True), shares, 1 / players)
+    return np.where(places < players, shares, -1).astype(np.float32)
+
+
 class DataSet:
     """The decisions of one entrant, or of all, in a file or a folder of files."""
 
@@ -109,8 +131,10 @@ class DataSet:
         if len({observation_layout(each).size for each in rules}) > 1:
             raise ValueError("--algo imitate cannot mix variants with different observations")
         self._rules, self._teacher = rules, teacher
+        self._most_players = max(each.players for each in rules)
         self._groups: list[tuple[Path, int, int]] = []  # each with the number of its first row
         self.rows, entrants, files = 0, set(), _files(data)
+        self._with_shares: set[Path] = set()  # the others have only each seat's own outcome
         self._written = {path: path.stat().st_mtime_ns for path in files}
         for path in files:
             if (stated := _stated_rules(path)) and stated not in rules:
@@ -122,6 +146,8 @@ class DataSet:
                 sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
                 firsts = itertools.accumulate(sizes, initial=0)
                 self._groups += zip(itertools.repeat(path), range(len(sizes)), firsts)
+                if _has_shares(file):
+                    self._with_shares.add(path)
                 for piece in file.iter_batches(columns=["entrant"]):
                     for each in piece["entrant"].value_counts().to_pylist():
                         entrants.add(str(each["values"]))
@@ -132,10 +158,10 @@ class DataSet:
             hint = suggest(teacher, sorted(entrants))
             raise ValueError(f"{data} has no entrant {brief(teacher)} {hint}")
         with _learning_from(Path(data)):
-            most = max(each.players for each in rules)
-            self._outcomes = outcomes_by_file(files, _outcome_columns, most)
+            without = [path for path in files if path not in self._with_shares]
+            self._outcomes = outcomes_by_file(without, _outcome_columns, self._most_players)
 
-    def _examples(self, piece: Any, results: Outcomes, first: int) -> Examples:
+    def _examples(self, piece: Any, results: Outcomes | None, first: int) -> Examples:
         """`first` is the number of its first row in the file."""
         columns = {name: piece[name].to_numpy(zero_copy_only=False) for name in _VALUES}
         observations, masks = (
@@ -152,7 +178,10 @@ class DataSet:
         seats, outcomes = columns["seat"], columns["outcome"]
         if not ((seats >= 0) & (seats < players) & (abs(outcomes) <= 1)).all():
             raise ValueError("a seat or an outcome is out of range")
-        shares = results.shares(columns, players, first)
+        if results:
+            shares = results.shares(columns, players, first)
+        else:
+            shares = _stated_shares(piece["win_shares"], seats, players, self._most_players)
         own = slice(None) if self._teacher is None else columns["entrant"] == self._teacher
         return Examples(
             observations[own].astype(np.int8),
@@ -167,9 +196,10 @@ class DataSet:
             path, group, first = self._groups[index]
             if path.stat().st_mtime_ns != self._written[path]:
                 raise ValueError(f"{path} was changed while the run was learning from it")
+            names = _COLUMNS + ["win_shares"] * (path in self._with_shares)
             with _opened(path) as file:
-                for piece in file.iter_batches(_PIECE_ROWS, [group], _COLUMNS, use_threads=False):
+                for piece in file.iter_batches(_PIECE_ROWS, [group], names, use_threads=False):
                     with _learning_from(path):
-                        examples = self._examples(piece, self._outcomes[path], first)
+                        examples = self._examples(piece, self._outcomes.get(path), first)
                     first += len(piece)
                     yield examples

@@ -1,4 +1,4 @@
-"""Who won each game of a data set. A row has only its own seat's outcome, and may be anywhere."""
+"""Who won each game of a data set of format 1, whose rows have only their own seat's outcome."""
 
 import dataclasses
 import itertools

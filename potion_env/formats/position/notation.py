@@ -4,7 +4,7 @@ from ...engine import bag
 from ...engine.state import ALL_COLOURS, LETTERS, MAX_TILES
 from ...utils.checks import brief, tidy
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `help_cost` or `skill_points`, and means their printed values
 
 
 def read_marbles(text: object, key: str, colours: int) -> list[int]:

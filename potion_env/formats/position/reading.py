@@ -27,7 +27,7 @@ from ...engine.state import (
     Array,
     Struct,
 )
-from ...rules import OPTIONS, Rules, blank_structs, resolve
+from ...rules import OPTIONS, PRINTED_POINTS, Rules, blank_structs, resolve
 from ...tiles import short_kinds
 from ...utils.checks import brief, choice, keyed, listed, readable_format, seed_bits, whole
 from .notation import FORMAT, pack_track, read_bag, read_marbles
@@ -153,7 +153,7 @@ class _Reader:
         earned = calls.form_sets_one(self.structs, seat)
         skills = whole(given.get("skills", earned), f"{key}.skills", 0, _MAX_SKILLS)
         desk["skills"] = skills
-        desk["score"] += state.SKILL_POINTS * skills - state.HELP_COST * desk["helps"]
+        desk["score"] += self.rules.skill_points * skills - self.rules.help_cost * desk["helps"]
         game["countdown"] = max(0, int(game["countdown"]) - skills)
 
     def offer(self, offer: object) -> None:
@@ -185,10 +185,16 @@ class _Reader:
         self.game["cauldron"] = self.marbles(position.get("cauldron", ""), "cauldron")
 
 
-def _rules(given: object, seats: int, defaults: Rules | None, options: Mapping[str, Any]) -> Rules:
-    options = {"players": seats, **keyed(given, "rules", OPTIONS), **options}
+def _stated_options(position: Mapping[str, Any]) -> dict[str, Any]:
+    if "rules" not in position:
+        return {}
+    implied = PRINTED_POINTS if position.get("format") == 1 else {}
+    return implied | keyed(position["rules"], "rules", OPTIONS)
+
+
+def _rules(seats: int, defaults: Rules | None, options: Mapping[str, Any]) -> Rules:
     try:
-        rules = resolve(defaults, options)
+        rules = resolve(defaults, {"players": seats, **options})
     except (ValueError, OSError) as error:
         raise ValueError(f"rules: {error}") from None
     if rules.players != seats:
@@ -203,7 +209,7 @@ def read(
         readable_format(position.get("format", FORMAT), "the position", FORMAT)
     position = keyed(position, "the position", _KEYS, _REQUIRED)
     desks = listed(position["desks"], "desks", state.MAX_PLAYERS, 2)
-    rules = _rules(position.get("rules", {}), len(desks), defaults, options)
+    rules = _rules(len(desks), defaults, {**_stated_options(position), **options})
 
     reader = _Reader(rules)
     game, structs = reader.game, reader.structs

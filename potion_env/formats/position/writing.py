@@ -5,7 +5,7 @@ from typing import Any
 from ...desks import Burner, view_desk
 from ...engine import bag
 from ...engine.state import BELL, DRAFT, LETTERS, NO_TILE, OTHER, Array, Struct
-from ...rules import Rules
+from ...rules import PRINTED_POINTS, Rules
 from .notation import FORMAT, write_bag, write_track
 from .resuming import write_resume
 
@@ -35,6 +35,14 @@ def _desk(game: Struct, seat: int, rules: Rules) -> dict[str, Any]:
     }
 
 
+def _format_and_rules(rules: Rules) -> dict[str, Any]:
+    """The first format wherever it will do, since every release reads it."""
+    options = rules.to_dict()
+    if any(options[name] != printed for name, printed in PRINTED_POINTS.items()):
+        return {"format": FORMAT, "rules": options}
+    return {"format": 1, "rules": {k: v for k, v in options.items() if k not in PRINTED_POINTS}}
+
+
 def write(rules: Rules, structs: Array) -> dict[str, Any]:
     game = structs[0]
 
@@ -43,8 +51,7 @@ def write(rules: Rules, structs: Array) -> dict[str, Any]:
 
     stacks = zip(game["stack_start"], game["stack_end"], strict=True)
     position = {
-        "format": FORMAT,
-        "rules": rules.to_dict(),
+        **_format_and_rules(rules),
         "current_player": int(game["seat"]),
         "countdown": int(game["countdown"]),
         "offer": names(game["offer"][: 2 * rules.players]) if game["phase"] == DRAFT else [],

@@ -123,7 +123,7 @@ def test_games_that_nobody_won_are_ties_in_the_ratings():
 
 def test_every_interval_allows_for_an_early_stop():
     early = compare(["greedy", "random"], until_significant=True, workers=1)
-    fixed = statistics.mean_interval(early._by_deal(early._margins, 0))
+    fixed = statistics.mean_interval(early._by_deal("margin", 0, None))
     assert early.margin().low < fixed.low < fixed.high < early.margin().high
     assert sum(map(statistics.alpha_at_look, range(1, 10_000))) < statistics.ALPHA
 

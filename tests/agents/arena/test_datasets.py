@@ -3,13 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
-from potion_agents import dataset, load
+from potion_agents import compare, dataset, load
 from potion_agents.cli import main
 from potion_env import Game
-from support import DATA, first_move, python
+from support import DATA, first_move, midgame, position, python
 
 
 def test_a_dataset_holds_the_games_decisions(tmp_path):
@@ -30,9 +32,52 @@ def test_a_dataset_holds_the_games_decisions(tmp_path):
         dataset(["greedy"], tmp_path / "d.parquet")
 
 
-def test_the_released_dataset_format_is_still_written(tmp_path):
+@pytest.mark.parametrize("rules", [{"countdown": 1, "help_cost": 3}, {"max_rounds": 3}])
+def test_the_rows_make_transitions(rules, tmp_path):
+    match = {"games": 6, "players": 3, "workers": 1, **rules}
+    dataset(["greedy", "random"], tmp_path / "d.parquet", **match)
+    table = pd.read_parquet(tmp_path / "d.parquet")
+    for number, record in enumerate(compare(["greedy", "random"], records=2, **match).records):
+        *games, end = record.replay()
+        rows = table[table.game == number]
+        assert set(rows.deal) == {number // 3} and bool(end.winners) == ("countdown" in rules)
+        assert np.stack(rows.win_shares).tolist() == [[s in end.winners for s in range(3)]] * len(
+            games
+        )
+        for seat, own in rows.groupby("seat"):
+            scores = [game.scores[seat] for game in games if game.current_player == seat]
+            assert own.points.tolist() == np.diff([*scores, end.scores[seat]]).tolist()
+            earlier = [False] * (len(own) - 1)
+            assert own.terminated.tolist() == [*earlier, bool(end.winners)]
+            assert own.truncated.tolist() == [*earlier, not end.winners]
+    assert number == 5
+
+
+def test_a_shared_win_is_no_truncation(tmp_path):
+    level = position([], countdown=0)
+    dataset(["greedy"], tmp_path / "d.parquet", 1, starts=[level], workers=1)
+    last = pd.read_parquet(tmp_path / "d.parquet").iloc[-1]
+    assert (last.outcome, last.terminated, last.truncated) == (0, True, False)
+    assert last.win_shares.tolist() == [0.5, 0.5]
+
+
+def test_the_games_of_one_start_have_one_deal(tmp_path):
+    starts = [midgame(seed, 20, max_rounds=6) for seed in range(3)]
+    dataset(["greedy", "greedy"], path := tmp_path / "d.parquet", 72, starts=starts, workers=1)
+    firsts = pd.read_parquet(path).query("step == 0")
+    assert firsts.deal.value_counts().to_dict() == {0: 24, 1: 24, 2: 24}
+    assert all((row.observation == starts[row.deal].observe()).all() for row in firsts.itertuples())
+    file = pq.ParquetFile(path)
+    groups = [set(file.read_row_group(n)["game"].to_pylist()) for n in range(file.num_row_groups)]
+    assert len(groups) > 1 and sum(map(len, groups)) == 72
+    stats = compare(["greedy", "greedy"], 6, starts=starts, workers=1).to_pandas()
+    assert stats.start.tolist() == [0] * 4 + [1] * 4 + [2] * 4
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_released_columns_are_still_written(version, tmp_path):
     dataset(["greedy"], tmp_path / "d.parquet", 1, workers=1, max_rounds=2)
-    released = pd.read_parquet(DATA / "dataset-v1.parquet")
+    released = pd.read_parquet(DATA / f"dataset-v{version}.parquet")
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "d.parquet")[released.columns], released
     )
@@ -103,6 +148,24 @@ def test_a_dataset_resumes_only_with_the_same_agent(project, capsys):
         write("-1")
     write("0")
     assert "Reused 16 games" in capsys.readouterr().err
+
+
+def test_parts_without_todays_columns_are_played_again(project):
+    def agent(game):
+        if Path("fuse").exists() and list(project.glob("*.parts/chunks/*.npz")):
+            raise KeyboardInterrupt
+        return first_move(game)
+
+    Path("fuse").touch()
+    with pytest.raises(KeyboardInterrupt):
+        dataset([agent], "d.parquet", 40, workers=1, max_rounds=1)
+    Path("fuse").unlink()
+    (part,) = project.glob("*.parts/chunks/*.npz")
+    with np.load(part) as saved:
+        old = {name: saved[name] for name in pq.read_schema(DATA / "dataset-v1.parquet").names}
+    np.savez(part, **old)
+    dataset([agent], "d.parquet", 40, workers=1, max_rounds=1)
+    assert pd.read_parquet("d.parquet").truncated.sum() == 2 * 40
 
 
 def last_move(game):

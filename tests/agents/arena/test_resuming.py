@@ -66,6 +66,7 @@ def test_the_released_format_still_opens(tmp_path):
         json.loads(text, parse_float=lambda number: f"{float(number):.7g}")
         for text in (json.dumps(results), (DATA / "arena-v1" / "results.json").read_text())
     )
+    released["rules"] |= {"help_cost": 2, "skill_points": 4}
     assert results == released | {"version": results["version"]}  # times included
 
 

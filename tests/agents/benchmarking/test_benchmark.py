@@ -38,6 +38,8 @@ def small_suite(monkeypatch):
 def test_version_1_is_frozen():
     """If this fails, undo the change, and make a suite with a new version instead."""
     tasks = [dataclasses.replace(task, options=task.rules().to_dict()) for task in suite.TASKS]
+    for task in tasks:
+        assert (task.options.pop("help_cost"), task.options.pop("skill_points")) == (2, 4)
     sizes = suite.SEED, suite.QUICK, suite.PUZZLES, suite.QUICK_PUZZLES, dict(suite.WEIGHTS)
     matches = [
         each[2] for quick in (False, True) for each in matches_of(enter_one("random"), quick)

@@ -1,15 +1,18 @@
 """The leaderboard and the baselines in the manual are those of the raw results."""
 
 import json
+import re
+import runpy
+import shutil
 
 import pytest
 
 from potion_agents import report
-from potion_agents.benchmarking import suite
 from potion_agents.loading import versioned
 from support import ROOT
 
 PAGE = (ROOT / "docs" / "benchmark.md").read_text()
+LEADERBOARD = runpy.run_path(str(ROOT / "benchmarks" / "leaderboard.py"))
 BASELINES = "ppo-scorer", "ppo-tokens", "ppo-cells", "ppo-mlp", "sb3-scorer", "alphazero-scorer"
 
 
@@ -21,14 +24,50 @@ def cell(estimate, scale=1, unit=""):
 
 
 def test_the_leaderboard():
-    rows = []
-    for path in (ROOT / "benchmarks" / "leaderboard").glob("*.json"):
+    """If this fails, run `python benchmarks/leaderboard.py`."""
+    assert LEADERBOARD["table"]() in PAGE == LEADERBOARD["page"]()
+    for path in LEADERBOARD["ENTRIES"].glob("*.json"):
         saved = json.loads(path.read_text())
-        assert (saved["suite"], saved["quick"]) == (suite.VERSION, False)
         cells = [cell(each) for each in (saved["score"], *saved["parts"].values())]
-        row = [f"`{saved['agent']['identity']}`", *cells, str(len(saved["refused"]))]
-        rows.append((saved["score"]["value"], f"| {' | '.join(row)} |\n"))
-    assert "---|\n" + "".join(row for _, row in sorted(rows, reverse=True)) + "\n" in PAGE
+        assert f"{path.stem}.toml) | {' | '.join(cells)} | {len(saved['refused'])} |" in PAGE
+
+
+@pytest.fixture
+def entry(tmp_path):
+    """As the manual says to make one."""
+    shutil.copy(LEADERBOARD["ENTRIES"] / "ppo-v2.json", tmp_path / "mine-v1.json")
+    (tmp_path / "mine-v1.toml").write_text(re.search(r"```toml\n(.*?)```", PAGE, re.S)[1])
+    return tmp_path / "mine-v1"
+
+
+def replace_in(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+def test_a_new_entry_and_its_text(entry):
+    replace_in(entry.with_suffix(".toml"), "one CPU core", "a | <b>GPU</b>")
+    assert LEADERBOARD["table"](entry.parent).endswith(
+        r"| 3 | 20,000,000 | a \| \<b\>GPU\</b\>, for 40 minutes | nothing | no |" + "\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("suffix", "old", "new", "cause"),
+    [
+        (".toml", "kept_to_split", "# ", "'kept_to_split' is missing"),
+        (".toml", "search = false", 'search = "some"', "search must be"),
+        (".toml", "20_000_000", '" "', "training_steps must be"),
+        (".toml", "search =", "search", "not valid TOML"),
+        (".json", '"games": 400', '"games": 40', "quick or partial"),
+        (".json", '"value": 53.', '"value": 93.', "not that of its tasks"),
+        (".json", '"tasks"', '"entrants"', "not the results.json"),
+    ],
+)
+def test_a_bad_entry(entry, suffix, old, new, cause):
+    replace_in(entry.with_suffix(suffix), old, new)
+    with pytest.raises(ValueError, match=cause):
+        LEADERBOARD["table"](entry.parent)
 
 
 @pytest.mark.parametrize("name", BASELINES)

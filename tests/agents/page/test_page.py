@@ -242,6 +242,18 @@ def test_a_new_game_forgets_an_automatic_mandragora(page, visit):
     expect(page.locator("#setup-error")).to_have_text("Tick at least six potions, or none.")
 
 
+def test_a_new_game_with_house_rules(page, visit):
+    visit(played(position(FULL, TWO_TILES, rules={"help_cost": 0})))
+    expect(page.locator(legal("help"))).to_have_text("Little Help (free)")
+    page.click("#new")
+    expect(page.locator("[name=help_cost]")).to_have_value("0")
+    page.fill("[name=help_cost]", "3")
+    page.fill("[name=skill_points]", "1")
+    page.click("#start")
+    expect(page.locator("#help-cost")).to_have_text("3 points")
+    expect(page.locator("#skill-points")).to_have_text("1 point")
+
+
 def test_the_keyboard(page, visit):
     session = visit(played(position(FULL, TWO_TILES)))
     page.focus(legal("c4"))

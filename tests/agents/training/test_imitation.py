@@ -26,6 +26,13 @@ def data(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def without_shares(data):
+    """As in format 1."""
+    pandas.read_parquet(data).drop(columns="win_shares").to_parquet(data.with_stem("old"))
+    return data.with_stem("old")
+
+
 def imitate(out, data, rules=None, **settings):
     settings = {"steps": 1, "batch_size": 128, "rating_games": 1} | settings
     return train(out, Settings("imitate", data=data, **settings), rules, progress=False)
@@ -76,8 +83,8 @@ def test_a_file_that_pandas_saved_again_is_read_in_pieces(data, tmp_path, monkey
         imitate(tmp_path / "run", again, Rules())
 
 
-def test_games_with_one_number_are_kept_apart(data, tmp_path):
-    table = pandas.read_parquet(data).query("game < 6")
+def test_games_with_one_number_are_kept_apart(without_shares, tmp_path):
+    table = pandas.read_parquet(without_shares).query("game < 6")
     shares = []
     for games in (table.game, table.game % 2):  # as when data sets are joined
         table.assign(game=games).to_parquet(path := tmp_path / "joined.parquet")
@@ -90,8 +97,27 @@ def targets(data):
     return sorted(zip(map(bytes, observations), actions, map(bytes, shares), strict=True))
 
 
-def test_the_order_of_the_rows_makes_no_difference(data, tmp_path):
-    table = pandas.read_parquet(data)
+def test_stated_shares_need_no_other_row(data, without_shares, tmp_path):
+    table, path = pandas.read_parquet(data), tmp_path / "changed.parquet"
+    table.assign(game=0).sample(frac=1, random_state=0).to_parquet(path)
+    assert targets(path) == targets(without_shares)
+    table.query("seat == 0").to_parquet(path)
+    assert set(targets(path)) < set(targets(data))
+    old = pandas.read_parquet(without_shares).query("game >= 6")
+    pandas.concat([table.query("game < 6"), old]).to_parquet(path)
+    assert targets(path) == targets(data)
+
+
+def test_a_game_that_nobody_won_is_shared(tmp_path):
+    dataset(["greedy"], path := tmp_path / "d.parquet", 1, players=3, max_rounds=1, workers=1)
+    (examples,) = DataSet(str(path), [Rules(3, max_rounds=1)], None).one_pass(
+        np.random.default_rng(0)
+    )
+    assert examples.shares == pytest.approx(1 / 3)
+
+
+def test_the_order_of_the_rows_makes_no_difference(data, without_shares, tmp_path):
+    table = pandas.read_parquet(without_shares)
     table.sample(frac=1, random_state=0).to_parquet(path := tmp_path / "shuffled.parquet")
     assert targets(path) == targets(data)
     (folder := tmp_path / "by-seat").mkdir()
@@ -129,6 +155,7 @@ def test_a_folder_of_files_with_the_released_format(data, tmp_path):
         (lambda t: t[:0], "--players 3", "no decisions"),
         (lambda t: t.assign(action=t.action + 200), "--players 3", "not legal"),
         (lambda t: t.assign(outcome=np.nan), "--players 3", "outcome is out of range"),
+        (lambda t: t.assign(win_shares=t.win_shares * 2), "--players 3", "share from 0 to 1"),
         (lambda t: t.assign(observation=t.observation * 3), "--players 3", "observation space"),
         (lambda t: t, "--players 5", "expected observations (N, 1752)"),
     ],

@@ -77,6 +77,8 @@ export function draw(state, front) {
   const others = [...state.desks.slice(front + 1), ...state.desks.slice(0, front)];
   $("others").replaceChildren(...others.map((innerHTML) => element("section", { innerHTML, className: "panel" })));
   $("status").textContent = state.status;
+  $("help-cost").textContent = state.help_cost;
+  $("skill-points").textContent = state.skill_points;
   $("potions").replaceChildren(...state.potions.map((text) => element("li", {}, text)));
 
   [$("supply").hidden, $("result").hidden] = [state.over, !state.over];

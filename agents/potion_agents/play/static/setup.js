@@ -5,7 +5,7 @@ import { commit } from "./input.js";
 import { addressOf, ask } from "./server.js";
 
 const [BASE_PLAYERS, MAX_PLAYERS, KINDS_IN_PLAY] = [4, 6, 6];
-const NUMBERS = ["countdown", "max_rounds"];
+const NUMBERS = ["countdown", "max_rounds", "help_cost", "skill_points"];
 const SWITCHES = ["auto_place", "mandragora", "ectoplasm"];
 
 const form = $("setup").querySelector("form");
