@@ -39,6 +39,7 @@ def read_statement(path: Path) -> dict[str, Any]:
     for key in TEXTS:
         if not isinstance(stated[key], str) or not stated[key].strip():
             raise ValueError(f"{path}: {key} must be some text, not {brief(stated[key])}")
+        stated[key] = " ".join(stated[key].split())
     return stated | {key: flag(stated[key], f"{path}: {key}") for key in FLAGS}
 
 
@@ -97,4 +98,4 @@ if __name__ == "__main__":
         sys.exit(str(error))
     with replacing(PAGE) as partial:
         partial.write_text(text, encoding="utf-8")
-    print(table(), end="")
+    print(f"Rewrote the table in {PAGE.name}")
