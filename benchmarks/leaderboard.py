@@ -14,7 +14,7 @@ from potion_agents import Estimate
 from potion_agents.benchmarking import suite
 from potion_agents.benchmarking.scores import FORMAT, part_score, weighted_sum
 from potion_agents.tables import escaped
-from potion_env.utils.checks import brief, flag, keyed
+from potion_env.utils.checks import brief, flag, keyed, real
 from potion_env.utils.files import read_stored, read_text, replacing
 
 ENTRIES = Path(__file__).with_suffix("")
@@ -34,8 +34,8 @@ def read_statement(path: Path) -> dict[str, Any]:
         stated = keyed(tomllib.loads(read_text(path)), str(path), TEXTS + FLAGS, TEXTS + FLAGS)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
-    if type(steps := stated["training_steps"]) in (int, float) and steps >= 0:
-        stated["training_steps"] = f"{steps:,.0f}"
+    if not isinstance(steps := stated["training_steps"], str):
+        stated["training_steps"] = f"{real(steps, f'{path}: training_steps', 0, 1e18):,.0f}"
     for key in TEXTS:
         if not isinstance(stated[key], str) or not stated[key].strip():
             raise ValueError(f"{path}: {key} must be some text, not {brief(stated[key])}")
@@ -45,6 +45,8 @@ def read_statement(path: Path) -> dict[str, Any]:
 
 def read_scores(path: Path) -> tuple[list[Estimate], int]:
     """The score and its parts, worked out again from the tasks; and how many tasks were refused."""
+    if not path.exists():
+        raise ValueError(f"{path} is missing: copy the results.json of `potion benchmark` there")
     saved = read_stored(path, FORMAT)
     try:
         tasks = saved["tasks"]

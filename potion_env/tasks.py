@@ -69,7 +69,7 @@ def read_starts(given: Any) -> Any:
     return starts
 
 
-def game_of(start: object, rules: Rules) -> Game:
+def _game_of(start: object, rules: Rules) -> Game:
     if isinstance(start, Mapping):
         return Game.from_dict(start, 0, rules=rules)
     if not isinstance(start, Game):
@@ -94,6 +94,25 @@ def _require_fit(game: Game, rules: Rules) -> None:
         raise ValueError("its game is over")
 
 
+def start_struct(start: object, rules: Rules, name: str) -> Array:
+    """A copy of a game or a position, checked against the rules in force."""
+    try:
+        _require_fit(game := _game_of(start, rules), rules)
+    except ValueError as error:
+        raise ValueError(f"{name} cannot start a game: {error}") from None
+    struct = state.clone(game._structs)
+    struct["max_rounds"] = rules.max_rounds
+    return struct
+
+
+def require_starts(given: object) -> None:
+    if not callable(given) and not (isinstance(given, list | tuple) and given):
+        raise ValueError(
+            "starts must be a list of one or more positions or games, "
+            f"or a function rng -> Game, not {brief(given)}"
+        )
+
+
 class Starts:
     """Games to start from: a list to draw from evenly, or a function of a random generator."""
 
@@ -101,23 +120,10 @@ class Starts:
         self.given = given = read_starts(given)
         self._rules = rules
         self.listed = np.empty(0, state.GAME)  # their structs, unless a function makes them
-        if callable(given):
-            return
-        if not isinstance(given, list | tuple) or not given:
-            raise ValueError(
-                "starts must be a list of one or more positions or games, "
-                f"or a function rng -> Game, not {brief(given)}"
-            )
-        self.listed = state.join([self._struct(x, f"starts[{n}]") for n, x in enumerate(given)])
-
-    def _struct(self, start: object, name: str) -> Array:
-        try:
-            _require_fit(game := game_of(start, self._rules), self._rules)
-        except ValueError as error:
-            raise ValueError(f"{name} cannot start a game: {error}") from None
-        struct = state.clone(game._structs)
-        struct["max_rounds"] = self._rules.max_rounds
-        return struct
+        require_starts(given)
+        if not callable(given):
+            structs = [start_struct(x, rules, f"starts[{n}]") for n, x in enumerate(given)]
+            self.listed = state.join(structs)
 
     def replace(self, structs: Array, rows: Array) -> None:
         """Put starts in place of new deals. Each is chosen by its row's own generator."""
@@ -127,6 +133,6 @@ class Starts:
         for row in rows.tolist():
             rng = np.random.default_rng(int(structs["rng"][row]) % 2**64)
             seed = int(rng.integers(2**63))
-            struct = self._struct(self.given(rng), "what the starts function returned")
+            struct = start_struct(self.given(rng), self._rules, "what the starts function returned")
             state.put(structs, [row], struct)
             calls.determinize_games(structs[row : row + 1], seed)

@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 from numpy.typing import NDArray
 
 from potion_env import Rules
-from potion_env.rules import resolve
 from potion_env.tasks import GivenStarts
 from potion_env.utils.files import FilePath, replacing
 from potion_env.utils.memory import require_memory
@@ -23,6 +22,7 @@ from .decisions import play_decisions, rows_of
 from .entrant import Entrants, enter, same_agents
 from .match import Match
 from .scheduling import run_chunks
+from .starts import rules_and_starts
 from .store import Store, may_reuse_unverified
 from .workers import open_workers
 
@@ -67,14 +67,14 @@ def dataset(
         import pyarrow.parquet as pq  # noqa: PLC0415
     path = Path(out).expanduser()
     _require_new(path)
-    in_force = resolve(rules, options, dataset)
+    rules, reader = rules_and_starts(rules, starts, seed, options, dataset)
     trusting = may_reuse_unverified(reuse_unverified, out)
     entered = enter(entrants, allow_pickle, allow_import)
-    match = Match(entered, in_force, games, seed, _CHUNK_GAMES, same_as=same_agents(entered))
-    match = match.starting_from(starts, options if rules is None else None)
+    match = Match(entered, rules, games, seed, _CHUNK_GAMES, same_as=same_agents(entered))
+    match = match.starting_from(reader)
     if not match.entrants:
         raise ValueError("a dataset needs at least one entrant")
-    size = match.games_per_deal * match.rules.players * _SEAT_BYTES
+    size = match.games_per_deal * rules.players * _SEAT_BYTES
     require_memory(size, f"one deal's {match.games_per_deal:,} games", "use fewer entrants")
     names = pa.array([entrant.name for entrant in match.entrants])
     metadata = {METADATA_KEY: json.dumps({"format": FORMAT} | match.to_dict())}

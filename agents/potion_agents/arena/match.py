@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from potion_env import GameBatch, Rules
 from potion_env.formats.record import MAX_NAME
-from potion_env.tasks import GivenStarts
 from potion_env.utils.checks import whole
 
 from .entrant import Entrant
-from .starts import MatchStarts, draw_starts, find_starts, rules_of_starts
+from .starts import MatchStarts, StartReader
 
 MAX_GAMES = 10**9
 
@@ -54,16 +53,9 @@ class Match:
         object.__setattr__(self, "seed", whole(self.seed, "seed", 0))
         object.__setattr__(self, "recorded_deals", whole(self.recorded_deals, "records", 0))
 
-    def starting_from(self, given: GivenStarts | None, options: Mapping[str, Any] | None) -> Self:
-        """`options` are the keywords of a call that gave no `Rules`: the starts settle the rest."""
-        if given is None:
-            return self
-        given = find_starts(given)
-        rules = self.rules if options is None else rules_of_starts(given, self.seed, options)
-        match = dataclasses.replace(self, rules=rules)
-        if callable(given):
-            given = draw_starts(given, self.seed, match.deals)
-        return dataclasses.replace(match, starts=MatchStarts.checked(given, rules))
+    def starting_from(self, starts: StartReader | None) -> Self:
+        read = starts.read(self.rules, self.deals) if starts else None
+        return dataclasses.replace(self, starts=read)
 
     def start(self, deals: NDArray[Any]) -> GameBatch:
         """A new game for each of these deals."""

@@ -81,18 +81,20 @@ class Means(abc.ABC):
 class Difference(Means):
     """What `Results.minus` returns. Print it, or read it with these methods.
 
-    Each gives one match's figure less the baseline's. Entrants are paired by their place in the
-    list, and go by the names that they have in the first match.
+    Each gives one match's figure less the baseline's. Entrants are paired by name if both matches
+    have the same names, and otherwise by their place in the list.
     """
 
-    def __init__(self, results: Means, baseline: Means, match: Match) -> None:
-        super().__init__(match)
-        self._results, self._baseline = results, baseline
+    def __init__(self, results: Means, baseline: Means, unfinished: tuple[int, int]) -> None:
+        super().__init__(results._match)
+        self._results, self._baseline, self._unfinished = results, baseline, unfinished
+        self._paired = self.names if set(self.names) == set(baseline.names) else baseline.names
 
     def _by_deal(self, figure: str, entrant: str | int | None, seat: int | None) -> NDArray[Any]:
         place = None if entrant is None else self._index(entrant)
-        own, other = (x._by_deal(figure, place, seat) for x in (self._results, self._baseline))
-        return own - other  # type: ignore[no-any-return]
+        paired = None if place is None else self._paired[place]
+        own = self._results._by_deal(figure, place, seat)
+        return own - self._baseline._by_deal(figure, paired, seat)  # type: ignore[no-any-return]
 
     def _interval(self, figure: str, values: NDArray[Any], of_entrant: bool) -> Estimate:
         if figure == "win":
@@ -107,24 +109,35 @@ class Difference(Means):
             return {"win_rate": rate, "margin": margin}
 
         return {
-            "entrants": [{"name": name} | standing(entrant=name) for name in self.names],
+            "entrants": [
+                {"name": name, "baseline": paired} | standing(entrant=name)
+                for name, paired in zip(self.names, self._paired, strict=True)
+            ],
             "seats": [standing(seat=seat) for seat in range(self._match.rules.players)],
             "means": {figure: written(self.mean(figure)) for figure in COUNTS},
+            "unfinished": dict(zip(("match", "baseline"), self._unfinished, strict=True)),
         }
 
     def __repr__(self) -> str:
         summary, starts = self.to_dict(), self._match.start_count
         pairs = f"{starts:,} starts" if starts > 1 else f"{self._match.deals:,} deals"
-        seats = [{"name": f"seat {n}"} | seat for n, seat in enumerate(summary["seats"])]
+        labels = [
+            name if name == paired else f"{name} less {paired}"
+            for name, paired in zip(self.names, self._paired, strict=True)
+        ] + [f"seat {seat}" for seat in range(len(summary["seats"]))]
         standings = [
-            [x["name"], with_interval(x["win_rate"], "+.1%"), with_interval(x["margin"], "+.1f")]
-            for x in summary["entrants"] + seats
+            [label, with_interval(x["win_rate"], "+.1%"), with_interval(x["margin"], "+.1f")]
+            for label, x in zip(labels, summary["entrants"] + summary["seats"], strict=True)
         ]
         means = [[name, with_interval(x, "+.2f")] for name, x in summary["means"].items()]
-        return "\n\n".join(
-            [
-                f"Differences from the baseline, in pairs of {pairs}; 95% intervals",
-                aligned([["", "win rate", "margin"], *standings]),
-                aligned([["", "for each player"], *means]),
-            ]
-        )
+        parts = [
+            f"Differences from the baseline, in pairs of {pairs}; 95% intervals",
+            aligned([["", "win rate", "margin"], *standings]),
+            aligned([["", "for each player"], *means]),
+        ]
+        if any(self._unfinished):
+            parts.append(
+                "Games that reached max_rounds: {:,}, and {:,} in the baseline. Nobody won them, "
+                "and all their turns count.".format(*self._unfinished)
+            )
+        return "\n\n".join(parts)

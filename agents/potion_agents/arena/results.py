@@ -36,7 +36,8 @@ class Results(Means):
     Attributes:
         names: of the entrants.
         games: how many were played in all.
-        reused: how many of those were read from `out`, and not played by this call.
+        unfinished: how many of those reached `max_rounds`.
+        reused: how many were read from `out`, and not played by this call.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Results(Means):
         self.reused = reused  # games that were read from `out`, and not played by this call
         self._columns = joined(chunks)
         self.games = len(self._columns["deal"])
+        self.unfinished = int((self._columns["win"].sum(axis=1) == 0).sum())
         self._deals = self.games // match.games_per_deal
 
     @property
@@ -98,7 +100,7 @@ class Results(Means):
         for what, count in self._shape().items():
             if count != (other := baseline._shape()[what]):
                 raise ValueError(f"the matches cannot be paired: {count:,} and {other:,} {what}")
-        return Difference(self, baseline, self._match)
+        return Difference(self, baseline, (self.unfinished, baseline.unfinished))
 
     def _shape(self) -> dict[str, int]:
         return {
@@ -212,7 +214,7 @@ class Results(Means):
             "games": self.games,
             "deals": len(np.unique(self._columns["deal"])),
             **({"starts": match.start_count} if match.starts else {}),
-            "unfinished": int((self._columns["win"].sum(axis=1) == 0).sum()),
+            "unfinished": self.unfinished,
             "entrants": [self._entrant(index) for index in range(len(names))],
             "seats": [written(self.seat_win_rate(seat)) for seat in range(match.rules.players)],
         }

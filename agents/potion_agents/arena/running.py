@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from potion_env import Rules
-from potion_env.rules import resolve
 from potion_env.tasks import GivenStarts
 from potion_env.utils.checks import brief, suggest
 from potion_env.utils.files import FilePath, write_json
@@ -20,6 +19,7 @@ from .hosting import workers_for
 from .match import Match
 from .results import Results
 from .scheduling import run_chunks
+from .starts import rules_and_starts
 from .store import Store, may_reuse_unverified
 
 _SEAT_BYTES = 200  # of results, for one seat of one game, with the copies that are made of them
@@ -81,11 +81,11 @@ def compare(
     chunk_games = 32 if until_significant else Match.chunk_games
     trusting = may_reuse_unverified(reuse_unverified, out)
     entered = enter(entrants, allow_pickle, allow_import)
-    in_force = resolve(rules, options, compare)
-    match = Match(entered, in_force, games, seed, chunk_games, records, same_agents(entered))
-    match = match.starting_from(starts, options if rules is None else None)
-    if until_significant and match.start_count > 1:
+    rules, reader = rules_and_starts(rules, starts, seed, options, compare)
+    if until_significant and reader and reader.count != 1:
         raise ValueError("until_significant takes at most one start: it would leave some unplayed")
+    match = Match(entered, rules, games, seed, chunk_games, records, same_agents(entered))
+    match = match.starting_from(reader)
     if len(entered) < 2 or (until_significant and len(entered) > 2):
         wanted = "exactly" if until_significant else "at least"
         raise ValueError(f"this match needs {wanted} two entrants, not {len(entered)}")

@@ -1,8 +1,10 @@
 """The positions that a match is played from."""
 
+import contextlib
 import dataclasses
+import itertools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +12,9 @@ from numpy.typing import NDArray
 
 from potion_env import Game, GameBatch, Rules
 from potion_env.batch import batch_of, structs_of
-from potion_env.rules import resolve
-from potion_env.tasks import GivenStarts, Starts, game_of, read_starts
+from potion_env.rules import PRINTED_POINTS, resolve
+from potion_env.tasks import GivenStarts, read_starts, require_starts, start_struct
+from potion_env.utils.checks import whole
 from potion_env.utils.memory import require_memory
 
 from ..specs import split_import, split_settings
@@ -22,41 +25,10 @@ from ..user_code.names import with_settings
 _START_BYTES = 10_000  # with the copies that are made of it
 
 
-def find_starts(given: GivenStarts) -> Any:
-    """A list or a function, from what may be a file or `module:attribute`."""
-    if isinstance(given, str):
-        name, settings = split_settings(given)
-        if split_import(name):
-            found = Code.around(named=True).find(name)
-            given = with_settings(found, name, settings) if settings else found
-    return read_starts(given)
-
-
-def draw_starts(make: Callable[[np.random.Generator], Any], seed: int, count: int) -> list[Any]:
-    require_memory(count * _START_BYTES, f"{count:,} starts", "play fewer games, or give a list")
-    return [make(rng) for rng in np.random.default_rng(seed).spawn(count)]
-
-
-def rules_of_starts(given: Any, seed: int, options: Mapping[str, Any]) -> Rules:
-    """These options, and for the rest those of the first start."""
-    rules = resolve(None, options)
-    try:
-        first = game_of((draw_starts(given, seed, 1) if callable(given) else given)[0], rules)
-    except (ValueError, TypeError, LookupError):  # `MatchStarts.checked` will say what is wrong
-        return rules
-    # Each start has its own kinds and countdown.
-    return resolve(dataclasses.replace(first.rules, kinds=None, countdown=None), options)
-
-
 @dataclasses.dataclass(frozen=True)
 class MatchStarts:
     count: int
     games: Mapping[int, Game]  # by their place in the list; a worker has only some
-
-    @classmethod
-    def checked(cls, given: Any, rules: Rules) -> Self:
-        games = batch_of(rules, Starts(given, rules).listed)
-        return cls(len(games), dict(enumerate(games)))
 
     def only(self, numbers: NDArray[np.int64]) -> Self:
         return dataclasses.replace(self, games={n: self.games[n] for n in numbers.tolist()})
@@ -76,3 +48,64 @@ class MatchStarts:
         positions = (game.determinize(0).to_dict() | {"rules": 0} for game in self.games.values())
         digests = (identity.digest(json.dumps(position).encode()) for position in positions)
         return {"count": self.count, "digest": identity.digest("".join(digests).encode())}
+
+
+def _found(given: GivenStarts) -> Any:
+    """A list or a function, from what may be a file or `module:attribute`."""
+    if isinstance(given, str):
+        name, settings = split_settings(given)
+        if split_import(name):
+            found = Code.around(named=True).find(name)
+            given = with_settings(found, name, settings) if settings else found
+    require_starts(given := read_starts(given))
+    return given
+
+
+def _under(start: Any, rules: Rules | None, options: Mapping[str, Any]) -> Any:
+    """The start under these options; or as it is, for `start_struct` to say what is wrong."""
+    with contextlib.suppress(ValueError, TypeError):
+        position = start.to_dict() if isinstance(start, Game) else start
+        return Game.from_dict(position, 0, rules=rules, **options)
+    return start
+
+
+class StartReader:
+    """A match's starts, one by one: a function may change one object and return it each time.
+
+    `options` are the match's keywords. House rules among them replace those of the starts.
+    """
+
+    def __init__(self, given: GivenStarts, seed: int, options: Mapping[str, Any]) -> None:
+        found, rng = _found(given), np.random.default_rng(whole(seed, "seed", 0))
+        self.count = None if callable(found) else len(found)
+        starts = (found(*rng.spawn(1)) for _ in itertools.count()) if callable(found) else found
+        self._starts, self._options = iter(starts), options
+        self._first = next(self._starts)
+
+    def own_rules(self) -> Rules | None:
+        """Those of the first start, except that each has its own kinds and countdown."""
+        first = _under(self._first, None, self._options)
+        if not isinstance(first, Game):
+            return None
+        return dataclasses.replace(first.rules, kinds=None, countdown=None)
+
+    def read(self, rules: Rules, deals: int) -> MatchStarts:
+        """All of a list; from a function, one for each deal."""
+        count, games = self.count or deals, {}
+        require_memory(count * _START_BYTES, f"{count:,} starts", "use fewer")
+        house = {name: self._options[name] for name in PRINTED_POINTS if name in self._options}
+        others = itertools.islice(self._starts, count - 1)
+        for n, start in enumerate(itertools.chain([self._first], others)):
+            scored = _under(start, rules, house) if house else start
+            games[n] = batch_of(rules, start_struct(scored, rules, f"starts[{n}]"))[0]
+        return MatchStarts(count, games)
+
+
+def rules_and_starts(
+    rules: Rules | None, starts: GivenStarts | None, seed: int, options: Any, taker: Any
+) -> tuple[Rules, StartReader | None]:
+    """From the arguments of `taker`. What it is not told of the rules, the starts settle."""
+    reader = None if starts is None else StartReader(starts, seed, options)
+    if reader and rules is None:
+        rules = reader.own_rules()
+    return resolve(rules, options, taker), reader

@@ -117,7 +117,10 @@ def test_the_rules_are_those_of_the_starts():
         ([Game(), 3], {}, r"starts\[1\] cannot start a game"),
         ([{"tracks": []}], {}, r"starts\[0\].*is missing"),
         ([Game(), Game(players=3)], {}, r"starts\[1\].*players 3 and 2"),
-        ([Game()], {"help_cost": 3}, "help_cost 2 and 3"),
+        ([Game()], {"skills": "achievements"}, "skills 'sets' and 'achievements'"),
+        ([Game()], {"rules": Rules(help_cost=3)}, "help_cost 2 and 3"),
+        ([Game()], {"help_cost": 100}, "help_cost must be"),
+        (lambda rng: Game(), {"until_significant": True}, "at most one start"),
         ([Game(players=3)], {"rules": Rules()}, "players 3 and 2"),
         ([Game(), Game()], {"until_significant": True}, "at most one start"),
     ],
@@ -126,6 +129,35 @@ def test_bad_starts_leave_no_folder(starts, settings, cause, tmp_path):
     with pytest.raises(ValueError, match=cause):
         play(starts, out=tmp_path / "run", **settings)
     assert not (tmp_path / "run").exists()
+
+
+def test_house_rules_score_the_starts_anew_and_change_nothing_else():
+    rules = {"ectoplasm": True, "professors": "explosiwa", "skills": "achievements"}
+    starts = [behind(0, 2, **rules), Game.from_dict(behind(1, 2, **rules))]
+    printed, dear = (
+        play(starts, 4, ["greedy", "greedy"], help_cost=cost, professors="explosiwa")
+        for cost in (2, 30)
+    )
+    assert dear.to_dict()["rules"] == Rules(help_cost=30, **rules).to_dict()
+    assert dear.minus(printed).mean("score", seat=0) == (-56, -56, -56)
+
+
+def test_a_function_is_called_once_for_each_deal_and_may_reuse_its_position():
+    position, helps = behind(0, 0), iter(range(4))
+
+    def make(rng):
+        position["desks"][0]["helps"] = next(helps)
+        return position
+
+    results = play(make, 8, ["greedy", "greedy"])
+    assert [results.mean("helps", seat=0, start=n).value for n in range(4)] == [0, 1, 2, 3]
+
+
+def test_a_difference_pairs_entrants_by_name_and_tells_of_unfinished_games():
+    results = play(None)
+    assert results.minus(play(None, entrants=PAIR[::-1])).win_rate("greedy").value == 0
+    printed = str(results.minus(play(None, entrants=[first_move, "random"], max_rounds=1)))
+    assert "greedy less first_move" in printed and "0, and 8 in the baseline" in printed
 
 
 def test_a_worker_is_sent_only_the_starts_that_it_plays():

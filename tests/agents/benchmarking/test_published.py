@@ -58,6 +58,7 @@ def test_a_new_entry_and_its_text(entry):
         (".toml", "kept_to_split", "# ", "'kept_to_split' is missing"),
         (".toml", "search = false", 'search = "some"', "search must be"),
         (".toml", "20_000_000", '" "', "training_steps must be"),
+        (".toml", "20_000_000", "inf", "training_steps must be"),
         (".toml", "search =", "search", "not valid TOML"),
         (".json", '"games": 400', '"games": 40', "quick or partial"),
         (".json", '"value": 53.', '"value": 93.', "not that of its tasks"),
