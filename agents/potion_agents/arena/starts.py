@@ -44,7 +44,7 @@ class MatchStarts:
         return GameBatch.from_games(games, autoreset=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """The order of what is hidden makes no difference to a match, so it is left out."""
+        """The digest leaves out the order of what is hidden, and the rules, which are stored."""
         positions = (game.determinize(0).to_dict() | {"rules": 0} for game in self.games.values())
         digests = (identity.digest(json.dumps(position).encode()) for position in positions)
         return {"count": self.count, "digest": identity.digest("".join(digests).encode())}
