@@ -72,6 +72,6 @@ def rows_of(match: Match, played: Columns) -> Columns:
     columns = played | {"deal": played["deal"][played["game"] - played["game"][0]]}
     if len(kept := _first_of_each_game(columns)) < len(columns["game"]):
         columns = {name: values[kept] for name, values in columns.items()}
-    if match.start_count > 1:  # all the games of one start must fall on the same side of a split
+    if match.unit_is_start:  # all the games of one start must fall on the same side of a split
         columns["deal"] = match.start_numbers(columns["deal"])
     return columns

@@ -66,6 +66,11 @@ class Match:
     def start_count(self) -> int:
         return self.starts.count if self.starts else 0
 
+    @property
+    def unit_is_start(self) -> bool:
+        """Whether the start, and not the deal, is what its independent games differ in."""
+        return self.start_count > 1
+
     def start_numbers(self, deals: ArrayLike) -> NDArray[np.int64]:
         """The start of each deal. A spare deal has that of the deal that it stands in for."""
         return np.asarray(deals, np.int64) % MAX_GAMES % self.start_count

@@ -35,9 +35,9 @@ class Means(abc.ABC):
         return self.names.index(entrant) if isinstance(entrant, str) else entrant
 
     def _by_unit(self, by_deal: NDArray[Any]) -> NDArray[Any]:
-        """(deals of a unit, units, ...). With several starts the unit is a start, else a deal."""
-        starts = self._match.start_count
-        return by_deal.reshape(-1, starts if starts > 1 else len(by_deal), *by_deal.shape[1:])
+        """(deals of a unit, units, ...)"""
+        units = self._match.start_count if self._match.unit_is_start else len(by_deal)
+        return by_deal.reshape(-1, units, *by_deal.shape[1:])
 
     def mean(
         self,
@@ -119,8 +119,8 @@ class Difference(Means):
         }
 
     def __repr__(self) -> str:
-        summary, starts = self.to_dict(), self._match.start_count
-        pairs = f"{starts:,} starts" if starts > 1 else f"{self._match.deals:,} deals"
+        summary, match = self.to_dict(), self._match
+        pairs = f"{match.start_count:,} starts" if match.unit_is_start else f"{match.deals:,} deals"
         labels = [
             name if name == paired else f"{name} less {paired}"
             for name, paired in zip(self.names, self._paired, strict=True)

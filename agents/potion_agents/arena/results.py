@@ -57,16 +57,12 @@ class Results(Means):
         self.unfinished = int((self._columns["win"].sum(axis=1) == 0).sum())
         self._deals = self.games // match.games_per_deal
 
-    @property
-    def _margins(self) -> NDArray[Any]:
-        scores = self._columns["score"]
-        return margin(scores, scores.sum(axis=1, keepdims=True), scores.shape[1])  # type: ignore[no-any-return]
-
     def _by_seat(self, figure: str) -> NDArray[Any]:
         """(games, players) one of `FIGURES`."""
         match figure:
             case "margin":
-                return self._margins
+                scores = self._columns["score"]
+                return margin(scores, scores.sum(axis=1, keepdims=True), scores.shape[1])  # type: ignore[no-any-return]
             case "potions":
                 return self._columns["completed"].sum(axis=2)  # type: ignore[no-any-return]
             case "turns":
@@ -152,8 +148,10 @@ class Results(Means):
             "games": int(seats.any(axis=1).sum()),
             "win_rate": written(self.win_rate(index)),
             "margin": written(self.margin(index)),
-            **{key: float(columns[key][seats].mean()) for key in ("score", "helps", "skills")},
-            "potions": float(columns["completed"][seats].sum(axis=1).mean()),
+            **{
+                figure: float(self._by_seat(figure)[seats].mean())
+                for figure in ("score", "helps", "skills", "potions")
+            },
             "ms_per_move": milliseconds / int(columns["moves"][:, index].sum()),
             "ms_per_turn": milliseconds / turns,
             **reply_counts(columns, index),
@@ -247,9 +245,10 @@ class Results(Means):
             "deal": np.repeat(columns["deal"], players),
             "seat": np.tile(np.arange(players), self.games),
             "entrant": np.array(self.names)[columns["entrant"].ravel()],
-            "margin": self._margins.ravel(),
-            "turns": np.repeat(columns["turns"], players),
-            **{key: columns[key].ravel() for key in ("win", "score", "helps", "skills")},
+            **{
+                figure: self._by_seat(figure).ravel()
+                for figure in ("margin", "turns", "win", "score", "helps", "skills")
+            },
         }
         if self._match.starts:
             data["start"] = self._match.start_numbers(data["deal"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Mapping
@@ -43,11 +44,15 @@ class MatchStarts:
         games = (self.games[number].determinize(seed) for number, seed in pairs)
         return GameBatch.from_games(games, autoreset=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The digest leaves out the order of what is hidden, and the rules, which are stored."""
+    @functools.cached_property
+    def _digest(self) -> str:
+        """It leaves out the order of what is hidden; and the rules, which the match states."""
         positions = (game.determinize(0).to_dict() | {"rules": 0} for game in self.games.values())
         digests = (identity.digest(json.dumps(position).encode()) for position in positions)
-        return {"count": self.count, "digest": identity.digest("".join(digests).encode())}
+        return identity.digest("".join(digests).encode())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"count": self.count, "digest": self._digest}
 
 
 def _found(given: GivenStarts) -> Any:

@@ -134,7 +134,7 @@ class DataSet:
         self._most_players = max(each.players for each in rules)
         self._groups: list[tuple[Path, int, int]] = []  # each with the number of its first row
         self.rows, entrants, files = 0, set(), _files(data)
-        self._with_shares: set[Path] = set()  # the others have only each seat's own outcome
+        without_shares = []  # these have only each seat's own outcome
         self._written = {path: path.stat().st_mtime_ns for path in files}
         for path in files:
             if (stated := _stated_rules(path)) and stated not in rules:
@@ -146,8 +146,8 @@ class DataSet:
                 sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
                 firsts = itertools.accumulate(sizes, initial=0)
                 self._groups += zip(itertools.repeat(path), range(len(sizes)), firsts)
-                if _has_shares(file):
-                    self._with_shares.add(path)
+                if not _has_shares(file):
+                    without_shares.append(path)
                 for piece in file.iter_batches(columns=["entrant"]):
                     for each in piece["entrant"].value_counts().to_pylist():
                         entrants.add(str(each["values"]))
@@ -158,8 +158,7 @@ class DataSet:
             hint = suggest(teacher, sorted(entrants))
             raise ValueError(f"{data} has no entrant {brief(teacher)} {hint}")
         with _learning_from(Path(data)):
-            without = [path for path in files if path not in self._with_shares]
-            self._outcomes = outcomes_by_file(without, _outcome_columns, self._most_players)
+            self._outcomes = outcomes_by_file(without_shares, _outcome_columns, self._most_players)
 
     def _examples(self, piece: Any, results: Outcomes | None, first: int) -> Examples:
         """`first` is the number of its first row in the file."""
@@ -196,7 +195,7 @@ class DataSet:
             path, group, first = self._groups[index]
             if path.stat().st_mtime_ns != self._written[path]:
                 raise ValueError(f"{path} was changed while the run was learning from it")
-            names = _COLUMNS + ["win_shares"] * (path in self._with_shares)
+            names = _COLUMNS + ["win_shares"] * (path not in self._outcomes)
             with _opened(path) as file:
                 for piece in file.iter_batches(_PIECE_ROWS, [group], names, use_threads=False):
                     with _learning_from(path):
