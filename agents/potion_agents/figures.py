@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from .extras import needs_extra
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -19,6 +20,13 @@ def new_figure(width: float, height: float) -> "Figure":
 def label(name: str) -> str:
     """A user's name as it is. matplotlib reads $ as mathematics, and hides labels with _ first."""
     return " " * name.startswith("_") + name.replace("$", r"\$")
+
+
+def mark_steps(axes: "Axes") -> None:
+    """Write the x axis as 50k or 2M. In full, numbers of six digits run into each other."""
+    from matplotlib.ticker import EngFormatter  # noqa: PLC0415
+
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def add_legend(figure: "Figure", title: str | None = None) -> None:

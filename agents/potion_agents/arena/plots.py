@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..figures import label, new_figure
+from ..figures import label, mark_steps, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +49,7 @@ def ratings_figure(summary: dict[str, Any]) -> "Figure":
         _bars(panels[0], list(steps), [ratings[name] for name in names], fmt="o-", label=title)
     if runs:
         panels[0].set(xlabel="training steps", xlim=(0, None))
+        mark_steps(panels[0])
         panels[0].legend()
     if others:
         places = list(range(len(others)))

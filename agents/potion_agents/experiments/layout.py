@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arena.report import with_interval
-from ..figures import add_legend, label, new_figure
+from ..figures import add_legend, label, mark_steps, new_figure
 from .logs import MARGIN, WIN_RATE
 
 if TYPE_CHECKING:
@@ -133,5 +133,6 @@ def curves_figure(summary: dict[str, Any]) -> "Figure":
         row[0].set_ylabel(label(name), fontsize="small")
     for axes, (name, _) in zip(grid[-1], _AXES.values(), strict=True):
         axes.set(xlabel=name, xlim=(0, None))
+    mark_steps(grid[-1][0])
     add_legend(figure)
     return figure

@@ -22,7 +22,7 @@ from potion_env.utils.checks import brief, keyed, listed, whole
 from potion_env.utils.files import FilePath, replace_together, replacing
 
 from ..experiments.logs import FORMAT, HIGH, LOW, WIN_RATE, read_saved_settings
-from ..figures import add_legend, label, new_figure
+from ..figures import add_legend, label, mark_steps, new_figure
 from ..models.weights import MAX_RULES, read_tensors, write_tensors
 from ..outputs import claim_folder
 from ..specs import SNAPSHOTS, seed_folders, snapshot_path
@@ -191,6 +191,7 @@ def _learning_curve(rows: list[dict[str, float]]) -> Figure:
             [line] = axes.plot(steps, rates, ".-", label=name)
             axes.fill_between(steps, lows, highs, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel="steps", ylabel="win rate (%)", ylim=(-2, 102), xlim=(0, None))
+    mark_steps(axes)
     axes.grid(alpha=0.3)
     add_legend(figure, "against")
     return figure
