@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 ARGS ?=
 
-.PHONY: train play test test-slow test-integrations test-floors test-newest test-gpu lint api notebooks bench
+.PHONY: train play test test-slow test-integrations test-floors test-newest test-gpu lint docs notebooks bench
 
 train: $(VENV)/has-train  ## the five-minute run; or e.g. ARGS="--players 3 --minutes 10"
 	$(BIN)/python train.py $(ARGS)
@@ -44,8 +44,11 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-api: $(VENV)/has-test  ## docs/api.md, from the docstrings
-	$(BIN)/python docs/make_api.py
+# From scratch, since Sphinx checks the links only of the pages that it builds.
+docs: $(VENV)/has-docs  ## the manual as a site; a broken link is an error
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
+	@echo Open build/docs/index.html
 
 notebooks: $(VENV)/has-notebooks
 	PATH="$(abspath $(BIN)):$$PATH" jupyter execute --inplace notebooks/*.ipynb

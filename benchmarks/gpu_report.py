@@ -1,6 +1,9 @@
 """Run the tests that need a GPU, and its benchmark. Then print a report to paste.
 
 Run `make test-gpu`, or `python benchmarks/gpu_report.py` with the `test` and `peers` extras.
+
+The aims for an H100 are 100 million steps a second with observations and masks, and a million in
+training.
 """
 
 import importlib.metadata

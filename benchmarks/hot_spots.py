@@ -47,7 +47,8 @@ def main():
     spans = itertools.pairwise([*sorted(names), max(names) + LONGEST])
     symbols.write_text("".join(f"{a:x} {min(b - a, LONGEST):x} {names[a]}\n" for a, b in spans))
     with tempfile.TemporaryDirectory() as folder:
-        with subprocess.Popen(["perf", "record", "-o", "perf.data", "-q", "-p", str(os.getpid())], cwd=folder) as perf:
+        record = ["perf", "record", "-q", "-o", "perf.data", "-p", str(os.getpid())]
+        with subprocess.Popen(record, cwd=folder) as perf:
             nanoseconds = 1e9 / rates(run, 5)[1]
             perf.send_signal(signal.SIGINT)
         samples = subprocess.check_output(["perf", "script", "-F", "ip,sym"], cwd=folder, text=True)

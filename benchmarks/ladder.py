@@ -1,4 +1,4 @@
-"""The ladder in docs/agents.md: each agent alone against copies of an anchor, seats rotated.
+"""The manual's ladder: each agent alone against copies of an anchor, seats rotated.
 
 Finished matches are kept in --out, so the command can be stopped and run again.
 """

@@ -1,4 +1,4 @@
-"""Make the leaderboard in docs/benchmark.md from the entries in benchmarks/leaderboard/.
+"""Make the leaderboard in docs/reference/benchmark.md from the entries in benchmarks/leaderboard/.
 
 python benchmarks/leaderboard.py
 """
@@ -18,7 +18,7 @@ from potion_env.utils.checks import brief, flag, keyed, real
 from potion_env.utils.files import read_stored, read_text, replacing
 
 ENTRIES = Path(__file__).with_suffix("")
-PAGE = Path(__file__).parents[1] / "docs" / "benchmark.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "benchmark.md"
 HEADER = (
     "agent", "score", *suite.WEIGHTS, "tasks refused",
     "training steps", "hardware", "looks ahead by", "kept to the split",
@@ -71,7 +71,7 @@ def entry(path: Path) -> tuple[float, list[str]]:
     (scores, refused), stated = read_scores(path), read_statement(path.with_suffix(".toml"))
     ways = ["features"] * stated["look_ahead_features"] + ["search"] * stated["search"]
     return scores[0].value, [
-        f"[`{name}`](../benchmarks/leaderboard/{name}.toml)",
+        f"[`{name}`](../../benchmarks/leaderboard/{name}.toml)",
         *("{:.1f} ({:.1f}-{:.1f})".format(*score) for score in scores),
         str(refused),
         escaped(stated["training_steps"]),
@@ -89,7 +89,7 @@ def table(folder: Path = ENTRIES) -> str:
 
 
 def page() -> str:
-    """docs/benchmark.md, with the table as it should be."""
+    """docs/reference/benchmark.md, with the table as it should be."""
     return re.sub(r"(?m)^\| agent \| score .*\n(\|.*\n)+", lambda _: table(), read_text(PAGE))
 
 

@@ -1,4 +1,8 @@
-"""A small local language model against `random`. It needs `pip install torch transformers`."""
+"""A small local language model against `random`. It needs `pip install torch transformers`.
+
+In two games of five rounds on one core, the default model took about 8 s a call, and 62 of its 90
+replies were bad ones. So it shows the plumbing, and no skill.
+"""
 
 import argparse
 

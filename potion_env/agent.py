@@ -28,6 +28,10 @@ class Agent(Protocol):
     `reset(seat, seed)` is called before each game. `act_batch(batch, active)` is called in place
     of `act`, and returns (games,) actions, of which only the active ones are read. An agent with
     that may also have `games_ended(batch, seats)`, as `BatchedAgent` describes.
+
+    Many games are in progress at once, so an agent with `reset` is deep-copied while it is busy
+    with another; if it cannot be, it plays one at a time. In a vector env, one with `act_batch` is
+    instead shared and reset only once, so use `games_ended` to forget what it keeps by row.
     """
 
     def act(self, game: Game) -> int:

@@ -66,6 +66,10 @@ class Playout(NamedTuple):
 class GameBatch(BatchView):
     """Many games under one set of rules. Game `i` depends only on the seed, `i` and its actions.
 
+    A start may have any kinds that these rules could deal, and takes their `max_rounds` if it has
+    the default. If a reward function raises, that action is taken back. After Ctrl-C in `step` the
+    batch goes on, but that step may have been played: ask for the masks again.
+
     Args:
         size: how many games.
         rules: their options; by default the base game for two.

@@ -1,4 +1,15 @@
-"""Importing this registers "potion_explosion" with OpenSpiel. Its bots and our agents can meet."""
+"""Importing this registers "potion_explosion" with OpenSpiel. Its bots and our agents can meet.
+
+- The parameters are the options of `Rules`. OpenSpiel has no None, so "", 0 and False stand for it.
+  `tiles` is a path. In a game's string, put spaces between names.
+- Actions and `observation_tensor` are ours, and returns are the "win" reward.
+- The only chance nodes are four at the start, each a byte of the seed.
+- `observation_string` is the position and the legal moves. `information_state_string` has every
+  action and a hash of every board so far; there is no such tensor.
+- `clone`, `state.game` and `game.state_from(game)` keep all that is hidden.
+- `resample_from_infostate` deals that afresh, and has no history. It agrees with the present board,
+  and ignores what a player could remember.
+"""
 
 import os
 from collections.abc import Callable

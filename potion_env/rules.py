@@ -51,7 +51,7 @@ def _keeping_automatic(rules: type[R]) -> type[R]:
 @_keeping_automatic
 @dataclasses.dataclass(frozen=True)
 class Rules:
-    """The options of a game, checked when made. docs/rules.md explains each.
+    """The options of a game, checked when made. The manual's page on the rules explains each.
 
     Attributes:
         players: 2 to 6.

@@ -1,4 +1,4 @@
-"""The tables in docs/observation.md, from the code. Run this file to print them."""
+"""The tables in docs/reference/observation.md, from the code. Run this file to print them."""
 
 from potion_env import observation_layout, state_layout
 

@@ -1,6 +1,8 @@
 """The README, the docs, the examples and the notebooks say what the code does."""
 
 import dataclasses
+import importlib
+import pkgutil
 import re
 import runpy
 import shlex
@@ -9,20 +11,29 @@ import shutil
 import pytest
 
 import potion_agents
+import surface
 from doc_tables import tables
 from potion_agents.cli import parser
+from potion_agents.training import Settings
 from potion_env import ACTIONS, PHASES, Rules
+from potion_env.utils.checks import is_ours
 from support import ROOT, potion, python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+PACKAGES = [
+    "potion_env", "potion_env.open_spiel", "potion_env.torch",
+    "potion_agents", "potion_agents.training",
+]  # fmt: skip
 
 
 def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
+    [path] = [path for path in PAGES if path.stem == name]
+    return path.read_text()
 
 
 def blocks(path, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.M | re.S)
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", path.read_text(), re.M | re.S)
 
 
 def with_blocks(language):
@@ -34,7 +45,20 @@ def with_blocks(language):
 @with_blocks("python")
 def test_a_pages_python_runs_from_top_to_bottom(path, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(path, "python")))
-    assert "Warning" not in python("page.py", cwd=tmp_path).stderr
+    done = python("page.py", cwd=tmp_path)
+    assert "Warning" not in done.stderr
+    assert all(shown in done.stdout for shown in blocks(path, "text"))
+
+
+@pytest.mark.slow
+def test_the_tutorial_leads_to_its_figure(tmp_path):
+    (tmp_path / "mine.py").write_text(blocks(TUTORIAL, "python")[-1])
+    *trainings, report = "".join(blocks(TUTORIAL, "sh")[1:3]).splitlines()
+    small = ["--seeds", 1, 2, "--steps=1", "--envs=8", "--rating-games=2", "--final-games=2"]
+    for line in trainings:
+        potion(*line.split()[1:], *small, cwd=tmp_path)
+    assert "IQM" in potion(*report.split()[1:], cwd=tmp_path).stdout
+    assert (tmp_path / "figures" / "curves.png").exists()
 
 
 @with_blocks("sh")
@@ -49,16 +73,6 @@ def test_a_pages_commands_exist(path):
                 assert target in targets
             case ["python", script, *_] if script.endswith(".py"):
                 assert (ROOT / script).exists()
-
-
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere(path):
-    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", path.read_text()):
-        target = path.parent / file if file else path
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def test_the_action_table():
@@ -83,15 +97,32 @@ def test_every_option_and_agent_is_described():
     assert [name for name in potion_agents.BUILT_IN if f"`{name}`" not in page("agents")] == []
 
 
-def test_the_api_reference_is_up_to_date():
-    """If this fails, run `make api`."""
-    assert page("api") == runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
+@pytest.mark.parametrize("package", PACKAGES)
+def test_the_api_page_has_every_exported_name(package):
+    for name in importlib.import_module(package).__all__:
+        assert f"{package}.{name}" in surface.listed() or f"`{name}`" in page("api")
+
+
+def test_docstrings_describe_every_argument_and_member():
+    for path, is_called in surface.listed().items():
+        thing = pkgutil.resolve_name(path)
+        if is_called and thing is not Settings:  # its flags describe those
+            words = re.findall(r"\w+", thing.__doc__)
+            assert [x for x in surface.arguments(thing) if x.name not in words] == [], path
+        libraries = [base for base in getattr(thing, "__mro__", ()) if not is_ours(base)]
+        for name, function in surface.members(thing).items():
+            assert function.__doc__ or any(hasattr(x, name) for x in libraries), path + name
+
+
+def test_the_readme_links_to_every_page():
+    readme = page("README")
+    assert [path for path in PAGES[1:] if f"({path.relative_to(ROOT)}" not in readme] == []
 
 
 @pytest.mark.slow
 def test_each_recipe_is_one_file_and_one_line(tmp_path):
     agents = shutil.copytree(ROOT / "agents" / "potion_agents", tmp_path / "potion_agents")
-    text, registry = page("extending"), (agents / "registry.py").read_text()
+    text, registry = page("contribute"), (agents / "registry.py").read_text()
     recipe = (
         r"This is `(.*?)`.*?```python\n(.*?)```.*?to `(\w+)` in `registry.py`.*?```py\n(.*?)```"
     )

@@ -1,4 +1,4 @@
-"""Who may import whom. docs/contributing.md states these rules."""
+"""Who may import whom."""
 
 import ast
 import graphlib

@@ -1,6 +1,9 @@
 """A few steps of TRL's GRPO on single turns. It shows that the pieces fit, and teaches no skill.
 
 It needs `pip install trl`.
+
+A step takes about three minutes on one core; it was run with TRL 1.21, and never on a GPU. The
+reward function takes text: for chat prompts, pass on `completion[-1]["content"]`.
 """
 
 import argparse

@@ -111,7 +111,11 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return self._game
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Start a game. `options={"position": ...}` starts it from a position."""
+        """Start a game. `options={"position": ...}` starts it from a position.
+
+        The position's own rules hold for that game. It is refused if they would replace an option
+        that the env was given, and so is any other key.
+        """
         next_seed = int(self._seeds.integers(2**63)) if seed is None else seed
         game = common.starting_position(options, self.rules, seed, next_seed)
         if game is None:
@@ -163,7 +167,10 @@ class PotionEnv(AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return self.game.state().astype(self._dtype, copy=False)
 
     def step(self, action: Any) -> None:
-        """Play an action by number or name. Once the game is over, each agent steps with None."""
+        """Play an action by number or name. Once the game is over, each agent steps with None.
+
+        After a forfeit the last info has `forfeit=True`. A number out of range always raises.
+        """
         game = self.game
         if self._over:
             self._retire(action)

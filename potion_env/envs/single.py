@@ -20,6 +20,10 @@ from .spaces import ActionSpace, box
 class PotionGymEnv(SeatedAttributes, gymnasium.Env[NDArray[Any], Any]):
     """A Gymnasium env. The learner has one seat, and agents play the others inside `step`.
 
+    Only `opponents` and `render_mode` can be set later. With a fixed `seat`, a start that ends
+    before that seat's move is replaced. After Ctrl-C or an error in an opponent's turn, it needs a
+    reset. "int8" observations are faster, but a wrapper that scales them would drop the fractions.
+
     Args:
         rules: the options; by default the base game for two.
         render_mode: "ansi", "human", "rgb_array" or None.

@@ -1,4 +1,4 @@
-"""Records: whole games that replay exactly. docs/positions.md has the format."""
+"""Records: whole games that replay exactly. docs/reference/files.md has the format."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence

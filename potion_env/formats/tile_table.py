@@ -1,4 +1,8 @@
-"""Reading a tile table from a CSV file, however a spreadsheet saved it."""
+"""Reading a tile table from a CSV file, however a spreadsheet saved it.
+
+Commas, semicolons and tabs all work, as do a title above the header, blank rows, extra or reordered
+columns, any letter case, an empty cell for 0, and yes, TRUE, x or 1 for a starter.
+"""
 
 import csv
 import functools

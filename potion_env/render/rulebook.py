@@ -1,4 +1,4 @@
-"""The rules of one variant in words, for a language model. docs/rules.md has them for people."""
+"""The rules of one variant in words, for a language model. The manual has them for people."""
 
 from ..engine.state import POOL
 from ..view import GameView

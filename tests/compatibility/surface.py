@@ -1,36 +1,59 @@
 """What the user docs show of the names and their arguments, and the flags, as JSON values."""
 
 import argparse
+import inspect
+import pkgutil
 import re
 
+import potion_agents
+import potion_env
 from potion_agents.cli import parser
+from potion_env.utils.checks import is_ours
 from support import ROOT
 
 
-def parameters(written):
+def listed():
+    """What the API page documents, by its dotted path; and whether users call it."""
+    page = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
+    found = re.findall(r"auto(?:class|exception|function):: ([\w.]+)(\(\))?", page)
+    return {path: not hidden for path, hidden in found}
+
+
+def arguments(function):
+    given = inspect.signature(function).parameters.values()
+    return [each for each in given if each.name not in ("self", "cls") and each.name[0] != "_"]
+
+
+def parameters(function):
     """Each as Python writes it: `size`, `rules=None`, `*`, `**options`."""
-    return re.findall(r"(?:[^,\s(]|\(.*?\))+", " ".join(written.split()))
+    bare = [each.replace(annotation=each.empty) for each in arguments(function)]
+    return re.findall(r"(?:[^,\s(]|\(.*?\))+", str(inspect.Signature(bare))[1:-1])
+
+
+def members(thing):
+    """A class's public methods and properties that are ours, as their functions."""
+    found = {}
+    for name, member in inspect.getmembers_static(thing) if inspect.isclass(thing) else ():
+        function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        is_public = name[0] != "_" or name in ("__call__", "__getitem__")
+        if is_public and inspect.isfunction(function) and is_ours(function):
+            found[name] = function
+    return found
 
 
 def names():
-    """Every name and member in docs/api.md, which another test holds to the code.
-
-    Each has its parameters, or None if it is a plain value.
-    """
-    found = {}
-    for section in (ROOT / "docs" / "api.md").read_text(encoding="utf-8").split("\n### ")[1:]:
-        name, call = (
-            section.split()[0],
-            re.search(r"^```\n\w+\((.*?)\)( ->.*?)?\n```", section, re.M | re.S),
-        )
-        found[name] = parameters(call[1]) if call else None
-        attributes = re.search(r"^Attributes:\n\n(.*?)(\n\n|\Z)", section, re.M | re.S)
-        for line in attributes[1].splitlines() if attributes else ():
-            found |= {
-                f"{name}.{each}": None for each in re.findall(r"`(\w+)`", line.split(": ")[0])
-            }
-        for member, given in re.findall(r"^\*\*`\.(\w+)(\(.*?\))?(?: ->.*)?`\*\*$", section, re.M):
-            found[f"{name}.{member}"] = parameters(given[1:-1]) if given else None
+    """Every name and member of the API, with its parameters, or None if it is a plain value."""
+    found = dict.fromkeys(potion_env.__all__ + potion_agents.__all__)
+    for path, is_called in listed().items():
+        thing, name = pkgutil.resolve_name(path), path.split(".")[-1]
+        found[name] = parameters(thing) if is_called else None
+        attributes = inspect.getdoc(thing).partition("Attributes:")[2]
+        for line in re.findall(r"^    (\w[\w, ]*): ", attributes, re.M):
+            found |= {f"{name}.{each}": None for each in line.split(", ")}
+        for member, function in members(thing).items():
+            if function.__doc__:
+                is_value = isinstance(inspect.getattr_static(thing, member), property)
+                found[f"{name}.{member}"] = None if is_value else parameters(function)
     return found
 
 

@@ -44,6 +44,10 @@ def analyse(game: Game, top: int = TOP, seed: int | None = 0) -> list[Line]:
     The best has the highest chance of winning or, among equals, the highest margin. Lines that
     leave the player with the same desk count as one, so there may be fewer than `top`.
 
+    The plans are played out in 128 determinizations, and valued by the champion's network. A line's
+    `error` leaves out that network's own, which is often several times as large. The network knows
+    nothing of `max_rounds`, so you are warned if that is near.
+
     Args:
         game: at any decision, in any variant.
         top: how many lines, at most; up to 100.

@@ -94,6 +94,11 @@ def review(
 ) -> Review:
     """Judge every turn by what its player could know, and sum up the errors and the luck.
 
+    A turn's `best` follows what was played up to the first loss that is at least half of its
+    largest, and is the best line from there. To end a turn too soon counts under the area that was
+    left undone. A record that is given twice counts once, and games on one deal are one unit of the
+    intervals.
+
     Args:
         records: a `Record`, its file, a folder of them or an arena's folder; or a list of those.
         seed: of the samples of what is hidden.

@@ -56,11 +56,14 @@ def dataset(
 ) -> int:
     """Write a row for each decision of a match to Parquet, and return the number of rows.
 
+    It writes a chunk at a time, so memory stays bounded, and keeps finished ones in `out.parts`
+    until the end. If two entrants play a deal alike, that game is written once.
+
     Args:
         entrants: as for `compare`. A lone entrant plays itself.
         out: a new file. An interrupted call resumes.
-        games, rules, starts, seed, reuse_unverified, workers, executor, scheduler, allow_pickle,
-            allow_import, progress, options: as for `compare`.
+        games, rules, starts, seed, reuse_unverified, options: as for `compare`.
+        workers, executor, scheduler, allow_pickle, allow_import, progress: likewise.
     """
     with needs_extra("data"):
         import pyarrow as pa  # noqa: PLC0415

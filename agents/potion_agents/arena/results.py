@@ -88,6 +88,8 @@ class Results(Means):
         """How these differ from another match's, deal by deal, or start by start.
 
         Luck that a pair has in common cancels out, so give both matches the same seed.
+
+        They need as many players, entrants, starts and deals.
         """
         if not isinstance(baseline, Results):
             raise TypeError(f"minus takes the results of a match, not {brief(baseline)}")

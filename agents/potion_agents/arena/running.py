@@ -54,6 +54,9 @@ def compare(
 ) -> Results:
     """Play agents against each other, on every deal in every seat rotation.
 
+    All starts are held in memory, at up to 10 kB each, and `until_significant` takes at most one.
+    `max_calls` counts failed calls too.
+
     Args:
         entrants: what `load` takes, agents, or functions of the game; as a list or a dict by name.
             `run@all` stands for every snapshot of a run.

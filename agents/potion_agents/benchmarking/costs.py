@@ -113,6 +113,8 @@ def benchmark_costs(
 ) -> Costs:
     """Estimate the calls and characters that `benchmark` would take. It makes no call.
 
+    It takes no account of what a folder already holds.
+
     Args:
         agent: a `TextAgent`, or its name as module:attribute.
         quick, tasks: as for `benchmark`.

@@ -173,8 +173,8 @@ def benchmark(
         quick: whether to play only a tenth of the games and a third of the puzzles.
         tasks: names of tasks or of parts, to play only those, for a partial score.
         out: a folder for the results, from which the same call resumes.
-        reuse_unverified, max_calls, workers, executor, scheduler, allow_pickle, allow_import,
-            progress: as for `compare`.
+        reuse_unverified, max_calls, workers, executor, scheduler: as for `compare`.
+        allow_pickle, allow_import, progress: likewise.
     """
     trusting = may_reuse_unverified(reuse_unverified, out)
     quick, entrant = flag(quick, "quick"), enter_one(agent, allow_pickle, allow_import)

@@ -91,6 +91,11 @@ def report(
 ) -> Report:
     """Compare groups of training runs across their seeds.
 
+    It is refused if the runs of a group share a seed, or differ in their rules, their code, or a
+    setting other than `init`, `data`, the hardware and the games for rating; or if runs were rated
+    on different games. A run is rated on the first of its rules. While a group is unfinished, all
+    its runs count only as far as its slowest has got.
+
     Args:
         groups: folders, each a run or a folder of runs; as a list, or as a dict by name. A dict may
             also give a list of folders for a group.

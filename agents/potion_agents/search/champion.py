@@ -1,4 +1,14 @@
-"""The search of `champion`: list many plans, screen them, then look closely at the best few."""
+"""The search of `champion`: list many plans, screen them, then look closely at the best few.
+
+1. A beam lists ways to play the rest of the turn, with only the marbles that the player has seen.
+2. The value network screens the best plans of each length, at one evaluation each.
+3. The finalists get their best way to keep and draw. They are played out in more and more
+   determinizations, while the worse ones drop out.
+4. With `replies`, the next player answers the best of them with a small search. At 16, a turn takes
+   most of a second.
+
+It plays the first move of the best plan, and searches again when new marbles come into view.
+"""
 
 import math
 from typing import Any, NamedTuple

@@ -132,6 +132,12 @@ def gumbel_search(
 ) -> SearchResult:
     """Improve on a network's policy in every game of a batch, as Gumbel AlphaZero does.
 
+    It first deals all that is hidden afresh. An action that reveals something is dealt again as its
+    visits grow, so no plan rests on one lucky deal. Each node maximises its own mover's value, and
+    forced moves cost no simulation. Root actions under 1/150 of the best prior may be left out. A
+    large batch is searched in parts, within about 600 MB, of which up to 200 MB is kept for the
+    next call.
+
     Args:
         batch: the games, which are left unchanged. What is hidden in them has no effect.
         evaluate: a function from a batch of unfinished, determinized games to an `Evaluation`,

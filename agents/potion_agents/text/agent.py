@@ -59,6 +59,18 @@ class TextAgent(BatchedAgent):
     of a turn is asked for again when a new tile comes into view, or new marbles that the player
     took or can still take.
 
+    If a later move of a reply is illegal, the earlier ones stand, and it counts as a bad reply.
+
+    A plain function is called from `concurrency` threads, or with 1 from your own. An async one
+    runs in an event loop of ours, so do not make its client in a loop of your own. No timeout is
+    set.
+
+    A match with a text agent is played in one process. With more workers, as always in `dataset`,
+    each has its own `concurrency` and its own copy of a local model; `max_calls` is then refused,
+    and only whole chunks are saved. With `until_significant`, or against another kind of agent of
+    your own, one chunk is played at a time. To a resumed match, an object is known by its settings
+    and by the attributes of its function or client, other than whole numbers and lists.
+
     Args:
         complete: a function, plain or async, from a prompt to a reply; None counts as a bad one.
             Copies of the agent share it.

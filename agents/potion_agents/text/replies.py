@@ -141,6 +141,11 @@ def read_moves(reply: str | None, game: Game) -> list[str]:
 
     They need not be legal. If the reply names none, an `IllegalAction` says why.
 
+    Case, Markdown, quotes, JSON and a remark after the moves make no difference. The last label
+    such as "Move:" counts; without one, LaTeX's box will do, or a last line that is only a move. An
+    echo of the prompt, thoughts in marks such as `<think>`, and all after an end-of-turn token are
+    dropped first. A reply is bad if it stops within a thought, or goes back on its move.
+
     Args:
         reply: it may begin with the prompt, and hold thoughts.
         game: the one that the model was asked about.

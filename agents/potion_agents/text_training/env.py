@@ -48,6 +48,10 @@ class TextEnv:
     The first prompt has the rules, and later ones only what has changed, so keep them in one
     conversation. A step plays a reply as far as `TextAgent` would, and any opponents' turns.
 
+    A forfeit is paid the worst that playing on could bring, so over an episode a bad reply never
+    pays better than a legal one. "turn" pays at most 100 for a turn. It searches at every decision,
+    so it is slow, and it follows `review` from release to release.
+
     Args:
         rules: the options; by default the base game for two.
         opponents: an agent or its name, or a list in turn order.

@@ -126,6 +126,10 @@ def score_turn(position: str | Mapping[str, Any] | Game, reply: str | None) -> f
     The score halves for every 6 points of expected margin that the turn loses against the best one
     of `champion-v3`. It depends only on the reply and on what the player can see.
 
+    The reply is played in 32 deals of what is hidden, and a move that only some of them rule out is
+    passed over in those. Forced moves need not be named. A legal reply gets at least 0.0001. The
+    rule of thumb is about as good as `planner`, so the score says little about the end of a turn.
+
     Args:
         position: the "position" of one of `turn_tasks`; or any position, or a `Game`.
         reply: it counts up to its first move that cannot be played. If that leaves the pick undone,

@@ -79,6 +79,9 @@ def turn_tasks(
 
     Each has a "prompt" for the model, and a "position" as JSON for `score_turn`.
 
+    At most four come from one game, all from its first twelve rounds. `starts` takes a position as
+    it is, and `Game.from_dict` after `json.loads`.
+
     Args:
         count: how many. A longer list starts with the shorter one.
         seed: each has games of its own, which are not the benchmark's.

@@ -48,6 +48,10 @@ def train(
 ) -> Path:
     """Train an agent, and return the path of its best weights.
 
+    Snapshots are rated while training goes on. The callback gets a row once its ratings are in, so
+    stopping drops what was trained since. Each seed's process has its own copy of it, and `resume`
+    must be given it again, as it must any function that cannot be imported.
+
     Args:
         out: a new or empty folder for the run. If it holds this very run, with the same settings
             and all code given by name and unchanged, that goes on.
@@ -102,6 +106,9 @@ def resume(
     **changes: Any,
 ) -> Path:
     """Continue a run from its checkpoint, and return the path of its best weights.
+
+    A new `minutes` or `steps` is the new total, and schedules follow the share of it that is done.
+    A total below what is done is refused.
 
     Args:
         out: the run's folder. For a folder of seeds it continues them all, and returns `out`.

@@ -114,6 +114,10 @@ class League(BatchedAgent):
 
     Each member moves in all its games at once. Several envs in one process can share a league.
 
+    It needs all the opponents' seats. Envs in other processes get copies, which share nothing.
+    "hardest" goes by the square of how often a member has won of late. Each member in play costs a
+    call in every step, so a `draw` that weights few at a time is fastest.
+
     Args:
         members: agents as for `add`, in a list or a dict by name.
         draw: how each game's member is chosen: "uniform"; "hardest", which favours those that the

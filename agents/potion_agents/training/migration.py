@@ -1,4 +1,8 @@
-"""Checkpoints of formats 1 and 2, which held one network, one Adam and what else was needed."""
+"""Checkpoints of formats 1 and 2, which held one network, one Adam and what else was needed.
+
+A PPO run of those formats resumes under today's PPO, with its own settings and its Adam. `scorer`'s
+critic then had one row, and the others start at zero.
+"""
 
 from typing import Any
 

@@ -74,6 +74,10 @@ class InTurn:
 class Run:
     """What an algorithm is given. It snapshots, rates, saves and calls back within `log`.
 
+    The folder is made at the first `log`, so a fault before it leaves none. With several seeds, the
+    algorithm is first called once more, up to that `log`, as a trial. The last snapshot is taken
+    when it returns; if it never asks `is_done`, the last `log` ends it.
+
     Attributes:
         settings: all the `Settings`, with the defaults filled in.
         rules, all_rules: the rules with most players; and all that the run is to train on in turn.

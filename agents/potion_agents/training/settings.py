@@ -128,7 +128,7 @@ def on_gpu(**defaults: Any) -> Callable[[F], F]:
     """A decorator that gives an algorithm other defaults for a GPU, as in `@on_gpu(envs=4096)`.
 
     Args:
-        defaults: of settings that are numbers. They apply when [the run's own](gpu.md#defaults) do.
+        defaults: of settings that are numbers. They apply when the run's own for a GPU do.
     """
     sizes = [name for name, x in FIELDS.items() if x.metadata["usual"] and type_of(x) is not str]
     for name, value in keyed(defaults, "on_gpu", sizes).items():
@@ -150,10 +150,11 @@ def checked(value: Any, field: dataclasses.Field[Any]) -> Any:
     name, kind, (low, high) = field.name, type_of(field), field.metadata["range"]
     if kind is bool:
         return flag(value, name)
-    if kind in (int, float):
-        return (
-            whole(value, name, int(low), int(high)) if kind is int else real(value, name, low, high)
-        )
+    if kind is float:
+        return real(value, name, low, high)
+    if kind is int:
+        is_like_1e6 = isinstance(value, float) and value.is_integer()
+        return whole(int(value) if is_like_1e6 else value, name, int(low), int(high))
     if isinstance(value, os.PathLike) and name in ("init", "starts", "data"):
         return spec_of(value)
     if name == "network" and isinstance(value, type) and name_of(value).startswith("<"):

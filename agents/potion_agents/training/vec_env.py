@@ -19,6 +19,9 @@ from potion_env.envs.spaces import ActionSpace, box
 class PotionVecEnv(SeatedAttributes, VecEnv):
     """Stable-Baselines3's vector form of `PotionGymEnv`. Observations are (games, size).
 
+    `set_options` takes one position for all games, or a list with one for each. Games that restart
+    later are the env's own deals or starts.
+
     Args:
         num_envs: how many games.
         rules: the options; by default the base game for two.

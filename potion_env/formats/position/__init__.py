@@ -1,4 +1,4 @@
-"""Positions: a game as JSON that a person can type. docs/positions.md has the format."""
+"""Positions: a game as JSON that a person can type. docs/reference/files.md has the format."""
 
 from .reading import read
 from .writing import write

@@ -11,7 +11,8 @@ from potion_agents import report
 from potion_agents.loading import versioned
 from support import ROOT
 
-PAGE = (ROOT / "docs" / "benchmark.md").read_text()
+PAGE = (ROOT / "docs" / "reference" / "benchmark.md").read_text()
+HOW_TO = (ROOT / "docs" / "how-to" / "run-the-benchmark.md").read_text()
 LEADERBOARD = runpy.run_path(str(ROOT / "benchmarks" / "leaderboard.py"))
 BASELINES = "ppo-scorer", "ppo-tokens", "ppo-cells", "ppo-mlp", "sb3-scorer", "alphazero-scorer"
 
@@ -36,7 +37,7 @@ def test_the_leaderboard():
 def entry(tmp_path):
     """As the manual says to make one."""
     shutil.copy(LEADERBOARD["ENTRIES"] / "ppo-v2.json", tmp_path / "mine-v1.json")
-    (tmp_path / "mine-v1.toml").write_text(re.search(r"```toml\n(.*?)```", PAGE, re.S)[1])
+    (tmp_path / "mine-v1.toml").write_text(re.search(r"```toml\n(.*?)```", HOW_TO, re.S)[1])
     return tmp_path / "mine-v1"
 
 

@@ -279,6 +279,15 @@ def test_the_legend_stays_inside_the_figure(letters, tmp_path):
     assert -1 < box.x0 < box.x1 < figure.bbox.x1 + 1
 
 
+@pytest.mark.extras
+def test_the_numbers_of_steps_do_not_overlap(tmp_path):
+    group = write_group(tmp_path, [0.5], steps=300_000, logged=(30_000, 300_000))
+    figure = report(group).plot()
+    figure.draw_without_rendering()
+    boxes = [each.get_window_extent() for each in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 2 and all(a.x1 + 5 < b.x0 for a, b in itertools.pairwise(boxes))
+
+
 @pytest.mark.parametrize(
     "seeds", [pytest.param(n, marks=[pytest.mark.slow] * (n != 3)) for n in range(2, 11)]
 )
@@ -286,7 +295,7 @@ def test_the_intervals_cover_as_the_manual_says(seeds):
     coverage = runpy.run_path(str(ROOT / "benchmarks" / "intervals.py"))["coverage"]
     found = coverage("normal", seeds, 3000, np.random.default_rng(seeds))
     assert min(found) >= 0.93
-    manual = (ROOT / "docs" / "experiments.md").read_text()
-    [row] = [line for line in manual.splitlines() if line.startswith(f"| normal | {seeds} |")]
-    stated = [float(cell.strip(" %")) / 100 for cell in row.split("|")[3:-1]]
-    assert found == pytest.approx(stated, abs=0.02)
+    manual = (ROOT / "docs" / "reference" / "statistics.md").read_text()
+    [row] = [line for line in manual.splitlines() if line.startswith("| normal | 2 to 10 |")]
+    ranges = np.array([cell.strip(" %").split("-") for cell in row.split("|")[3:-1]], float)
+    assert found == pytest.approx(ranges.mean(axis=1) / 100, abs=0.02)

@@ -229,3 +229,9 @@ def test_a_command_says_why_it_stopped_without_a_traceback(capsys):
     assert main([*flags.split(), "--callback=hooks:stop"]) == 0  # no game has ended, so it is NaN
     assert "The callback stopped the run at step 4;" in capsys.readouterr().out
     assert "return" not in str(report("run"))
+
+
+def test_counts_may_be_written_as_on_the_command_line():
+    assert repr(Settings(steps=3e5).steps) == "300000"
+    with pytest.raises(ValueError, match="steps must be a whole number"):
+        Settings(steps=2.5)

@@ -37,6 +37,12 @@ def imitate(
     batch_size: int = 1024,
     snapshot_steps: int = 1_000_000,  # for the run
 ) -> None:
+    """Copy all the entrants in the data, or the one that `teacher` names.
+
+    The rules are the data's, and must be given for a file that has lost its metadata, as when
+    pandas saves it. Rows may be in any order. But without `win_shares` and with three or more
+    players, `game` tells who else won, so number the games of joined data sets anew.
+    """
     if data is None:
         raise ValueError("--algo imitate needs --data, a file from `potion dataset`")
     examples = DataSet(data, run.all_rules, teacher)

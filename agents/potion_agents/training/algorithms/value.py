@@ -127,6 +127,10 @@ def value(
     """Each update plays a round of games, then fits to them and to `replayed` earlier rounds.
 
     A small search with the network itself plays them, unless another agent is the `teacher`.
+
+    `--network` is value-desks, as in `champion-v2`; value-mlp, as in version 1, for the base game
+    only; or value-hybrid, as in version 3. Give that one `--init champion`: a `tokens` that has not
+    first learned to play learns almost nothing here.
     """
     whole(replayed, "replayed", 0, 1000)
     version = _VERSIONS[run.weights().architecture]
