@@ -186,6 +186,9 @@ def load(
 ) -> Agent:
     """An agent from a built-in name, a weights file or run folder, or "module:attribute".
 
+    Threads can share a built-in agent, but then draw on one generator. To repeat games exactly,
+    load one for each.
+
     Args:
         spec: the name or path. Settings may follow a colon, as in "planner:samples=4".
         seed: of the agent's own random choices.

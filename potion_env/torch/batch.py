@@ -30,8 +30,8 @@ class TensorBatch:
     `choose` and `state` can be captured in a CUDA graph. With a function as `reward` or `starts`,
     or on any other device, they are played on the CPU. A game that ends is dealt again at once.
 
-    Call each of those once before you capture it. On a GPU a game takes 3 kB, and each step's
-    tensors 1 to 2 kB more.
+    Call a method once before you capture it. On a GPU a game takes 3 kB, and each step's tensors
+    1 to 2 kB more.
 
     Args:
         size, rules, seed, reward, starts, options: as for `GameBatch`.

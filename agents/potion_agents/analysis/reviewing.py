@@ -27,6 +27,9 @@ FORMAT = 1
 class Review:
     """What `review` returns. Print it, or read these.
 
+    Among the keys of `summary` are the totals `chance_lost`, `points_lost`, `areas` and `luck`.
+    Those of `players` end in `_per_turn`, but for `luck_per_game`.
+
     Attributes:
         turns: every `Turn`, record by record.
         summary: a dict for each seat of each record: its grades, its losses in all, and its luck.

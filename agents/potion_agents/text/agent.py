@@ -60,6 +60,7 @@ class TextAgent(BatchedAgent):
     took or can still take.
 
     If a later move of a reply is illegal, the earlier ones stand, and it counts as a bad reply.
+    A task of the benchmark that is lost to bad replies stays lost when you resume.
 
     A plain function is called from `concurrency` threads, or with 1 from your own. An async one
     runs in an event loop of ours, so do not make its client in a loop of your own. No timeout is

@@ -49,8 +49,8 @@ class TextEnv:
     conversation. A step plays a reply as far as `TextAgent` would, and any opponents' turns.
 
     A forfeit is paid the worst that playing on could bring, so over an episode a bad reply never
-    pays better than a legal one. "turn" pays at most 100 for a turn. It searches at every decision,
-    so it is slow, and it follows `review` from release to release.
+    pays better than a legal one. "turn" costs at most 100 for a turn. It searches at every
+    decision, so it is slow, and it follows `review` from release to release.
 
     Args:
         rules: the options; by default the base game for two.

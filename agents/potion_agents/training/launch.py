@@ -49,8 +49,8 @@ def train(
     """Train an agent, and return the path of its best weights.
 
     Snapshots are rated while training goes on. The callback gets a row once its ratings are in, so
-    stopping drops what was trained since. Each seed's process has its own copy of it, and `resume`
-    must be given it again, as it must any function that cannot be imported.
+    stopping drops what was trained since. Each seed's process has its own copy of the callback.
+    `resume` needs it again, as it does any function that cannot be imported.
 
     Args:
         out: a new or empty folder for the run. If it holds this very run, with the same settings
@@ -177,7 +177,8 @@ def _repeated(folder: RunFolder, plan: Plan) -> Plan:
     if differing:
         raise FileExistsError(
             f"{folder.path} holds a run that may differ in {', '.join(dict.fromkeys(differing))}: "
-            "pass --resume to continue it as it was, or choose another --out"
+            "to train with the change, choose another --out. To continue it as it was, pass "
+            f"--resume{' --allow-import' * ('code' in differing)}"
         )
     saved = dataclasses.replace(now, settings=saved.settings, seeds=saved.seeds)
     return saved.changed(**{name: given[name] for name in _FREE})

@@ -219,6 +219,7 @@ def test_a_repeated_command_starts_or_goes_on(again, capsys):
     errors = capsys.readouterr().err
     assert ("keeps its epochs" if again else "may differ in epochs") in errors
     assert ("copy of helper.py" if again else "may differ in code") in errors
+    assert "--allow-import" in errors
 
 
 @pytest.mark.slow
