@@ -1,5 +1,6 @@
 """Seeded play, as JSON values: of the versioned agents, the arena and the environments."""
 
+import contextlib
 import functools
 import hashlib
 import random
@@ -9,6 +10,7 @@ import numpy as np
 
 import potion_env
 from potion_agents import compare, load
+from potion_agents.models.numpy_tokens import NumpyTokens
 from potion_agents.models.weights import Weights
 from potion_env import Game, GameBatch, PotionGymEnv, PotionVectorEnv
 
@@ -17,7 +19,7 @@ HAND_MADE = (
     "skill-rush-v1", "big-tiles-v1", "deny-v1",
 )  # fmt: skip
 BASE_ONLY = ("ppo-v1", "champion-v1", "ppo-v1:temperature=1", "ppo-v2", "gumbel-v1")
-LEARNED = (*BASE_ONLY, "champion-v2", "champion-v2:replies=2")
+LEARNED = (*BASE_ONLY, "champion-v2", "champion-v2:replies=2", "ppo-v3", "champion-v3")
 BASE = {"two": {}, "four": {"players": 4, "skills": "achievements", "max_rounds": 5}}
 EXPANDED = {"six": {"players": 6, "ectoplasm": True, "max_rounds": 3}}
 
@@ -42,10 +44,21 @@ def _precise_layer(weights, name, inputs):
     return (inputs @ weight.T + weights.tensors[f"{name}.bias"]).astype(np.float32)
 
 
-on_any_processor = mock.patch.object(Weights, "layer", _precise_layer)
+def _precise_tokens(network, observations, *sizes, forward=NumpyTokens._forward):
+    outputs = forward(network, observations.astype(np.float64), *sizes)
+    return [each.astype(np.float32) for each in outputs]
 
 
-@on_any_processor
+@contextlib.contextmanager
+def on_any_processor():
+    with (
+        mock.patch.object(Weights, "layer", _precise_layer),
+        mock.patch.object(NumpyTokens, "_forward", _precise_tokens),
+    ):
+        yield
+
+
+@on_any_processor()
 def own_game(name, options):
     """The agent in every seat: its moves, a turn or so to a line."""
     game, agent, lines, seat = Game(seed=11, **options), load(name, seed=5), [], None
@@ -59,7 +72,7 @@ def own_game(name, options):
     return [", ".join(line) for line in lines]
 
 
-@on_any_processor
+@on_any_processor()
 def match(entrants, games, **options):
     summary = compare(entrants, games, seed=3, workers=1, **options).to_dict()
     return [round(entrant[key], 6) for entrant in summary["entrants"] for key in ("score", "helps")]
@@ -118,6 +131,9 @@ def cases():
         found[f"{name} match"] = functools.partial(match, [name, "random-v1"], 4, max_rounds=4)
     field = ["random-v1", "greedy-v1", Dice, "random-v1"]
     found["field match"] = functools.partial(match, field, 60, players=3, max_rounds=3)
+    found["match from starts, with house rules"] = functools.partial(
+        match, ["planner-v1", "greedy-v1"], 4, starts=[Game(seed=1), Game(seed=2)], help_cost=3
+    )
     for size in (0, 1, 4):
         for opponents in (["dice"], ["planner-v1:samples=1", "dice"]):
             found[f"seated {size} {' '.join(opponents)}"] = functools.partial(
