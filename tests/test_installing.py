@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_plays_and_trains_from_another_folder(source, tmp_path):
+def test_an_install_plays_and_trains_from_another_folder(source, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")  # so that Python starts as it does for a user
     target = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         python("-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
