@@ -15,7 +15,9 @@ from support import ROOT
 def listed():
     """What the API page documents, by its dotted path; and whether users call it."""
     page = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
-    found = re.findall(r"auto(?:class|exception|function):: ([\w.]+)(\(\))?", page)
+    # A class without its members is there only to explain an agent's settings.
+    entry = r"auto(?:class|exception|function):: ([\w.]+)(\(\))?\n(?! +:no-members:)"
+    found = re.findall(entry, page)
     return {path: not hidden for path, hidden in found}
 
 
