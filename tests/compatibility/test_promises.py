@@ -45,6 +45,7 @@ def test_the_comparison_of_parameters(new, accepted):
     assert accepts_the_same_calls(["a", "b=1", "*", "c=2"], new.split()) == accepted
 
 
+@pytest.mark.extras
 @each_release
 def test_names_and_arguments(pins):
     now = surface.names()
