@@ -4,6 +4,7 @@ import dataclasses
 
 import potion_env
 from potion_agents.training.settings import Settings, describe
+from potion_env.utils.checks import is_ours
 
 project, release = "potion-env", potion_env.__version__
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_external_toc"]
@@ -35,8 +36,7 @@ autodoc_default_options = {
 def skip_libraries(app, what, name, member, skip, options):
     """Leave out what a class inherits from Python, Gymnasium and the like."""
     function = getattr(member, "fget", member)
-    is_ours = (getattr(function, "__module__", None) or "").startswith("potion_")
-    return skip or not is_ours
+    return skip or not (getattr(function, "__module__", None) and is_ours(function))
 
 
 def add_settings(app, what, name, thing, options, lines):
