@@ -132,7 +132,7 @@ def on_gpu(**defaults: Any) -> Callable[[F], F]:
     """
     sizes = [name for name, x in FIELDS.items() if x.metadata["usual"] and type_of(x) is not str]
     for name, value in keyed(defaults, "on_gpu", sizes).items():
-        checked(value, FIELDS[name])
+        defaults[name] = checked(value, FIELDS[name])
 
     def mark(algorithm: F) -> F:
         vars(algorithm)["on_gpu"] = defaults

@@ -12,7 +12,7 @@ import torch
 import potion_agents.training
 from potion_agents import compare, load, report
 from potion_agents.cli import main
-from potion_agents.training import Muon, Settings, resume, train
+from potion_agents.training import Muon, Settings, on_gpu, resume, train
 from potion_agents.training.algorithms import ppo
 from potion_env import Rules
 from support import ROOT, TINY_RUN, logged
@@ -233,5 +233,6 @@ def test_a_command_says_why_it_stopped_without_a_traceback(capsys):
 
 def test_counts_may_be_written_as_on_the_command_line():
     assert repr(Settings(steps=3e5).steps) == "300000"
+    assert repr(on_gpu(envs=8e3)(lambda run: None).on_gpu["envs"]) == "8000"
     with pytest.raises(ValueError, match="steps must be a whole number"):
         Settings(steps=2.5)
